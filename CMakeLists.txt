@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.22)
+project(gradfuzz VERSION 0.1.0 LANGUAGES CXX)
+
+option(GRADFUZZ_TESTS "Build the tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(Threads REQUIRED)
+
+# What every target shares. Contraction is off so that a seed gives the same cases on any machine.
+add_library(gradfuzz_options INTERFACE)
+target_include_directories(gradfuzz_options INTERFACE "${PROJECT_SOURCE_DIR}")
+target_compile_options(
+  gradfuzz_options
+  INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
+
+# A static library of the sources in this folder, and in the named subfolders.
+function(gradfuzz_library name)
+  cmake_parse_arguments(ARG "" "" "FOLDERS;LINKS" ${ARGN})
+  list(TRANSFORM ARG_FOLDERS APPEND "/*.cpp")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp ${ARG_FOLDERS})
+  add_library(gradfuzz_${name} STATIC ${sources})
+  target_link_libraries(gradfuzz_${name} PUBLIC gradfuzz_options ${ARG_LINKS})
+endfunction()
+
+add_subdirectory(ops)
+add_subdirectory(engines)

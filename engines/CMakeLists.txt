@@ -1,0 +1,1 @@
+gradfuzz_library(engines LINKS gradfuzz_ops)

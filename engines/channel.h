@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace gradfuzz {
+
+/// The file descriptor on which a worker finds its channel.
+inline constexpr int kWorkerChannel = 3;
+
+/// One message: JSON text, and the elements of the arrays that it refers to.
+struct Frame {
+  std::string text;
+  std::vector<double> blob;
+};
+
+class ChannelError : public std::runtime_error {
+ public:
+  enum class Cause : uint8_t { kClosed, kTimeout, kGarbage };
+
+  ChannelError(Cause why, const std::string& message) : std::runtime_error(message), cause(why) {}
+
+  Cause cause;
+};
+
+using Deadline = std::optional<std::chrono::steady_clock::time_point>;
+
+/// Both throw ChannelError.
+void send_frame(int socket, const Frame& frame, Deadline deadline = std::nullopt);
+Frame receive_frame(int socket, Deadline deadline = std::nullopt);
+
+}  // namespace gradfuzz

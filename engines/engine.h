@@ -1,0 +1,87 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "engines/claim.h"
+#include "ops/case.h"
+
+namespace gradfuzz {
+
+/// An engine that cannot be started or spoken to. How it behaves on a case is a Reply instead.
+class EngineUnavailable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// What an engine says of itself. Which of its ops have which derivatives is found by probing.
+struct EngineInfo {
+  std::string name;
+  std::string version;
+  std::string device;
+  std::set<std::string> ops;
+  std::set<std::string> in_place_ops;
+  std::set<Mode> modes;
+  std::set<DType> dtypes;
+  /// Switches that change results, such as TF32, as the worker set them.
+  std::map<std::string, std::string> settings;
+};
+
+enum class Status : uint8_t {
+  kOk,
+  kRefused,      // a backward pass declined because a value that it needs was overwritten
+  kUnsupported,  // the engine says that it lacks something
+  kError,        // any other exception
+  kCrash,        // this and the next come from the supervisor, never from a worker
+  kHang,
+};
+
+std::string_view name_of(Status status);
+
+struct QueryReply {
+  Status status = Status::kOk;
+  std::string message;
+  /// Empty where the engine gave no gradient.
+  std::vector<std::optional<Array>> results;
+};
+
+struct Reply {
+  /// Of the program. Queries are tried only if it ran, and only until one is not kOk.
+  Status status = Status::kOk;
+  std::string message;
+  std::vector<Array> outputs;
+  std::vector<QueryReply> queries;
+  /// The inputs and then the seeds, as they are after the last query.
+  std::vector<Array> given;
+  /// The worker cannot go on, as after a sticky CUDA error, and must be replaced.
+  bool spoiled = false;
+};
+
+struct Reproducer {
+  std::string file_name;
+  std::string source;
+};
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual const EngineInfo& info() = 0;
+  /// The case must be valid.
+  virtual Reply run(const Case& c) = 0;
+  virtual Reproducer reproducer(const Case& c, const Claim& claim) = 0;
+
+  /// Forgets all earlier cases.
+  virtual void restart() {}
+  /// A run that takes longer than this is a hang. Returns the limit that held before.
+  virtual std::chrono::duration<double> set_timeout(std::chrono::duration<double> limit) {
+    return limit;
+  }
+};
+
+}  // namespace gradfuzz

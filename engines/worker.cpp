@@ -1,0 +1,93 @@
+#include "engines/worker.h"
+
+#include <utility>
+
+#include "ops/error.h"
+#include "ops/show.h"
+
+namespace gradfuzz {
+namespace {
+
+/// Importing a framework from a cold disk and making a CUDA context can take this long.
+constexpr std::chrono::seconds kStartLimit{180};
+
+bool has_cause(const std::exception& error, ChannelError::Cause cause) {
+  const auto* channel = dynamic_cast<const ChannelError*>(&error);
+  return channel != nullptr && channel->cause == cause;
+}
+
+}  // namespace
+
+Frame Worker::ask(const Frame& request, std::chrono::duration<double> limit) {
+  const auto deadline =
+      std::chrono::steady_clock::now() + std::chrono::ceil<std::chrono::nanoseconds>(limit);
+  process_->forget_output();
+  send_frame(process_->channel(), request, deadline);
+  return receive_frame(process_->channel(), deadline);
+}
+
+std::string Worker::abandon(const std::exception& error, std::chrono::duration<double> limit) {
+  std::string message = fmt::format("the worker broke the protocol: {}", error.what());
+  if (has_cause(error, ChannelError::Cause::kClosed)) message = "the worker " + process_->reap();
+  if (has_cause(error, ChannelError::Cause::kTimeout)) {
+    message = fmt::format("the worker did not answer within {:g} s", limit.count());
+  }
+  const std::string output = process_->output();
+  process_.reset();
+  return printable(output.empty() ? message : message + ". It printed:\n" + output);
+}
+
+void Worker::start() {
+  if (process_) return;
+  process_ = std::make_unique<Process>(command_);
+  const auto cannot_start = [&](const std::string& why) {
+    return EngineUnavailable(fmt::format("engine {} cannot start: {}", hello_.engine, why));
+  };
+  try {
+    // Not through ask(): what a worker prints as it starts is often why it failed.
+    const auto deadline = std::chrono::steady_clock::now() + kStartLimit;
+    send_frame(process_->channel(), encode(hello_), deadline);
+    EngineInfo info = decode_info(receive_frame(process_->channel(), deadline));
+    info.name = hello_.engine;
+    if (!info_) info_ = std::move(info);
+  } catch (const EngineUnavailable& failure) {
+    process_.reset();
+    throw cannot_start(printable(failure.what()));
+  } catch (const std::runtime_error& error) {
+    throw cannot_start(abandon(error, kStartLimit));
+  }
+}
+
+const EngineInfo& Worker::info() {
+  if (!info_) start();
+  return info_.value();  // NOLINT(bugprone-unchecked-optional-access): start() sets it or throws
+}
+
+Reply Worker::run(const Case& c) {
+  start();
+  try {
+    Reply reply = decode_reply(ask(encode(c), timeout_), c);
+    if (reply.spoiled) restart();
+    return reply;
+  } catch (const std::runtime_error& error) {
+    const bool late = has_cause(error, ChannelError::Cause::kTimeout);
+    return {.status = late ? Status::kHang : Status::kCrash, .message = abandon(error, timeout_)};
+  }
+}
+
+Reproducer Worker::reproducer(const Case& c, const Claim& claim) {
+  start();
+  try {
+    return decode_reproducer(ask(encode(c, claim), kStartLimit));
+  } catch (const EngineUnavailable&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    throw EngineUnavailable("no reproducer: " + abandon(error, kStartLimit));
+  }
+}
+
+std::chrono::duration<double> Worker::set_timeout(std::chrono::duration<double> limit) {
+  return std::exchange(timeout_, limit);
+}
+
+}  // namespace gradfuzz

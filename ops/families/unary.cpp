@@ -1,0 +1,66 @@
+#include <numbers>
+
+#include "ops/families/families.h"
+
+namespace gradfuzz {
+namespace {
+
+using std::numbers::ln10;
+using std::numbers::ln2;
+using std::numbers::pi;
+
+Scalar floor(const Scalar& x) {
+  const double below = std::floor(x.value());
+  compare(x, below);
+  compare(x, below + 1);
+  return below;
+}
+
+}  // namespace
+
+std::vector<Op> unary_ops() {
+  using X = const Scalar&;
+  using enum Domain;
+  return {
+      unary(
+          "neg", [](X x) { return -x; }, kAny, kPointwise | kLinear | kStandIn),
+      unary("sin", sin, kAny, kPointwise | kStandIn),
+      unary("exp", exp, kAny, kPointwise | kStandIn),
+      unary("abs", abs),
+      unary(
+          "sign", [](X x) { return Scalar(compare(x, 0.0)); }, kAny, kPointwise | kLinear),
+      unary("floor", floor, kAny, kPointwise | kLinear),
+      unary("exp2", [](X x) { return exp(x * ln2); }),
+      unary("expm1", expm1),
+      unary("log", log, kPositive),
+      unary(
+          "log2", [](X x) { return log(x) / ln2; }, kPositive),
+      unary(
+          "log10", [](X x) { return log(x) / ln10; }, kPositive),
+      unary("log1p", log1p, kAboveMinusOne),
+      unary("sqrt", sqrt, kPositive),
+      unary(
+          "rsqrt", [](X x) { return reciprocal(sqrt(x)); }, kPositive),
+      unary("reciprocal", reciprocal, kNonZero),
+      unary("square", [](X x) { return x * x; }),
+      unary("cos", cos),
+      unary("tan", tan),
+      unary("asin", asin, kUnit),
+      unary(
+          "acos", [](X x) { return pi / 2 - asin(x); }, kUnit),
+      unary("atan", atan),
+      unary("sinh", sinh),
+      unary("cosh", cosh),
+      unary("tanh", tanh),
+      unary("asinh", asinh),
+      unary("acosh", acosh, kAboveOne),
+      unary("atanh", atanh, kUnit),
+      unary("erf", erf),
+      unary("erfc", erfc),
+      unary("sinc", sinc),
+      unary(
+          "logit", [](X x) { return log(x) - log(1.0 - x); }, kProbability),
+  };
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+/// Bounds on a case. docs/cases.md lists them for users.
+namespace gradfuzz::limits {
+
+inline constexpr size_t kFileBytes = size_t{64} << 20;
+inline constexpr int kNesting = 16;
+inline constexpr size_t kRank = 8;
+inline constexpr int64_t kElements = int64_t{1} << 21;
+inline constexpr int64_t kInteger = int64_t{1} << 21;
+inline constexpr int64_t kTrips = 10'000;
+inline constexpr int64_t kExecutedStatements = 200'000;
+inline constexpr size_t kScalarSteps = size_t{1} << 23;
+
+}  // namespace gradfuzz::limits

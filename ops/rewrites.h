@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+
+#include "ops/trace.h"
+
+/// Rewrites that keep what a case means. Each keeps the ids of inputs, seeds and query results,
+/// and the order of outputs.
+namespace gradfuzz {
+
+/// Without in-place calls, for engines that have no views. A write makes a new value of the whole
+/// storage, and later uses of its views are taken from that again. Queries are left as they are.
+Case without_mutation(const Trace& trace);
+
+/// With the taken branches inlined and the loops unrolled.
+Case without_control_flow(const Trace& trace);
+
+/// A program with no queries whose plain finite differences are the case's derivatives: each
+/// detached value is an input that holds its base value, and each queried intermediate has an
+/// input of zeros added to it.
+struct Perturbable {
+  Case program;
+  /// For each queried intermediate, the input that is added to it.
+  std::map<ValueId, ValueId> offsets;
+};
+Perturbable perturbable(const Trace& trace);
+
+}  // namespace gradfuzz

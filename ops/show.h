@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "ops/case.h"
+
+namespace gradfuzz {
+
+/// The case as a short readable program. Long tensors are cut; the JSON form is the exact one.
+std::string show(const Case& c);
+std::string show(const Case& c, const Statement& statement);
+std::string show(const Case& c, const Query& query);
+std::string show(const Attribute& attribute);
+
+/// Names joined by commas.
+std::string show(const Case& c, const ValueIds& ids);
+
+/// Text from outside, with the control characters that could drive a terminal replaced.
+std::string printable(std::string text);
+
+}  // namespace gradfuzz

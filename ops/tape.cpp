@@ -1,0 +1,78 @@
+#include "ops/tape.h"
+
+#include "ops/error.h"
+#include "ops/limits.h"
+
+namespace gradfuzz {
+
+Jet expand(const Primitive& primitive, Ball x) {
+  Jet jet{.value = rounded(primitive.value(x.value)), .primitive = &primitive};
+  jet.slopes = primitive.slopes(x.value, jet.value);
+  Ball& first = jet.slopes.first;
+  Ball& second = jet.slopes.second;
+  const double reach = primitive.reach(x.value);
+  jet.singular = !(reach > 16 * x.error) || !std::isfinite(jet.value.value) ||
+                 !std::isfinite(first.value) || !std::isfinite(second.value);
+  if (x.error == 0) return jet;
+  if (jet.singular) {
+    jet.value.error = first.error = second.error = INFINITY;
+    return jet;
+  }
+  // Within its reach, a function's third derivative is bounded by its first two.
+  const double third = 6 * (std::abs(second.value) + std::abs(first.value) / reach) / reach;
+  second.error += third * x.error;
+  first.error += (std::abs(second.value) + second.error) * x.error;
+  jet.value.error += (std::abs(first.value) + first.error) * x.error;
+  return jet;
+}
+
+NodeId Tape::add(Node::Kind kind, Ball value, NodeId a, NodeId b) {
+  if (nodes_.size() >= limits::kScalarSteps) {
+    reject("the program is past the limit of {} scalar steps", limits::kScalarSteps);
+  }
+  nodes_.push_back({value, a, b, kind});
+  return static_cast<NodeId>(nodes_.size() - 1);
+}
+
+NodeId Tape::apply(NodeId operand, const Jet& jet) {
+  jets_.push_back(jet);
+  return add(Node::Kind::kApply, jet.value, operand, static_cast<int32_t>(jets_.size() - 1));
+}
+
+void Tape::rollback(const Mark& mark) {
+  nodes_.resize(mark.nodes);
+  jets_.resize(mark.jets);
+  margins_.resize(mark.margins);
+  hazards_ = mark.hazards;
+}
+
+void Tape::push_tangents(std::span<Ball> tangents, NodeId first) const {
+  const auto of = [&](NodeId id) { return id < first ? Ball() : tangents[id - first]; };
+  for (size_t i = 0; i < tangents.size(); ++i) {
+    const Node& node = nodes_[first + i];
+    Ball& tangent = tangents[i];
+    switch (node.kind) {
+      case Node::Kind::kConstant:
+      case Node::Kind::kSource:
+        break;
+      case Node::Kind::kSite:
+        tangent = tangent + of(node.a);
+        break;
+      case Node::Kind::kAdd:
+        tangent = of(node.a) + of(node.b);
+        break;
+      case Node::Kind::kSubtract:
+        tangent = of(node.a) - of(node.b);
+        break;
+      case Node::Kind::kMultiply:
+        add_product(tangent, of(node.a), nodes_[node.b].value);
+        add_product(tangent, of(node.b), nodes_[node.a].value);
+        break;
+      case Node::Kind::kApply:
+        add_product(tangent, of(node.a), jet(node).slopes.first);
+        break;
+    }
+  }
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,119 @@
+#include <numeric>
+
+#include "ops/edit.h"
+#include "ops/rewrites.h"
+
+namespace gradfuzz {
+namespace {
+
+class Unroller {
+ public:
+  Unroller(const Case& c, const std::vector<int64_t>& path)
+      : source_(c), next_choice_(path.begin()), result_(c), ids_(c.id_count()) {
+    std::iota(ids_.begin(), ids_.end(), 0);
+  }
+
+  Case run() {
+    result_.statements.clear();
+    emit(source_.statements, false);
+    result_.outputs = mapped(source_.outputs);
+    for (Query& query : result_.queries) {
+      query.of = mapped(query.of);
+      query.wrt = mapped(query.wrt);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  ValueIds mapped(ValueIds ids) const {
+    for (ValueId& id : ids) id = id == kAbsent ? id : ids_[id];
+    return ids;
+  }
+
+  /// Gives the last of `names` the last of `values`, and so on back.
+  void alias(std::span<const ValueId> names, const ValueIds& values) {
+    for (size_t i = 0; i < names.size(); ++i)
+      ids_[names[i]] = values[values.size() - names.size() + i];
+  }
+
+  ValueIds emit(const Block& block) {
+    emit(block.statements, true);
+    return mapped(block.yields);
+  }
+
+  void emit_loop(const Statement& loop) {
+    const Block& body = loop.blocks[0];
+    const int64_t trips = loop.kind == Statement::Kind::kWhile ? *next_choice_++ : loop.trips;
+    ValueIds carried = mapped(loop.operands);
+    for (int64_t trip = 0; trip < trips; ++trip) {
+      ids_[body.parameters[0]] =
+          add_input(result_, Array::filled(DType::kI64, {}, static_cast<double>(trip)));
+      alias(std::span(body.parameters).subspan(1), carried);
+      carried = emit(body);
+    }
+    alias(loop.results, carried);
+  }
+
+  void emit(const std::vector<Statement>& statements, bool nested) {
+    for (const Statement& statement : statements) {
+      if (statement.kind == Statement::Kind::kIf) {
+        const bool taken = *next_choice_++ != 0;
+        alias(statement.results, emit(statement.blocks[taken ? 0 : 1]));
+      } else if (statement.is_control()) {
+        emit_loop(statement);
+      } else {
+        Statement call = statement;
+        call.operands = mapped(call.operands);
+        for (ValueId& id : call.results) id = ids_[id] = nested ? result_.fresh('v') : id;
+        result_.statements.push_back(std::move(call));
+      }
+    }
+  }
+
+  const Case& source_;
+  std::vector<int64_t>::const_iterator next_choice_;
+  Case result_;
+  ValueIds ids_;
+};
+
+}  // namespace
+
+Case without_control_flow(const Trace& trace) {
+  return Unroller(trace.source(), trace.run().path()).run();
+}
+
+Perturbable perturbable(const Trace& trace) {
+  const Case& source = trace.source();
+  const ValueIds intermediates = source.intermediates();
+  Perturbable result{source};
+  Case& c = result.program;
+  c.queries.clear();
+  c.seeds.clear();
+  c.statements.clear();
+  for (Input& input : c.inputs) input.differentiated = false;
+  for (const Statement& statement : source.statements) {
+    const size_t defining = c.statements.size();
+    c.statements.push_back(statement);
+    for (size_t i = 0; i < statement.results.size(); ++i) {
+      const ValueId id = statement.results[i];
+      if (!contains(intermediates, id)) continue;
+      const Value& value = trace.like(id);
+      const ValueId offset = result.offsets[id] =
+          add_input(c, Array::filled(value.dtype, value.shape, 0));
+      const ValueId unperturbed = c.statements[defining].results[i] = c.fresh('v');
+      c.statements.push_back(Statement::call(op_named("add"), {unperturbed, offset}, {id}));
+    }
+  }
+
+  if (trace.run().detached().empty()) return result;
+  // A detach in a loop gives another value on each trip, so each needs a statement of its own.
+  c = Unroller(c, trace.run().path()).run();
+  auto held = trace.run().detached().begin();
+  std::erase_if(c.statements, [&](const Statement& call) {
+    if (call.op->is(kDetaches)) c.inputs.push_back({call.results[0], *held++});
+    return call.op->is(kDetaches);
+  });
+  return result;
+}
+
+}  // namespace gradfuzz
