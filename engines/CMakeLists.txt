@@ -1,1 +1,2 @@
 gradfuzz_library(engines LINKS gradfuzz_ops)
+add_subdirectory(libtorch)

@@ -1,0 +1,89 @@
+// The worker that is both the engine `libtorch` and the LibTorch oracle.
+#include <fmt/format.h>
+#include <torch/cuda.h>
+#include <torch/version.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "engines/libtorch/backend.h"
+#include "engines/libtorch/dialect.h"
+#include "engines/serve.h"
+
+namespace gradfuzz::libtorch {
+namespace {
+
+at::Device choose_device(const std::string& wanted) {
+  if (wanted == "cpu") return at::kCPU;
+  const size_t gpus = torch::cuda::device_count();
+  if (wanted == "auto" && gpus == 0) return at::kCPU;
+  for (size_t index = 0; index < gpus; ++index) {
+    const std::string name = fmt::format("cuda:{}", index);
+    if (wanted == "auto" || wanted == "cuda" || wanted == name) return {name};
+  }
+  if (wanted != "cuda" && !wanted.starts_with("cuda:")) {
+    throw EngineUnavailable(fmt::format("the device must be cpu, cuda or cuda:N, not {}", wanted));
+  }
+  throw EngineUnavailable(fmt::format("there is no device {}: {}", wanted,
+                                      at::detail::getCUDAHooks().isBuilt()
+                                          ? fmt::format("LibTorch sees {} GPUs", gpus)
+                                          : "the worker was built on a LibTorch without CUDA"));
+}
+
+/// Makes runs repeatable, and says how. On the CPU, one thread is all that takes.
+std::map<std::string, std::string> apply_settings(at::Device device) {
+  at::set_num_threads(1);
+  if (device.is_cpu()) return {{"threads", "1"}, {"tf32", "off"}};
+  // cuBLAS is deterministic only with a fixed workspace, which it reads when it is first used.
+  setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
+  make_cuda_repeatable();
+  return {{"threads", "1"},
+          {"tf32", "off"},
+          {"cudnn_benchmark", "off"},
+          {"deterministic_algorithms", "where there is one"}};
+}
+
+class LibTorchEngine : public Engine {
+ public:
+  explicit LibTorchEngine(const Hello& hello)
+      : device_(choose_device(hello.device)),
+        info_{.name = "libtorch",
+              .version = fmt::format("{}.{}.{}", TORCH_VERSION_MAJOR, TORCH_VERSION_MINOR,
+                                     TORCH_VERSION_PATCH),
+              .device = device_.str(),
+              // Dual tensors have only one level, so there is no forward over forward.
+              .modes = {Mode::kReverse, Mode::kForward, Mode::kReverseOverReverse,
+                        Mode::kForwardOverReverse, Mode::kReverseOverForward},
+              .dtypes = {DType::kF64, DType::kF32, DType::kF16, DType::kBF16},
+              .settings = apply_settings(device_)} {
+    for (const Row& row : rows()) (row.in_place ? info_.in_place_ops : info_.ops).emplace(row.op);
+  }
+
+  const EngineInfo& info() override { return info_; }
+
+  Reply run(const Case& c) override {
+    for (const Query& query : c.queries) {
+      if (mode_of(c, query) != Mode::kForwardOverForward) continue;
+      return {.status = Status::kUnsupported, .message = "forward mode cannot be nested"};
+    }
+    Backend backend(device_);
+    return run_eagerly(backend, c);
+  }
+
+  Reproducer reproducer(const Case& c, const Claim& claim) override {
+    return cpp_reproducer(c, claim, dialect(info_));
+  }
+
+ private:
+  at::Device device_;
+  EngineInfo info_;
+};
+
+}  // namespace
+}  // namespace gradfuzz::libtorch
+
+int main() {
+  return gradfuzz::serve([](const gradfuzz::Hello& hello) {
+    return std::make_unique<gradfuzz::libtorch::LibTorchEngine>(hello);
+  });
+}
