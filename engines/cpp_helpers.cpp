@@ -125,13 +125,9 @@ std::string cpp_helpers_for(std::string code, std::string_view dialect_helpers) 
   for (size_t i = paragraphs.size(); i-- > 0;) {
     const std::string_view name = name_defined(paragraphs[i]);
     if (name.empty() || !calls(code, name)) continue;
-    std::string source;
-    for (std::string_view line : split(paragraphs[i], "\n")) {
-      if (line.starts_with("inline ")) line.remove_prefix(line.find(' ') + 1);
-      if (!line.empty()) source.append(line).append("\n");
-    }
+    const std::string_view source = paragraphs[i].substr(0, paragraphs[i].rfind('}') + 1);
     code += source;
-    needed.insert(0, source + "\n");
+    needed.insert(0, std::string(source).append("\n\n"));
   }
   return needed;
 }
