@@ -1,0 +1,1 @@
+"""The Python side of gradfuzz: a worker, and an adapter for each framework."""

@@ -1,0 +1,172 @@
+"""A case as the harness sends it: already validated, with every attribute and operand spelt out."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Iterator, NamedTuple, Union
+
+_INFINITIES = {"inf": math.inf, "-inf": -math.inf}
+
+
+class Array(NamedTuple):
+    dtype: str
+    shape: list[int]
+    data: memoryview
+    """The elements as little-endian doubles in row-major order, whatever the dtype."""
+
+    def elements(self) -> list[float]:
+        return list(self.data.cast("d")) if self.data else []
+
+
+class Given(NamedTuple):
+    """An input or a seed."""
+
+    name: str
+    array: Array
+    layout: str = "contiguous"
+    differentiated: bool = False
+
+
+class Call(NamedTuple):
+    results: list[str]
+    op: str
+    in_place: bool
+    operands: list[str | None]
+    attributes: dict[str, Any]
+
+
+class Block(NamedTuple):
+    statements: list[Statement]
+    yields: list[str]
+
+
+class Branch(NamedTuple):
+    results: list[str]
+    condition: str
+    then: Block
+    otherwise: Block
+
+
+class Loop(NamedTuple):
+    """A `while` has a condition, and its body yields the next one before the carried values."""
+
+    results: list[str]
+    condition: str | None
+    trips: int
+    initial: list[str]
+    counter: str
+    carried: list[str]
+    body: Block
+
+
+Statement = Union[Call, Branch, Loop]
+
+
+class Query(NamedTuple):
+    """An update has its target as the one `wrt`, and its delta as the one seed."""
+
+    kind: str
+    of: list[str]
+    wrt: list[str]
+    seeds: list[str]
+    results: list[str]
+    keep_graph: bool = False
+    create_graph: bool = False
+
+
+class Case(NamedTuple):
+    inputs: list[Given]
+    statements: list[Statement]
+    outputs: list[str]
+    seeds: list[Given]
+    queries: list[Query]
+
+    def inner_queries(self, outer: Query) -> list[Query]:
+        """What a forward-mode query must ask again, on its own recording of the program."""
+        return [
+            query._replace(keep_graph=True)
+            for query in self.queries
+            if any(name in outer.of for name in query.results)
+        ]
+
+
+def names_used(block: Block) -> Iterator[str | None]:
+    yield from block.yields
+    for statement in block.statements:
+        if isinstance(statement, Call):
+            yield from statement.operands
+            continue
+        yield statement.condition
+        if isinstance(statement, Branch):
+            yield from names_used(statement.then)
+            yield from names_used(statement.otherwise)
+        else:
+            yield from statement.initial
+            yield from names_used(statement.body)
+
+
+def read_array(json: Any, blob: memoryview) -> Array:
+    start = 8 * json["offset"]
+    end = start + 8 * math.prod(json["shape"])
+    if not 0 <= start <= end <= len(blob):
+        raise ValueError("an array lies outside the elements that were sent")
+    return Array(json["dtype"], json["shape"], blob[start:end])
+
+
+def _read_given(json: Any, blob: memoryview) -> Given:
+    layout = json.get("layout", "contiguous")
+    return Given(json["name"], read_array(json, blob), layout, json.get("grad", False))
+
+
+def _read_block(json: Any) -> Block:
+    following = [json["continue"]] if "continue" in json else []
+    return Block([_read_statement(item) for item in json["statements"]], following + json["yield"])
+
+
+def _read_statement(json: Any) -> Statement:
+    results = json.get("results", [])
+    if "op" in json:
+        attributes = json.get("attributes", {})
+        for name, value in attributes.items():
+            if isinstance(value, str):
+                attributes[name] = _INFINITIES.get(value, value)
+        return Call(results, json["op"], json.get("in_place", False), json["operands"], attributes)
+    if "if" in json:
+        return Branch(results, json["if"], _read_block(json["then"]), _read_block(json["else"]))
+    body = json["body"]
+    return Loop(
+        results,
+        json.get("while"),
+        json["limit" if "while" in json else "for"],
+        json["initial"],
+        body["index"],
+        body["carried"],
+        _read_block(body),
+    )
+
+
+def _read_query(json: Any) -> Query:
+    kind = json["query"]
+    if kind == "update":
+        return Query(kind, [], [json["target"]], [json["delta"]], [])
+    if kind not in ("grad", "backward", "jvp"):
+        raise ValueError(f"unknown query {kind!r}")
+    return Query(
+        kind,
+        json["of"],
+        json["wrt"],
+        json["tangents" if kind == "jvp" else "cotangents"],
+        json["results"],
+        json.get("keep_graph", False),
+        json.get("create_graph", False),
+    )
+
+
+def read_case(json: Any, blob: memoryview) -> Case:
+    return Case(
+        [_read_given(item, blob) for item in json["inputs"]],
+        [_read_statement(item) for item in json["statements"]],
+        json["outputs"],
+        [_read_given(item, blob) for item in json["seeds"]],
+        [_read_query(item) for item in json["queries"]],
+    )

@@ -1,0 +1,86 @@
+"""PyTorch calls that are not ops. The worker runs them, and a reproducer copies those it needs.
+
+So they may use only each other and the imports that torch_dialect.py lists.
+"""
+
+from __future__ import annotations
+
+from typing import Callable
+
+import torch
+from torch.autograd import forward_ad
+
+from ..adapter import Tensor, Tensors
+
+
+def configure() -> None:
+    torch.set_num_threads(1)
+    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = False
+    torch.backends.cudnn.deterministic = True
+
+
+def transposed(tensor: Tensor) -> Tensor:
+    """The same values in column-major order."""
+    axes = list(reversed(range(tensor.dim())))
+    return tensor.permute(axes).contiguous().permute(axes).detach()
+
+
+def strided(tensor: Tensor) -> Tensor:
+    """The same values in every second element of a buffer."""
+    return tensor.new_zeros([*tensor.shape, 2])[..., 1].copy_(tensor).detach()
+
+
+def broadcast(tensor: Tensor) -> Tensor:
+    """The same values, which are all equal, in one element with every stride 0."""
+    return tensor.flatten()[:1].clone().as_strided(tensor.shape, [0] * tensor.dim()).detach()
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    cotangents: Tensors,
+    keep_graph: bool = False,
+    create_graph: bool = False,
+) -> Tensors:
+    """torch.autograd.grad, with None where nothing is connected."""
+    pairs = [(y, u) for y, u in zip(outputs, cotangents) if y is not None and y.requires_grad]
+    xs = [x for x in inputs if x.requires_grad]
+    if not pairs or not xs:
+        return [None] * len(inputs)
+    ys, us = zip(*pairs)
+    found = iter(torch.autograd.grad(ys, xs, us, keep_graph, create_graph, allow_unused=True))
+    return [next(found) if x.requires_grad else None for x in inputs]
+
+
+def backward(
+    outputs: Tensors,
+    inputs: Tensors,
+    cotangents: Tensors,
+    keep_graph: bool = False,
+    create_graph: bool = False,
+) -> Tensors:
+    """torch.autograd.backward, and then what the inputs have accumulated."""
+    pairs = [(y, u) for y, u in zip(outputs, cotangents) if y is not None and y.requires_grad]
+    if pairs:
+        ys, us = zip(*pairs)
+        torch.autograd.backward(ys, us, keep_graph, create_graph)
+    return [x.grad for x in inputs]
+
+
+def jvp(function: Callable[..., Tensors], primals: Tensors, tangents: Tensors) -> Tensors:
+    """The tangents of the function's results, by forward mode."""
+    with forward_ad.dual_level():
+        results = function(*map(forward_ad.make_dual, primals, tangents))
+        return [None if y is None else forward_ad.unpack_dual(y).tangent for y in results]
+
+
+def update(target: Tensor, delta: Tensor) -> None:
+    """What an optimizer's step does."""
+    with torch.no_grad():
+        target.add_(delta)
+
+
+def elements(tensor: Tensor) -> list[float]:
+    return [float(x) for x in tensor.detach().clone().flatten().tolist()]

@@ -1,0 +1,54 @@
+"""How a reproducer spells eager PyTorch."""
+
+from __future__ import annotations
+
+from ..case import Given
+from ..reproducer.dialect import Dialect
+from ..source import literal, nested_literal
+from . import torch_calls
+from .torch_ops import DTYPES, TABLE
+
+_LAYOUTS = {
+    "contiguous": "{}",
+    "transposed": "transposed({})",
+    "strided": "strided({})",
+    "broadcast": "broadcast({})",
+}
+
+
+class TorchDialect(Dialect):
+    table = TABLE
+    helpers = torch_calls
+    label = 'f"PyTorch {torch.__version__}"'
+
+    def __init__(self, version: str, device: str) -> None:
+        self.found_on = f"PyTorch {version}, on {device}"
+        self.imports = {
+            "torch": "import torch",
+            "F": "import torch.nn.functional as F",
+            "forward_ad": "from torch.autograd import forward_ad",
+        }
+        self.setup = ["torch.set_num_threads(1)" if device == "cpu" else "configure()"]
+        self._on_device = "" if device == "cpu" else f", device={literal(device)}"
+
+    def tensor(self, given: Given) -> str:
+        array = given.array
+        options = f"dtype={self.dtype(array.dtype)}{self._on_device}"
+        plain = given.layout == "contiguous"
+        if given.differentiated and plain:
+            options += ", requires_grad=True"
+        elements = array.elements()
+        # Compared as text, which tells -0 from 0.
+        if not elements or (len(elements) > 4 and len(set(map(repr, elements))) == 1):
+            fill = literal(elements[0] if elements else 0)
+            source = f"torch.full({literal(array.shape)}, {fill}, {options})"
+        else:
+            source = f"torch.tensor({nested_literal(array)}, {options})"
+        source = _LAYOUTS[given.layout].format(source)
+        return source + ".requires_grad_()" if given.differentiated and not plain else source
+
+    def dtype(self, name: str) -> str:
+        return str(DTYPES[name])
+
+    def counters(self, trips: int) -> str:
+        return f"torch.arange({literal(trips)}{self._on_device})"

@@ -1,0 +1,47 @@
+"""What an engine made of a case."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from .case import Array
+
+
+class Failure(NamedTuple):
+    status: str
+    """`refused`, `unsupported` or `error`."""
+    message: str
+    spoiled: bool = False
+    """The process cannot go on, as after a sticky CUDA error."""
+
+
+class Reply:
+    """Collects the parts of a reply in the order in which a run produces them."""
+
+    def __init__(self) -> None:
+        self.message: dict[str, Any] = {"status": "ok", "outputs": [], "queries": [], "given": []}
+        self.blob = bytearray()
+
+    def _put(self, array: Array) -> dict[str, Any]:
+        offset = len(self.blob) // 8
+        self.blob += array.data
+        return {"dtype": array.dtype, "shape": array.shape, "offset": offset}
+
+    def set_outputs(self, arrays: list[Array]) -> None:
+        self.message["outputs"] = [self._put(array) for array in arrays]
+
+    def add_answer(self, results: list[Array | None]) -> None:
+        arrays = [None if array is None else self._put(array) for array in results]
+        self.message["queries"].append({"status": "ok", "results": arrays})
+
+    def set_given(self, arrays: list[Array]) -> None:
+        self.message["given"] = [self._put(array) for array in arrays]
+
+    def fail_program(self, failure: Failure) -> None:
+        # Only a backward pass can be refused.
+        status = "error" if failure.status == "refused" else failure.status
+        self.message.update(status=status, message=failure.message, spoiled=failure.spoiled)
+
+    def fail_query(self, failure: Failure) -> None:
+        self.message["queries"].append({"status": failure.status, "message": failure.message})
+        self.message["spoiled"] = failure.spoiled

@@ -1,0 +1,43 @@
+"""Functions that a reproducer copies, whatever its framework. They need no package."""
+
+from __future__ import annotations
+
+import faulthandler
+import itertools
+import math
+import subprocess
+import sys
+import traceback
+from typing import Callable
+
+
+def dot(values: list[float], weights: list[float]) -> float:
+    return math.fsum(value * weight for value, weight in zip(values, weights) if weight != 0)
+
+
+def derivative(function: Callable[..., float], *steps: float) -> float:
+    """At 0, once in each argument: central differences, with Richardson extrapolation."""
+    table = []
+    for scale in (1, 1 / 2, 1 / 4, 1 / 8):
+        corners = itertools.product(*[(scale * step, -scale * step) for step in steps])
+        table.append(math.fsum(function(*at) / math.prod(2 * h for h in at) for at in corners))
+    for gain in (4, 16, 64):
+        table = [(gain * fine - coarse) / (gain - 1) for coarse, fine in zip(table, table[1:])]
+    return table[0]
+
+
+def survives(function: Callable[[], object], seconds: float) -> bool:
+    """Calls the function in a new process. An exception is an orderly end, and passes."""
+    orderly = 42
+    if sys.argv[1:] != ["child"]:
+        status = subprocess.run([sys.executable, sys.argv[0], "child"]).returncode
+        print("It ended in good order." if status == orderly else f"It died, with status {status}.")
+        return status == orderly
+    faulthandler.enable()
+    faulthandler.dump_traceback_later(seconds, exit=True)
+    try:
+        function()
+    except Exception:
+        traceback.print_exc()
+    faulthandler.cancel_dump_traceback_later()
+    sys.exit(orderly)

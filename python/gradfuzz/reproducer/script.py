@@ -1,0 +1,192 @@
+"""Lays out a reproducer: the case first, then the check, then the helpers that they call."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+
+from ..case import Case, Given
+from ..claim import Claim, Derivation, Difference
+from ..source import indented, literal, prose, variable, variables
+from . import runtime
+from .dialect import Dialect
+from .linker import link
+
+_WIDTH = 92
+
+
+def _function(head: str, body: list[str]) -> str:
+    return "\n".join([f"def {head}:", *indented(body or ["pass"])])
+
+
+def _wrapped(line: str) -> list[str]:
+    """For a line whose excess is numbers between brackets, where any space may be a break."""
+    return textwrap.wrap(
+        line, _WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _definitions(dialect: Dialect, givens: list[Given]) -> list[str]:
+    lines = (f"{variable(given.name)} = {dialect.tensor(given)}" for given in givens)
+    return [part for line in lines for part in _wrapped(line)]
+
+
+def _names(givens: list[Given]) -> list[str]:
+    return [given.name for given in givens]
+
+
+def _bind(names: list[str], call: str) -> str:
+    return f"{variables(names)} = {call}" if names else call
+
+
+class _Program:
+    """A case's statements as a function of its inputs, which returns what the queries name."""
+
+    def __init__(self, name: str, case: Case) -> None:
+        self._case = case
+        self._call = f"{name}({variables(_names(case.inputs))})"
+        given = _names(case.inputs + case.seeds)
+        wanted = case.outputs + [name for query in case.queries for name in query.wrt]
+        self._returned = [name for name in dict.fromkeys(wanted) if name not in given]
+        self.recording = _bind(self._returned, self._call)
+
+    def definition(self, dialect: Dialect, docstring: str = "") -> str:
+        body = dialect.statements(self._case.statements)
+        if docstring:
+            body.insert(0, f'"""{docstring}"""')
+        if self._returned:
+            body.append(f"return {variables(self._returned)}")
+        return _function(self._call, body)
+
+
+class _Script:
+    def __init__(self, dialect: Dialect, case: Case, claim: Claim) -> None:
+        self._dialect = dialect
+        self._case = case
+        self._claim = claim
+        self._program = _Program("program", case)
+        self._inputs = _definitions(dialect, case.inputs)
+        self.parts: list[str] = []
+
+        derivation = claim.derivation if claim.check == "element" else None
+        if derivation and case.inputs:
+            # Two functions need them.
+            names = _names(case.inputs)
+            self._define("inputs()", [*self._inputs, f"return {variables(names)}"])
+            self._inputs = [_bind(names, "inputs()")]
+        self.parts.append(self._program.definition(dialect))
+        self._define("run()", self._run())
+        self._define("check()", self._check(self._derive(derivation) if derivation else None))
+
+    def _define(self, head: str, body: list[str]) -> None:
+        self.parts.append(_function(head, body))
+
+    def _run(self) -> list[str]:
+        case = self._case
+        subject = self._claim.subject if self._claim.check in ("element", "shape") else None
+        queries = case.queries
+        is_result = any(subject in query.results for query in queries)
+        # What comes after the subject may be refused, and rightly.
+        if is_result:
+            while subject not in queries[-1].results:
+                queries = queries[:-1]
+        elif subject is not None and subject not in _names(case.inputs + case.seeds):
+            queries = []
+        named = {subject, *(name for query in queries for name in query.seeds + query.wrt)}
+        lines = self._inputs + _definitions(
+            self._dialect, [seed for seed in case.seeds if seed.name in named]
+        )
+        # Forward mode records the program for itself.
+        if not is_result or any(query.kind != "jvp" for query in queries):
+            lines.append(self._program.recording)
+        for query in queries:
+            lines += self._dialect.query(case, query, self._program.recording)
+        return lines if subject is None else [*lines, f"return {variable(subject)}"]
+
+    def _derive(self, derivation: Derivation) -> str:
+        """Defines a function for each term, and returns an expression for the right value."""
+        program = self._program
+        if derivation.rewritten:
+            program = _Program("perturbable", derivation.program)
+            docstring = "The program with detached values held, and queried ones made movable."
+            self.parts.append(program.definition(self._dialect, docstring))
+        known = {given.name: given.array for given in self._case.inputs}
+        others = [item for item in derivation.program.inputs if known.get(item.name) != item.array]
+        inputs = self._inputs + _definitions(self._dialect, others)
+        terms = []
+        for number, term in enumerate(derivation.terms, 1):
+            name = "moved" if len(derivation.terms) == 1 else f"moved_{number}"
+            self._define(
+                f"{name}({', '.join('st'[: len(term.moves)])})",
+                [
+                    '"""A weighted sum of the outputs, at inputs that are moved a little."""',
+                    *inputs,
+                    *self._moves(term),
+                    program.recording,
+                    *self._weighted_sum(term, derivation.program.outputs),
+                ],
+            )
+            steps = ", ".join(literal(move.step) for move in term.moves)
+            terms.append(f"derivative({name}, {steps})")
+        return " + ".join(terms) or "0.0"
+
+    def _moves(self, term: Difference) -> list[str]:
+        lines = []
+        for distance, move in zip("st", term.moves):
+            for name, direction in move.inputs:
+                if any(direction.elements()):
+                    moved, along = variable(name), self._dialect.tensor(Given(name, direction))
+                    lines += _wrapped(f"{moved} = {moved} + {distance} * {along}")
+        return lines
+
+    def _weighted_sum(self, term: Difference, outputs: list[str]) -> list[str]:
+        dots = [
+            f"dot(elements({variable(outputs[position])}), {literal(weights.elements())})"
+            for position, weights in term.weights
+        ] or ["0.0"]
+        if len(dots) == 1:
+            return _wrapped(f"return {dots[0]}")
+        lines = [f"total {'+=' if i else '='} {dot}" for i, dot in enumerate(dots)]
+        return [*(part for line in lines for part in _wrapped(line)), "return total"]
+
+    def _check(self, derived: str | None) -> list[str]:
+        claim, label = self._claim, self._dialect.label
+        if claim.check == "survives":
+            return [f"return survives(run, seconds={literal(claim.seconds)})"]
+        if claim.check == "completes":
+            return ["run()", f'print({label}, "raises nothing.")', "return True"]
+        if claim.check == "shape":
+            return [
+                "result = run()",
+                f"right = {literal(claim.shape)}, {self._dialect.dtype(claim.dtype)}",
+                "got = right if result is None else (list(result.shape), result.dtype)",
+                f'print({label}, "gives", *got)',
+                'print("The right shape and type are", *right)',
+                "return got == right",
+            ]
+        if claim.check != "element":
+            raise ValueError(f"unknown check {claim.check!r}")
+        close = f"abs(got - right) <= {literal(claim.tolerance)}"
+        return [
+            "result = run()",
+            f"got = 0.0 if result is None else elements(result)[{literal(claim.element)}]",
+            f"right = {literal(claim.expected)}",
+            f'print({label}, "gives", "no gradient" if result is None else got)',
+            'print("The right value is", right)',
+            *([f'print("Finite differences give", {derived})'] if derived else []),
+            f"return {'got == right' if math.isinf(claim.expected) else close}",
+        ]
+
+
+def write_script(dialect: Dialect, case: Case, claim: Claim) -> str:
+    docstring = (
+        f'"""{textwrap.fill(prose(claim.summary), _WIDTH)}\n\n'
+        f"Found by gradfuzz in {prose(dialect.found_on)}.\n"
+        'Exits with status 1 while the bug is there, and 0 once it is fixed.\n"""'
+    )
+    passes = "check()" if claim.runs <= 1 else f"all(check() for _ in range({literal(claim.runs)}))"
+    ending = [*dialect.setup, f"sys.exit(0 if {passes} else 1)"]
+    main = "\n".join(['if __name__ == "__main__":', *indented(ending)])
+    parts = _Script(dialect, case, claim).parts
+    imports, helpers = link("\n".join([*parts, main]), [dialect.helpers, runtime], dialect.imports)
+    return "\n\n\n".join([f"{docstring}\n\n{imports}", *parts, *helpers, main]) + "\n"

@@ -1,0 +1,91 @@
+"""Serves the requests of docs/worker-protocol.md."""
+
+from __future__ import annotations
+
+import gc
+import json
+import socket
+import sys
+from typing import Any
+
+from . import channel, engines
+from .adapter import Adapter, UnavailableError
+from .case import read_case
+from .claim import read_claim
+
+PROTOCOL = 1
+CHANNEL = 3
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._adapter: Adapter | None = None
+
+    def answer(self, frame: channel.Frame) -> tuple[Any, bytes | bytearray]:
+        try:
+            return self._serve(json.loads(frame.text), memoryview(frame.blob))
+        except UnavailableError as error:
+            return {"failure": str(error)}, b""
+        except Exception as error:
+            return {"failure": f"cannot serve the request: {type(error).__name__}: {error}"}, b""
+
+    def _serve(self, request: Any, blob: memoryview) -> tuple[Any, bytes | bytearray]:
+        kind = request["type"]
+        if kind == "hello":
+            return self._greet(request), b""
+        if self._adapter is None:
+            raise UnavailableError("the first request must be a hello")
+        if kind == "run":
+            reply = self._adapter.run(read_case(request["case"], blob))
+            return reply.message, reply.blob
+        if kind != "reproducer":
+            raise ValueError(f"unknown request {kind!r}")
+        # Most workers are never asked for one.
+        from .reproducer.script import write_script
+
+        case, claim = read_case(request["case"], blob), read_claim(request["claim"], blob)
+        source = write_script(self._adapter.dialect(), case, claim)
+        return {"file_name": "repro.py", "source": source}, b""
+
+    def _greet(self, hello: Any) -> dict[str, Any]:
+        if hello["protocol"] != PROTOCOL:
+            raise UnavailableError(f"this worker speaks protocol {PROTOCOL}")
+        if hello["options"]:
+            raise UnavailableError(f"it has no option {min(hello['options'])!r}")
+        # A framework makes some 100,000 objects that live for ever. The collector need not look
+        # at them, either as they are made or later.
+        gc.disable()
+        try:
+            adapter = self._adapter = engines.start(hello["engine"], hello["device"])
+        finally:
+            gc.freeze()
+            gc.enable()
+        return {
+            "protocol": PROTOCOL,
+            "version": adapter.version,
+            "device": adapter.device,
+            "ops": list(adapter.table.ops),
+            "in_place_ops": list(adapter.table.in_place_ops),
+            "modes": list(adapter.modes),
+            "dtypes": list(adapter.dtypes),
+            "settings": adapter.settings,
+        }
+
+
+def main() -> int:
+    try:
+        connection = socket.socket(fileno=CHANNEL)
+    except OSError:
+        print("This is a worker, which gradfuzz starts by itself.", file=sys.stderr)
+        return 2
+    # A child of the framework's that held the channel open would make a crash look like a hang.
+    connection.set_inheritable(False)
+    worker = Worker()
+    try:
+        while True:
+            channel.send(connection, *worker.answer(channel.receive(connection)))
+    except (EOFError, ConnectionError):
+        return 0
+    except channel.BrokenFrameError as error:
+        print(error, file=sys.stderr)
+        return 3
