@@ -15,9 +15,9 @@ namespace {
 
 at::Device choose_device(const std::string& wanted) {
   if (wanted == "cpu") return at::kCPU;
-  const size_t gpus = torch::cuda::device_count();
+  const auto gpus = static_cast<uint8_t>(torch::cuda::device_count());
   if (wanted == "auto" && gpus == 0) return at::kCPU;
-  for (size_t index = 0; index < gpus; ++index) {
+  for (int index = 0; index < gpus; ++index) {
     const std::string name = fmt::format("cuda:{}", index);
     if (wanted == "auto" || wanted == "cuda" || wanted == name) return {name};
   }
