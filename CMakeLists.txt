@@ -37,3 +37,6 @@ endfunction()
 
 add_subdirectory(ops)
 add_subdirectory(engines)
+add_subdirectory(generators)
+add_subdirectory(oracles)
+add_subdirectory(harness)

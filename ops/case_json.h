@@ -25,6 +25,8 @@ Json case_to_json(const Case& c, Blob* blob = nullptr);
 Case case_from_json(const Json& json, const Blob* blob = nullptr);
 
 std::string case_to_text(const Case& c);
+/// A hash of all that the JSON form holds. It is not the same on every platform.
+size_t fingerprint(const Case& c);
 /// These two validate in full. The second puts the file's name into any InvalidCase.
 Case case_from_text(std::string_view text);
 Case load_case(const std::filesystem::path& file);

@@ -149,6 +149,13 @@ Json array_to_json(const Array& array, Blob* blob) {
 
 Json case_to_json(const Case& c, Blob* blob) { return Writer(c, blob).whole(); }
 
+size_t fingerprint(const Case& c) {
+  Blob blob;
+  std::string text = compact(case_to_json(c, &blob));
+  text.append(reinterpret_cast<const char*>(blob.data()), blob.size() * sizeof(double));
+  return std::hash<std::string>()(text);
+}
+
 std::string case_to_text(const Case& c) { return pretty(case_to_json(c)); }
 
 }  // namespace gradfuzz

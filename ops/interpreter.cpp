@@ -41,6 +41,7 @@ void expect_alike(const std::vector<Value>& a, const std::vector<Value>& b, cons
 
 void Interpreter::define(ValueId id, Value value) {
   if (values_.size() <= static_cast<size_t>(id)) values_.resize(id + 1);
+  is_narrow_ |= is_real(value.dtype) && value.dtype != DType::kF64;
   values_[id] = std::move(value);
 }
 

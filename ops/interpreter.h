@@ -52,6 +52,9 @@ class Interpreter {
   /// Whether storage that a differentiated op read or produced was written later.
   bool may_refuse() const { return may_refuse_; }
 
+  /// Whether any value has a real type narrower than float64.
+  bool is_narrow() const { return is_narrow_; }
+
   Mark mark() const;
   void rollback(const Mark& mark);
 
@@ -82,6 +85,7 @@ class Interpreter {
   std::vector<int64_t> path_;
   std::vector<Array> detached_;
   bool may_refuse_ = false;
+  bool is_narrow_ = false;
   int64_t executed_ = 0;
 };
 

@@ -30,21 +30,30 @@ std::string show_given(const Case& c, const Input& input, const char* role) {
       input.layout == Layout::kContiguous ? "" : fmt::format(" {}", name_of(input.layout)));
 }
 
-std::string show_call(const Case& c, const Statement& call) {
-  const bool in_place = call.kind == Statement::Kind::kInPlace;
-  std::vector<std::string> arguments;
-  for (const ValueId id : after(call.operands, in_place ? 1 : 0)) {
-    arguments.push_back(id == kAbsent ? "none" : c.name(id));
-  }
+std::string show_attribute(const Attribute& attribute) {
+  if (const auto* list = std::get_if<Ints>(&attribute)) return to_text(*list);
+  return std::visit([](const auto& value) { return fmt::format("{}", value); }, attribute);
+}
+
+void append_attributes(const Statement& call, std::vector<std::string>& arguments) {
   for (size_t i = 0; i < call.attributes.size(); ++i) {
     const AttributeSpec& spec = call.op->attributes[i];
     const Attribute& value = call.attributes[i];
     // What a reader would assume anyway is left out: a flag that is off, or a sum's unit factor.
     const bool implied =
         value == Attribute(false) || (value == Attribute(1.0) && call.op->is(kStandIn));
-    if (implied && value == spec.usual) continue;
-    arguments.push_back(spec.name + "=" + show(value));
+    if (!implied || value != spec.usual)
+      arguments.push_back(spec.name + "=" + show_attribute(value));
   }
+}
+
+std::string show_call(const Case& c, const Statement& call) {
+  const bool in_place = call.kind == Statement::Kind::kInPlace;
+  std::vector<std::string> arguments;
+  for (const ValueId id : after(call.operands, in_place ? 1 : 0)) {
+    arguments.push_back(id == kAbsent ? "none" : c.name(id));
+  }
+  append_attributes(call, arguments);
   const std::string callee =
       in_place ? c.name(call.operands[0]) + "." + call.op->name + "_" : call.op->name;
   return fmt::format("{}{}({})", assignment(c, call.results), callee, fmt::join(arguments, ", "));
@@ -82,10 +91,11 @@ std::string show(const Case& c, const ValueIds& ids) {
   return text;
 }
 
-std::string show(const Attribute& attribute) {
-  if (const auto* list = std::get_if<Ints>(&attribute))
-    return fmt::format("[{}]", fmt::join(*list, ", "));
-  return std::visit([](const auto& value) { return fmt::format("{}", value); }, attribute);
+std::string show_op(const Statement& call) {
+  std::vector<std::string> arguments;
+  append_attributes(call, arguments);
+  return arguments.empty() ? call.op->name
+                           : fmt::format("{}({})", call.op->name, fmt::join(arguments, ", "));
 }
 
 std::string show(const Case& c, const Statement& statement) {

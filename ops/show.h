@@ -10,7 +10,8 @@ namespace gradfuzz {
 std::string show(const Case& c);
 std::string show(const Case& c, const Statement& statement);
 std::string show(const Case& c, const Query& query);
-std::string show(const Attribute& attribute);
+/// The op and its attributes, without operands.
+std::string show_op(const Statement& call);
 
 /// Names joined by commas.
 std::string show(const Case& c, const ValueIds& ids);

@@ -1,0 +1,53 @@
+#include "generators/generate.h"
+
+#include <rapidcheck/shrinkable/Create.h>
+
+#include <algorithm>
+
+#include "generators/cases.h"
+#include "generators/operands.h"
+#include "generators/queries.h"
+#include "generators/statements.h"
+#include "generators/values.h"
+#include "ops/edit.h"
+
+namespace gradfuzz {
+namespace {
+
+ValueId add_leaf(Builder& b) {
+  const Shape shape = draw_shape({.non_empty = true}, b.plan, b.dice);
+  return b.input(draw_values(shape, Domain::kAny, b.plan, b.dice), true);
+}
+
+Case draw_case(const Policy& policy, Dice dice) {
+  const Plan plan(policy, dice);
+  Builder b(plan, dice);
+  if (!plan.ops.empty()) add_statements(b, plan.statements);
+  Case& c = b.finish();
+  const auto carries_a_derivative = [&](ValueId id) {
+    return b.run().is_tracked(id) && !b.run().value(id).cells.empty();
+  };
+  // A program that is constant or empty keeps an output that is neither, to compare something.
+  if (std::ranges::none_of(c.outputs, carries_a_derivative)) c.outputs.push_back(add_leaf(b));
+  if (plan.unused_input) {
+    add_leaf(b);
+    std::swap(c.inputs.back(), c.inputs[dice.integer(0, std::ssize(c.inputs) - 1)]);
+  }
+  add_queries(b, c);
+  return renamed(c);
+}
+
+}  // namespace
+
+rc::Gen<Case> cases(const Policy& policy) {
+  // Not gen::exec, whose static state would keep jobs from being threads.
+  return [&policy](const rc::Random& random, int) {
+    return rc::shrinkable::lambda([&policy, random] { return draw_case(policy, Dice(random)); });
+  };
+}
+
+Case generate(const Policy& policy, uint64_t seed, uint64_t index) {
+  return cases(policy)(rc::Random(rc::Random::Key{seed, index, 0, 0})).value();
+}
+
+}  // namespace gradfuzz

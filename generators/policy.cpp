@@ -1,0 +1,28 @@
+#include "generators/policy.h"
+
+#include <algorithm>
+
+namespace gradfuzz {
+
+Policy::Policy() {
+  for (const Op& op : op_table()) {
+    // More operands and attributes mean more corners. Plain ops carry the engine-level bugs.
+    const double corners = static_cast<double>(op.operands.size() - 1 + op.attributes.size());
+    const double weight = 1 + corners / 3 + (op.is(kStandIn | kDetaches) ? 1.5 : 0);
+    ops.push_back({weight, kAllModes, op.is(kInPlace) ? kAllModes : Modes{0}});
+  }
+}
+
+void Policy::restrict_to(const std::vector<const Op*>& kept) {
+  for (const Op& op : op_table()) {
+    if (std::ranges::count(kept, &op) == 0) ops[op.index].weight = 0;
+  }
+}
+
+void Policy::restrict_to(Modes kept) {
+  for (int mode = 0; mode < kModeCount; ++mode) {
+    if ((kept & bit(static_cast<Mode>(mode))) == 0) mode_weights.at(mode) = 0;
+  }
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ops/case.h"
+
+namespace gradfuzz {
+
+/// A set of modes, one bit each.
+using Modes = uint8_t;
+inline constexpr Modes kAllModes = (1 << kModeCount) - 1;
+inline Modes bit(Mode mode) { return static_cast<Modes>(1 << static_cast<int>(mode)); }
+
+/// How often an op is drawn, and in which modes the engine can differentiate it.
+struct OpPolicy {
+  double weight = 0;
+  Modes modes = 0;
+  Modes in_place_modes = 0;
+};
+
+/// Every weight of the generators. A case depends on this, its seed and its number, and on
+/// nothing else.
+struct Policy {
+  /// Every op, in every mode.
+  Policy();
+
+  /// By position in the op table.
+  std::vector<OpPolicy> ops;
+  /// In the order of Mode.
+  std::array<double, kModeCount> mode_weights = {40, 12, 30, 9, 6, 3};
+
+  /// The share of cases with one or two ops, where most reported bugs are. The rest are deep.
+  double shallow = 0.35;
+  int64_t most_statements = 16;
+  /// Makes every case straight-line, with this many drawn ops, or a few more for glue.
+  std::optional<int64_t> statements;
+
+  // Chances per case.
+  double control_flow_if_deep = 0.5;
+  double mutation = 0.42;
+  double unused_input = 0.17;
+  double intermediates = 0.3;
+  double special_values = 0.5;
+  double extreme_values = 0.18;
+  double kink_if_alone = 0.3;
+  double long_axis = 0.07;
+  double empty_axis = 0.04;
+  double layouts = 0.4;
+
+  /// Of writes, the share aimed at storage that a backward pass is likely to need.
+  double risky_write = 0.1;
+
+  /// Keeps only these ops, and the glue that programs need.
+  void restrict_to(const std::vector<const Op*>& kept);
+  void restrict_to(Modes kept);
+};
+
+}  // namespace gradfuzz

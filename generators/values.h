@@ -1,0 +1,19 @@
+#pragma once
+
+#include "generators/plan.h"
+
+namespace gradfuzz {
+
+bool is_inside(Domain domain, double value);
+
+/// Ordinary values, or where the plan allows: exact zeros and ones, ties, tiny and huge
+/// magnitudes, the domain's edges, and masked logits.
+Array draw_values(const Shape& shape, Domain domain, const Plan& plan, Dice& dice);
+
+/// A cotangent or tangent: ordinary, with zeros, or all ones with stride 0 as `sum()` makes it.
+Input draw_seed(const Shape& shape, const Plan& plan, Dice& dice);
+
+Layout draw_layout(const Shape& shape, const Plan& plan, Dice& dice);
+Shape draw_shape(const Want& want, const Plan& plan, Dice& dice);
+
+}  // namespace gradfuzz

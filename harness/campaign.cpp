@@ -1,0 +1,204 @@
+#include "harness/campaign.h"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "generators/generate.h"
+#include "harness/report.h"
+#include "harness/support.h"
+#include "ops/error.h"
+
+namespace gradfuzz {
+namespace {
+
+/// The policy changes only between batches, when no case is in flight, so that a case does not
+/// depend on the number of jobs.
+constexpr uint64_t kBatch = 2000;
+/// An op loses weight as its findings recur, but is still looked at.
+constexpr int64_t kHitsPerDamping = 8;
+constexpr int64_t kMostDamping = 4;
+constexpr int64_t kMostSavedOracleFaults = 20;
+
+class Run {
+ public:
+  Run(const Campaign& campaign, const Corpus& corpus, const Store& store)
+      : campaign_(campaign), corpus_(corpus), store_(store) {
+    summary_.seed = campaign.seed;
+  }
+
+  Summary run() {
+    std::vector<std::jthread> jobs;
+    jobs.reserve(campaign_.jobs);
+    running_ = campaign_.jobs;
+    for (int job = 0; job < campaign_.jobs; ++job) jobs.emplace_back([this, job] { work(job); });
+    std::unique_lock lock(mutex_);
+    while (!ended_.wait_for(lock, std::chrono::milliseconds(200), [&] { return running_ == 0; })) {
+      summary_.seconds = elapsed();
+      if (ready_) campaign_.on_progress(summary_);
+    }
+    if (error_) std::rethrow_exception(error_);
+    summary_.seconds = elapsed();
+    summary_.interrupted = interrupted();
+    return std::move(summary_);
+  }
+
+ private:
+  double elapsed() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count();
+  }
+  bool interrupted() const { return campaign_.interrupt != nullptr && *campaign_.interrupt; }
+
+  void work(int job) {
+    std::exception_ptr error;
+    try {
+      const std::unique_ptr<Examiner> examiner = campaign_.make_examiner();
+      const EngineInfo& engine = examiner->engine().info();
+      if (job == 0) begin(engine, within_support(campaign_.policy, examiner->engine()));
+      while (const std::optional<uint64_t> position = take()) {
+        examine(*examiner, *position);
+        const std::scoped_lock lock(mutex_);
+        --in_flight_;
+        turn_.notify_all();
+      }
+    } catch (...) {
+      error = std::current_exception();
+    }
+    const std::scoped_lock lock(mutex_);
+    if (!error_) error_ = error;
+    --running_;
+    turn_.notify_all();
+    ended_.notify_all();
+  }
+
+  void begin(const EngineInfo& engine, const Policy& supported) {
+    const std::scoped_lock lock(mutex_);
+    summary_.engine = engine;
+    policy_ = supported_ = supported;
+    ready_ = true;
+    budget_began_ = elapsed();
+    turn_.notify_all();
+  }
+
+  bool is_spent() const {
+    return error_ || interrupted() || (campaign_.cases && next_ >= *campaign_.cases) ||
+           (campaign_.seconds && elapsed() - budget_began_ >= *campaign_.seconds) ||
+           (campaign_.failures && summary_.with(Outcome::kFail) >= *campaign_.failures);
+  }
+
+  std::optional<uint64_t> take() {
+    std::unique_lock lock(mutex_);
+    turn_.wait(lock,
+               [&] { return error_ || (ready_ && (next_ % kBatch != 0 || in_flight_ == 0)); });
+    if (is_spent()) return std::nullopt;
+    if (next_ % kBatch == 0) steer();
+    ++in_flight_;
+    turn_.notify_all();
+    return next_++;
+  }
+
+  void steer() {
+    std::map<std::string, int64_t> damping;
+    for (const auto& item : summary_.findings) {
+      for (const std::string& op : item.second.finding.identity.culprits)
+        damping[op] += item.second.hits;
+    }
+    for (auto& [op, divisor] : damping)
+      divisor = std::min(1 + divisor / kHitsPerDamping, kMostDamping);
+    std::erase_if(damping, [](const auto& item) { return item.second == 1; });
+    if (summary_.policies.empty() ? damping.empty() : damping == summary_.policies.back().damping)
+      return;
+    policy_ = supported_;
+    for (const auto& [op, divisor] : damping)
+      policy_.ops[op_named(op).index].weight /= static_cast<double>(divisor);
+    summary_.policies.push_back({campaign_.shard.case_number(next_), std::move(damping)});
+  }
+
+  void examine(const Examiner& examiner, uint64_t position) {
+    const uint64_t number = campaign_.shard.case_number(position);
+    const bool audited = campaign_.audit_every > 0 && position % campaign_.audit_every == 0;
+    const Case c = generate(policy_, campaign_.seed, number);
+    Verdict verdict;
+    try {
+      verdict = examiner.judge(c, audited ? Effort::kAll : Effort::kSuspects);
+    } catch (const InvalidCase& error) {
+      throw std::logic_error(fmt::format("a bug in gradfuzz: case {} of seed {} is invalid: {}",
+                                         number, campaign_.seed, error.what()));
+    }
+    if (verdict.defect) {
+      const double seconds = elapsed();
+      if (std::optional<Finding> finding = minimize(examiner, c, *verdict.defect)) {
+        record(examiner, {.finding = std::move(*finding),
+                          .hits = 1,
+                          .first_case = number,
+                          .first_seconds = seconds});
+      } else {
+        verdict = {.outcome = Outcome::kInconclusive, .reason = "timed out once, and not again"};
+      }
+    }
+    const std::scoped_lock lock(mutex_);
+    summary_.count(c, verdict);
+    if (!verdict.oracle_fault.empty() && summary_.oracle_faults <= kMostSavedOracleFaults) {
+      const std::string file = store_.save_oracle_fault(c, campaign_.seed, number);
+      campaign_.on_warning(fmt::format("BUG IN GRADFUZZ: {} ({})", verdict.oracle_fault, file));
+    }
+  }
+
+  void record(const Examiner& examiner, Sighting sighting) {
+    const std::string id = sighting.finding.identity.id();
+    const EngineInfo& engine = examiner.engine().info();
+    sighting.novelty = corpus_.novelty(id, engine);
+    if (const CorpusEntry* entry = corpus_.find(id, engine)) sighting.entry = entry->name();
+    std::unique_lock lock(mutex_);
+    const auto [place, is_first] = summary_.findings.try_emplace(id, sighting);
+    Sighting& kept = place->second;
+    if (!is_first) {
+      ++kept.hits;
+      kept.first_case = std::min(kept.first_case, sighting.first_case);
+      kept.first_seconds = std::min(kept.first_seconds, sighting.first_seconds);
+      return;
+    }
+    lock.unlock();
+    Finding& finding = sighting.finding;
+    // The corpus has confirmed a known finding already, and a fresh worker can take seconds.
+    if (sighting.novelty != Novelty::kKnown) confirm_afresh(examiner, finding);
+    investigate(examiner, finding);
+    const Claim claim =
+        claim_for(finding.minimized, finding.defect, campaign_.timeout, finding.flaky);
+    const Store::Saved files =
+        store_.save(finding, engine, examiner.engine().reproducer(finding.minimized, claim));
+    lock.lock();
+    kept.finding = std::move(finding);
+    kept.files = files;
+    campaign_.on_finding(kept);
+  }
+
+  const Campaign& campaign_;
+  const Corpus& corpus_;
+  const Store& store_;
+  const std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+  /// Read without the lock while a case is in flight, when nothing writes it.
+  Policy policy_;
+
+  std::mutex mutex_;
+  std::condition_variable turn_;
+  std::condition_variable ended_;
+  Summary summary_;
+  Policy supported_;
+  bool ready_ = false;
+  double budget_began_ = 0;
+  uint64_t next_ = 0;
+  int in_flight_ = 0;
+  int running_ = 0;
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+Summary run_campaign(const Campaign& campaign, const Corpus& corpus, const Store& store) {
+  return Run(campaign, corpus, store).run();
+}
+
+}  // namespace gradfuzz

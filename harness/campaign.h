@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "generators/policy.h"
+#include "harness/summary.h"
+
+namespace gradfuzz {
+
+/// Shard `index` of `count` has the case numbers that leave that remainder.
+struct Shard {
+  uint64_t index = 0;
+  uint64_t count = 1;
+
+  uint64_t case_number(uint64_t position) const { return position * count + index; }
+};
+
+struct Campaign {
+  /// Called once on each job's thread.
+  std::function<std::unique_ptr<Examiner>()> make_examiner;
+  /// The engine's limit for one case, which a reproducer of a hang needs.
+  double timeout = 0;
+  Policy policy;
+  uint64_t seed = 1;
+  Shard shard;
+  int jobs = 1;
+  /// One case in this many goes to all three oracles even if it passes. 0 for none.
+  uint64_t audit_every = 16;
+
+  // Generating ends with whichever of these comes first.
+  std::optional<double> seconds;
+  std::optional<uint64_t> cases;
+  std::optional<int64_t> failures;
+  const std::atomic<bool>* interrupt = nullptr;
+
+  // These are never called at the same time.
+  std::function<void(const Summary&)> on_progress = [](const Summary&) {};
+  std::function<void(const Sighting&)> on_finding = [](const Sighting&) {};
+  std::function<void(const std::string&)> on_warning = [](const std::string&) {};
+};
+
+/// Generates, judges, reduces and records. Throws EngineUnavailable if a worker cannot start.
+Summary run_campaign(const Campaign& campaign, const Corpus& corpus, const Store& store);
+
+}  // namespace gradfuzz

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "harness/cli/options.h"
+
+namespace gradfuzz::cli {
+
+ExitStatus fuzz(const Options& options);
+ExitStatus gen(const Options& options);
+
+ExitStatus check(const Options& options);
+ExitStatus reduce(const Options& options);
+ExitStatus show(const Options& options);
+ExitStatus repro(const Options& options);
+
+ExitStatus list_ops(const Options& options);
+ExitStatus list_engines(const Options& options);
+
+ExitStatus replay_corpus(const Options& options);
+ExitStatus add_to_corpus(const Options& options);
+
+/// Prints the JSON if `--json` was given, and else the text.
+void print_result(const Options& options, const Json& json, const std::string& text);
+
+}  // namespace gradfuzz::cli

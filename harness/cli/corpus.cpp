@@ -1,0 +1,98 @@
+#include "harness/cli/commands.h"
+#include "harness/files.h"
+#include "harness/report.h"
+#include "ops/json.h"
+#include "ops/show.h"
+
+namespace gradfuzz::cli {
+namespace {
+
+/// How a case ends on the engine. A failure is reduced for its identity, which campaigns look up.
+Expectation observe(const Examiner& examiner, const Case& c, const Verdict& verdict) {
+  const EngineInfo& engine = examiner.engine().info();
+  Expectation seen{engine.name, engine.version, verdict.outcome};
+  if (verdict.defect) {
+    if (const auto finding = minimize(examiner, c, *verdict.defect))
+      seen.finding = finding->identity.id();
+  }
+  return seen;
+}
+
+std::string_view status_of(const CorpusEntry& entry, const EngineInfo& engine, Outcome outcome) {
+  const Expectation* expected = entry.expectation(engine);
+  const bool was_failing =
+      expected != nullptr ? expected->outcome == Outcome::kFail : entry.fails_on(engine.name);
+  if (outcome == Outcome::kFail && was_failing) return name_of(Novelty::kKnown);
+  if (outcome == Outcome::kFail)
+    return name_of(expected != nullptr ? Novelty::kRegressed : Novelty::kNew);
+  if (outcome == Outcome::kPass && was_failing) return "fixed";
+  if (expected == nullptr) return "unrecorded";
+  return expected->outcome == outcome ? "expected" : "changed";
+}
+
+}  // namespace
+
+ExitStatus replay_corpus(const Options& options) {
+  const Examiner examiner(options.engine_choice());
+  if (options.record && !options.fault.empty())
+    throw UsageError("--record: a planted fault is no version of the engine");
+  Corpus corpus(options.corpus_folder());
+  const EngineInfo& engine = examiner.engine().info();
+  Json results = Json::array();
+  int64_t alarms = 0;
+  int64_t judged = 0;
+  for (CorpusEntry& entry : corpus.entries()) {
+    const Case c = load_case(entry.case_file());
+    const Verdict verdict = examiner.judge(c, Effort::kAll);
+    const std::string_view status = status_of(entry, engine, verdict.outcome);
+    alarms += verdict.outcome == Outcome::kFail && status != name_of(Novelty::kKnown) ? 1 : 0;
+    judged += verdict.outcome == Outcome::kPass || verdict.outcome == Outcome::kFail ? 1 : 0;
+    results.push_back({{"name", entry.name()},
+                       {"title", entry.title},
+                       {"outcome", name_of(verdict.outcome)},
+                       {"status", status}});
+    if (!options.json)
+      fmt::print("{:<13}{:<11}{}\n", name_of(verdict.outcome), status, printable(entry.name()));
+    if (!options.record) continue;
+    entry.expect(observe(examiner, c, verdict));
+    entry.save();
+  }
+  print_result(options, {{"engine", to_json(engine)}, {"entries", results}},
+               fmt::format("{}: {} entries, {} new or regressed{}\n", describe(engine),
+                           results.size(), alarms, options.record ? "; recorded" : ""));
+  if (judged == 0)
+    fmt::print(stderr, "gradfuzz: no entry was compared, so this run shows nothing\n");
+  if (judged == 0) return kCannotWork;
+  return alarms > 0 && !options.record ? kFound : kFine;
+}
+
+ExitStatus add_to_corpus(const Options& options) {
+  const Examiner examiner(options.engine_choice());
+  if (options.name.find('/') != std::string::npos || options.name.empty() ||
+      options.name[0] == '.') {
+    throw UsageError(fmt::format("--name: \"{}\" cannot be a folder's name", options.name));
+  }
+  CorpusEntry entry{.folder = options.corpus_folder() / options.name,
+                    .why = options.why,
+                    .upstream = options.upstream};
+  if (std::filesystem::exists(entry.folder))
+    throw UsageError(fmt::format("--name: {} exists already", entry.folder.string()));
+  const std::vector<std::filesystem::path> files = case_files(options.paths);
+  if (files.size() > 1)
+    throw UsageError(fmt::format("{} holds {} cases; name one", options.paths[0], files.size()));
+  const Case c = load_case(files[0]);
+  const Verdict verdict = examiner.judge(c, Effort::kAll);
+  entry.title = c.title.empty() && verdict.defect ? headline(c, *verdict.defect) : c.title;
+  entry.expect(observe(examiner, c, verdict));
+  entry.save();
+  write_file(entry.case_file(), case_to_text(c));
+  print_result(options,
+               {{"folder", entry.folder.string()},
+                {"outcome", name_of(verdict.outcome)},
+                {"finding", entry.expected[0].finding}},
+               fmt::format("added {}, with outcome {} on {}\n", entry.folder.string(),
+                           name_of(verdict.outcome), describe(examiner.engine().info())));
+  return kFine;
+}
+
+}  // namespace gradfuzz::cli

@@ -1,0 +1,103 @@
+#include "harness/cli/options.h"
+
+#include <fmt/ranges.h>
+
+#include <charconv>
+#include <cmath>
+#include <map>
+
+#include "engines/installation.h"
+
+namespace gradfuzz::cli {
+namespace {
+
+std::optional<uint64_t> whole_number(std::string_view text) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+bool is_device(const std::string& text) {
+  return text == "auto" || text == "cpu" || text == "cuda" ||
+         (text.starts_with("cuda:") && whole_number(text.substr(5)));
+}
+
+}  // namespace
+
+double parse_duration(const char* option, const std::string& text) {
+  static const std::map<std::string, double> units = {{"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}};
+  double number = 0;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  const auto unit = units.find(end);
+  if (unit == units.end() || !(number > 0) || number * unit->second > 1e8) {
+    throw UsageError(
+        fmt::format("{}: \"{}\" is not a duration such as 90s, 20m or 8h", option, text));
+  }
+  return number * unit->second;
+}
+
+EngineChoice Options::engine_choice() const {
+  EngineChoice choice{.python = python, .worker = worker};
+  if (!engine.empty() || !worker.empty()) choice.hello.engine = engine.empty() ? "custom" : engine;
+  const CatalogEntry* entry = find_engine(choice.hello.engine);
+  if (entry == nullptr && worker.empty()) {
+    std::vector<const char*> names;
+    for (const CatalogEntry& known : catalog()) names.push_back(known.name);
+    throw UsageError(fmt::format("--engine: there is no engine \"{}\"; there are {}", engine,
+                                 fmt::join(names, ", ")));
+  }
+  if (!python.empty() && (!worker.empty() || !entry->in_python)) {
+    throw UsageError(
+        fmt::format("--python: engine {} does not run in Python", choice.hello.engine));
+  }
+  if (!is_device(device))
+    throw UsageError(fmt::format("--device: \"{}\" is not cpu, cuda or cuda:N", device));
+  choice.hello.device = device;
+  if (!fault.empty()) {
+    if (worker.empty() && !entry->has_faults)
+      throw UsageError(fmt::format("--fault: engine {} has no planted faults", entry->name));
+    choice.hello.options["fault"] = fault;
+  }
+  if (!timeout.empty()) choice.timeout = parse_duration("--timeout", timeout);
+  return choice;
+}
+
+Policy Options::policy() const {
+  for (const std::string& dtype : dtypes) {
+    if (!dtype_named(dtype) || !is_real(dtype_named(dtype).value_or(DType::kBool))) {
+      throw UsageError(fmt::format("--dtype: \"{}\" is not f64, f32, f16 or bf16", dtype));
+    }
+    if (dtype != "f64")
+      throw UsageError(
+          fmt::format("--dtype: this version judges f64 only, so it does not generate {}", dtype));
+  }
+  Policy chosen;
+  chosen.statements = statements;
+  std::vector<const Op*> kept;
+  for (const std::string& op : ops) {
+    kept.push_back(find_op(op));
+    if (kept.back() == nullptr)
+      throw UsageError(fmt::format("--ops: there is no op \"{}\"; `gradfuzz ops` lists them", op));
+  }
+  if (!kept.empty()) chosen.restrict_to(kept);
+  return chosen;
+}
+
+Shard Options::chosen_shard() const {
+  const size_t slash = shard.find('/');
+  const auto index = whole_number(shard.substr(0, slash));
+  const auto count =
+      slash == std::string::npos ? std::nullopt : whole_number(shard.substr(slash + 1));
+  if (!index || !count || *count == 0 || *index > *count) {
+    throw UsageError(
+        fmt::format("--shard: \"{}\" is not I/N with I from 0 to N-1, or from 1 to N", shard));
+  }
+  return {*index % *count, *count};
+}
+
+std::filesystem::path Options::corpus_folder() const {
+  return corpus.empty() ? std::filesystem::weakly_canonical(share_folder() / "corpus")
+                        : std::filesystem::path(corpus);
+}
+
+}  // namespace gradfuzz::cli

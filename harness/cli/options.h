@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "engines/catalog.h"
+#include "harness/campaign.h"
+
+namespace gradfuzz::cli {
+
+enum ExitStatus : uint8_t { kFine = 0, kFound = 1, kWrongUsage = 2, kCannotWork = 3 };
+
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The command line as it was typed. The methods check it, and throw UsageError.
+struct Options {
+  std::vector<std::string> paths;
+  bool json = false;
+
+  std::string engine;
+  std::string python;
+  std::string worker;
+  std::string device = "auto";
+  std::string fault;
+  std::string timeout;
+
+  std::vector<std::string> dtypes;
+  std::vector<std::string> ops;
+  std::optional<int64_t> statements;
+  uint64_t seed = 1;
+  std::string shard = "0/1";
+  std::string time;
+  std::optional<uint64_t> cases;
+  std::optional<int64_t> max_failures;
+  std::optional<int> jobs;
+  uint64_t audit = Campaign().audit_every;
+
+  std::string out;
+  std::string corpus;
+  bool record = false;
+  std::string name;
+  std::string why;
+  std::string upstream;
+
+  EngineChoice engine_choice() const;
+  Policy policy() const;
+  Shard chosen_shard() const;
+  std::filesystem::path corpus_folder() const;
+  std::string store_folder() const { return out.empty() ? "gradfuzz-out" : out; }
+};
+
+/// Reads `90`, `90s`, `20m` or `8h` as seconds.
+double parse_duration(const char* option, const std::string& text);
+
+}  // namespace gradfuzz::cli

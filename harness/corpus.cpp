@@ -1,0 +1,102 @@
+#include "harness/corpus.h"
+
+#include <algorithm>
+#include <array>
+
+#include "harness/files.h"
+#include "ops/json.h"
+
+namespace gradfuzz {
+namespace {
+
+constexpr int kEntryVersion = 1;
+
+Expectation read_expectation(const Json& json) {
+  expect_only(json, {"engine", "version", "outcome", "finding"});
+  return {field(json, "engine", as_string), field(json, "version", as_string),
+          field(json, "outcome", [](const Json& item) { return as_named<Outcome>(item, 4); }),
+          field_or(json, "finding", as_string, std::string())};
+}
+
+CorpusEntry read_entry(const std::filesystem::path& folder) {
+  const std::filesystem::path file = folder / "entry.json";
+  try {
+    const Json json = read_json(file);
+    if (field(json, "version", as_integer) != kEntryVersion)
+      reject("this gradfuzz reads entries of version {}", kEntryVersion);
+    expect_only(json, {"version", "title", "why", "upstream", "expected"});
+    return {folder, field(json, "title", as_string), field(json, "why", as_string),
+            field_or(json, "upstream", as_string, std::string()),
+            list_field(json, "expected", read_expectation)};
+  } catch (const InvalidCase& error) {
+    throw InvalidCase(error.what(), file.string());
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(Novelty novelty) {
+  constexpr std::array kNames = {"new", "known", "regressed"};
+  return kNames.at(static_cast<size_t>(novelty));
+}
+
+const Expectation* CorpusEntry::expectation(const EngineInfo& engine) const {
+  const auto found = std::ranges::find_if(expected, [&](const Expectation& e) {
+    return e.engine == engine.name && e.version == engine.version;
+  });
+  return found == expected.end() ? nullptr : &*found;
+}
+
+bool CorpusEntry::fails_on(const std::string& engine, const std::string& finding) const {
+  return std::ranges::any_of(expected, [&](const Expectation& e) {
+    return e.engine == engine && e.outcome == Outcome::kFail &&
+           (finding.empty() || e.finding == finding);
+  });
+}
+
+void CorpusEntry::expect(const Expectation& expectation) {
+  const auto key = [](const Expectation& e) { return std::pair(e.engine, e.version); };
+  std::erase_if(expected, [&](const Expectation& e) { return key(e) == key(expectation); });
+  expected.push_back(expectation);
+  std::ranges::sort(expected, {}, key);
+}
+
+void CorpusEntry::save() const {
+  Json json = {{"version", kEntryVersion}, {"title", title}, {"why", why}};
+  if (!upstream.empty()) json["upstream"] = upstream;
+  json["expected"] = Json::array();
+  for (const Expectation& e : expected) {
+    json["expected"].push_back(
+        {{"engine", e.engine}, {"version", e.version}, {"outcome", name_of(e.outcome)}});
+    if (!e.finding.empty()) json["expected"].back()["finding"] = e.finding;
+  }
+  write_file(folder / "entry.json", pretty(json));
+}
+
+Corpus::Corpus(const std::filesystem::path& folder) {
+  if (!std::filesystem::is_directory(folder))
+    throw InvalidCase("no such corpus folder", folder.string());
+  for (const auto& item : std::filesystem::directory_iterator(folder)) {
+    if (std::filesystem::exists(item.path() / "case.json"))
+      entries_.push_back(read_entry(item.path()));
+  }
+  std::ranges::sort(entries_, {}, &CorpusEntry::folder);
+}
+
+const CorpusEntry* Corpus::find(const std::string& finding, const EngineInfo& engine) const {
+  const auto found = std::ranges::find_if(
+      entries_, [&](const CorpusEntry& entry) { return entry.fails_on(engine.name, finding); });
+  return found == entries_.end() ? nullptr : &*found;
+}
+
+Novelty Corpus::novelty(const std::string& finding, const EngineInfo& engine) const {
+  if (find(finding, engine) == nullptr) return Novelty::kNew;
+  const bool expected_here = std::ranges::any_of(entries_, [&](const CorpusEntry& entry) {
+    const Expectation* here = entry.expectation(engine);
+    return entry.fails_on(engine.name, finding) &&
+           (here == nullptr || here->outcome != Outcome::kPass);
+  });
+  return expected_here ? Novelty::kKnown : Novelty::kRegressed;
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "engines/engine.h"
+#include "oracles/verdict.h"
+
+namespace gradfuzz {
+
+/// How a case ends on one version of one engine.
+struct Expectation {
+  std::string engine;
+  std::string version;
+  Outcome outcome = Outcome::kPass;
+  /// For a failure, its identity.
+  std::string finding;
+};
+
+/// A folder with a `case.json` and an `entry.json`. docs/findings.md describes both.
+struct CorpusEntry {
+  std::filesystem::path folder;
+  std::string title;
+  /// Why the engine is wrong, with the right value derived; or why the case must pass.
+  std::string why;
+  std::string upstream;
+  std::vector<Expectation> expected;
+
+  std::string name() const { return folder.filename(); }
+  std::filesystem::path case_file() const { return folder / "case.json"; }
+  const Expectation* expectation(const EngineInfo& engine) const;
+  /// Whether any version of the engine is expected to fail, with this identity if one is given.
+  bool fails_on(const std::string& engine, const std::string& finding = "") const;
+
+  void expect(const Expectation& expectation);
+  void save() const;
+};
+
+enum class Novelty : uint8_t { kNew, kKnown, kRegressed };
+std::string_view name_of(Novelty novelty);
+
+class Corpus {
+ public:
+  /// Throws InvalidCase, with the file's name, if the folder or an entry cannot be read.
+  explicit Corpus(const std::filesystem::path& folder);
+
+  std::vector<CorpusEntry>& entries() { return entries_; }
+  /// The entry that expects this finding of the engine, if there is one.
+  const CorpusEntry* find(const std::string& finding, const EngineInfo& engine) const;
+  /// A known finding has regressed if its entry expects this very version to pass.
+  Novelty novelty(const std::string& finding, const EngineInfo& engine) const;
+
+ private:
+  std::vector<CorpusEntry> entries_;
+};
+
+}  // namespace gradfuzz

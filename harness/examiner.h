@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+
+#include "engines/catalog.h"
+#include "oracles/judge.h"
+
+namespace gradfuzz {
+
+/// One job's workers: the engine under test, and the LibTorch oracle.
+class Examiner {
+ public:
+  explicit Examiner(const EngineChoice& choice)
+      : Examiner(make_engine(choice), make_libtorch_oracle(), !choice.is_pytorch()) {}
+  Examiner(std::unique_ptr<Engine> engine, std::unique_ptr<Engine> libtorch, bool independent)
+      : engine_(std::move(engine)),
+        libtorch_(std::move(libtorch)),
+        court_{*engine_, *libtorch_, independent} {}
+
+  Engine& engine() const { return *engine_; }
+  Verdict judge(const Trace& trace, Effort effort) const {
+    return gradfuzz::judge(trace, court_, effort);
+  }
+  Verdict judge(const Case& c, Effort effort) const { return judge(Trace(c), effort); }
+
+ private:
+  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Engine> libtorch_;
+  Court court_;
+};
+
+}  // namespace gradfuzz

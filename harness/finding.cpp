@@ -1,0 +1,140 @@
+#include "harness/finding.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "harness/reducer/passes.h"
+#include "harness/reducer/refit.h"
+#include "ops/error.h"
+
+namespace gradfuzz {
+namespace {
+
+using Kind = Defect::Kind;
+
+/// A case that fails one time in three is missed by this many runs one time in 100.
+constexpr int kFlakyRuns = 12;
+/// Reducing a hang waits once for each step, so it uses this share of the limit, and the result
+/// is confirmed with the whole.
+constexpr double kReducingTimeoutShare = 0.05;
+
+/// The start of a message, without the numbers, which change as a case shrinks.
+std::string gist(const std::string& message) {
+  std::string letters;
+  for (const unsigned char letter : message.substr(0, message.find('\n'))) {
+    if (std::isalpha(letter) != 0 && letters.size() < 24) letters += static_cast<char>(letter);
+  }
+  return letters;
+}
+
+/// A wrong derivative may move to a plainer mode, which is how one bug keeps one identity.
+bool same_way(const Defect& a, const Defect& b) {
+  if (a.is_derivative() || b.is_derivative()) return a.is_derivative() && b.is_derivative();
+  return a.kind == b.kind && (a.kind != Kind::kException || gist(a.message) == gist(b.message));
+}
+
+std::optional<Defect> recurrence(const Examiner& examiner, const Trace& trace, const Defect& like,
+                                 Effort effort, int runs) {
+  for (int run = 0; run < runs; ++run) {
+    std::optional<Defect> defect = examiner.judge(trace, effort).defect;
+    if (defect && same_way(*defect, like)) return defect;
+  }
+  return std::nullopt;
+}
+
+class ShortTimeout {
+ public:
+  ShortTimeout(Engine& engine, bool applies) : engine_(engine), full_(engine.set_timeout({})) {
+    engine.set_timeout(applies ? full_ * kReducingTimeoutShare : full_);
+  }
+  ~ShortTimeout() { engine_.set_timeout(full_); }
+  ShortTimeout(const ShortTimeout&) = delete;
+  ShortTimeout& operator=(const ShortTimeout&) = delete;
+
+ private:
+  Engine& engine_;
+  std::chrono::duration<double> full_;
+};
+
+StillFails fails_like(const Examiner& examiner, const Defect& defect, bool flaky) {
+  return [&examiner, defect, flaky](const Trace& trace) {
+    const ShortTimeout shorter(examiner.engine(), defect.kind == Kind::kHang);
+    return recurrence(examiner, trace, defect, Effort::kQuick, flaky ? kFlakyRuns : 1).has_value();
+  };
+}
+
+bool passes_nearby(const Examiner& examiner, Case c) {
+  size_t position = 0;
+  for (Input& input : c.inputs) {
+    if (!is_real(input.value.dtype) || input.layout == Layout::kBroadcast) continue;
+    for (double& element : input.value.data) {
+      element = round_to(input.value.dtype, element + ordinary_value(position++) *
+                                                          std::max(1.0, std::abs(element)) / 64);
+    }
+  }
+  try {
+    return examiner.judge(c, Effort::kQuick).outcome == Outcome::kPass;
+  } catch (const InvalidCase&) {
+    return false;
+  }
+}
+
+std::optional<size_t> first_wrong_statement(const Case& c, const StillFails& still_fails) {
+  for (size_t count = 1; count < c.statements.size(); ++count) {
+    Case start = c;
+    try {
+      cut_program(start, count);
+      ask_standard_queries(start, deepest_mode(c));
+      if (still_fails(Trace(start))) return count - 1;
+    } catch (const InvalidCase&) {
+      continue;  // It ends in a mask, which has no derivative.
+    }
+  }
+  return c.statements.empty() ? std::nullopt : std::optional(c.statements.size() - 1);
+}
+
+}  // namespace
+
+std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
+                                const Defect& defect) {
+  const Trace trace(failing);
+  const StillFails fails_once = fails_like(examiner, defect, false);
+  Finding finding{.original = failing, .defect = defect};
+  finding.flaky = !fails_once(trace) || !fails_once(trace) ||
+                  (defect.has_element() && !(fails_once(trace) && fails_once(trace)));
+  if (finding.flaky && defect.kind == Kind::kHang) return std::nullopt;
+
+  const StillFails still_fails = fails_like(examiner, defect, finding.flaky);
+  finding.minimized = reduce_case(failing, still_fails);
+  const int runs = defect.kind == Kind::kHang ? 1 : kFlakyRuns;
+  if (auto confirmed =
+          recurrence(examiner, Trace(finding.minimized), defect, Effort::kSuspects, runs)) {
+    finding.defect = std::move(*confirmed);
+    finding.identity = identify(finding.minimized, finding.defect.kind, still_fails);
+    return finding;
+  }
+  if (defect.kind == Kind::kHang) return std::nullopt;
+  // Two oracles did convict the engine on the case as it was, so that one is kept.
+  finding.minimized = failing;
+  finding.flaky = true;
+  finding.identity = {.kind = defect.kind, .triggers = {"not-reproduced"}};
+  return finding;
+}
+
+void confirm_afresh(const Examiner& examiner, Finding& finding) {
+  // Each run of a hang was in a fresh worker.
+  if (finding.defect.kind == Kind::kHang) return;
+  examiner.engine().restart();
+  finding.flaky |=
+      !recurrence(examiner, Trace(finding.minimized), finding.defect, Effort::kQuick, 1);
+}
+
+void investigate(const Examiner& examiner, Finding& finding) {
+  const Case& c = finding.minimized;
+  finding.at_this_point_only =
+      finding.defect.has_element() && !finding.flaky && passes_nearby(examiner, c);
+  finding.first_wrong_statement =
+      first_wrong_statement(c, fails_like(examiner, finding.defect, finding.flaky));
+}
+
+}  // namespace gradfuzz

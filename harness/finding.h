@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/examiner.h"
+#include "harness/identity.h"
+
+namespace gradfuzz {
+
+struct Finding {
+  Identity identity;
+  Case original;
+  Case minimized;
+  /// On the minimized case.
+  Defect defect;
+  /// The same case does not fail every time.
+  bool flaky = false;
+
+  // What `investigate` adds.
+  /// Inputs a little to the side pass.
+  bool at_this_point_only = false;
+  /// The top-level statement that ends the shortest failing start of the program.
+  std::optional<size_t> first_wrong_statement;
+};
+
+/// Reduces and identifies a case that failed with `defect`. Gives nothing for a hang that does
+/// not happen again, as a busy machine can cause one.
+std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
+                                const Defect& defect);
+
+// A campaign does these two once for each identity.
+
+/// Runs the minimized case in a fresh worker, and marks the finding flaky if it passes there.
+void confirm_afresh(const Examiner& examiner, Finding& finding);
+void investigate(const Examiner& examiner, Finding& finding);
+
+}  // namespace gradfuzz

@@ -1,0 +1,112 @@
+#include "harness/identity.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "harness/reducer/complexity.h"
+#include "harness/reducer/passes.h"
+#include "harness/reducer/refit.h"
+#include "ops/error.h"
+#include "ops/features.h"
+
+namespace gradfuzz {
+namespace {
+
+bool is_replaceable(const Case& c, size_t position, const Statement& call,
+                    const StillFails& still_fails) {
+  return std::ranges::any_of(stand_ins_for(call), [&](const Statement& other) {
+    Case changed = c;
+    nth_statement(changed, position) = other;
+    try {
+      refit(changed);
+      return still_fails(Trace(changed));
+    } catch (const InvalidCase&) {
+      return false;
+    }
+  });
+}
+
+/// Ops that compute come before views, which mostly supply a layout, and those before stand-ins.
+std::set<std::string> culprits_of(const Case& c, const StillFails& still_fails) {
+  std::set<std::string> computing, viewing, plain;
+  for_each_statement(c.statements, [&](const Statement& call) {
+    if (!call.is_control() && !call.op->is(kStandIn))
+      (call.op->is(kView) ? viewing : computing).insert(call.op->name);
+  });
+  if (!computing.empty()) return computing;
+  if (!viewing.empty()) return viewing;
+  size_t position = 0;
+  for_each_statement(c.statements, [&](const Statement& call) {
+    if (!call.is_control() && !is_replaceable(c, position, call, still_fails))
+      plain.insert(call.op->name);
+    ++position;
+  });
+  return plain;
+}
+
+/// Only the most extreme class, as the others may be there just because the reducer got stuck.
+void add_value_class(const std::vector<Input>& tensors, const char* suffix,
+                     std::vector<std::string>& triggers) {
+  constexpr std::array kNames = {"", "zero", "tiny", "huge", "non-finite"};
+  ValueClass found = ValueClass::kOrdinary;
+  for (const Input& input : tensors) {
+    for (const double element : input.value.data) {
+      if (is_real(input.value.dtype)) found = std::max(found, class_of(element));
+    }
+  }
+  if (found != ValueClass::kOrdinary)
+    triggers.push_back(fmt::format("{}-{}", kNames.at(static_cast<size_t>(found)), suffix));
+}
+
+}  // namespace
+
+std::string Identity::text() const {
+  std::string line(name_of(kind));
+  if (!culprits.empty()) line += fmt::format(" in {}", fmt::join(culprits, ", "));
+  if (!triggers.empty()) line += fmt::format(" ({})", fmt::join(triggers, ", "));
+  return line;
+}
+
+std::string Identity::id() const {
+  uint32_t hash = 2166136261U;  // FNV-1a
+  for (const unsigned char byte : text()) hash = (hash ^ byte) * 16777619U;
+  return fmt::format("{:08x}", hash);
+}
+
+Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& still_fails) {
+  const std::set<std::string> culprits = culprits_of(minimized, still_fails);
+  Identity identity{kind, {culprits.begin(), culprits.end()}};
+  if (!minimized.queries.empty()) identity.triggers.emplace_back(name_of(deepest_mode(minimized)));
+
+  using enum Feature;
+  const Features features(minimized);
+  for (const Feature feature :
+       {kControlFlow, kMutation, kUnusedInput, kIntermediate, kAccumulation, kUpdate}) {
+    if (features.has(feature)) identity.triggers.emplace_back(name_of(feature));
+  }
+  // Where an op is to blame, only its own operands matter; otherwise any sharing may.
+  const bool shared = culprits.empty() ? features.has(kFanOut) && !features.has(kMutation)
+                                       : features.has(kRepeatedOperand);
+  if (shared)
+    identity.triggers.emplace_back(name_of(culprits.empty() ? kFanOut : kRepeatedOperand));
+  if (culprits.empty() && features.has(kView)) identity.triggers.emplace_back(name_of(kView));
+  const size_t structural = identity.triggers.size();
+  add_value_class(minimized.inputs, "input", identity.triggers);
+  if (identity.triggers.size() == structural)
+    add_value_class(minimized.seeds, "seed", identity.triggers);
+  return identity;
+}
+
+std::vector<std::string> ops_of(const Case& c) {
+  std::vector<std::string> names;
+  for_each_statement(c.statements, [&](const Statement& call) {
+    if (!call.is_control() && std::ranges::count(names, call.op->name) == 0)
+      names.push_back(call.op->name);
+  });
+  return names;
+}
+
+}  // namespace gradfuzz

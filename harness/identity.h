@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/reducer/reducer.h"
+#include "oracles/verdict.h"
+
+namespace gradfuzz {
+
+/// What makes two failures the same finding. A wrong gradient has no stack trace, so this is read
+/// from the minimized case. It does not depend on the engine.
+struct Identity {
+  Defect::Kind kind = Defect::Kind::kWrongValue;
+  /// The ops that no plain one can replace. None if the bug is in the engine's machinery.
+  std::vector<std::string> culprits;
+  /// What else the failure needs: a mode, a feature, a class of value.
+  std::vector<std::string> triggers;
+
+  /// Eight hexadecimal digits. Corpora and stores hold these, so the recipe must not change.
+  std::string id() const;
+  std::string text() const;
+};
+
+Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& still_fails);
+
+/// The distinct ops of a case, in order of appearance.
+std::vector<std::string> ops_of(const Case& c);
+
+}  // namespace gradfuzz

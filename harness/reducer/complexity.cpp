@@ -1,0 +1,81 @@
+#include "harness/reducer/complexity.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/edit.h"
+
+namespace gradfuzz {
+namespace {
+
+/// Plain ops before others, and of those, the ones that need nothing saved.
+int64_t rank_of(const Op& op) {
+  if (!op.is(kStandIn)) return 100'000;
+  return (op.is(kLinear) ? 0 : 10'000) + 1000 * std::ssize(op.operands) +
+         static_cast<int64_t>(op.index);
+}
+
+int64_t distance(const Attribute& value, const Attribute& usual) {
+  if (value == usual) return 0;
+  const auto weight = [](int64_t number) { return 2 * std::abs(number) + (number < 0 ? 9 : 0); };
+  int64_t total = 1;
+  if (const auto* number = std::get_if<int64_t>(&value)) total += weight(*number);
+  if (const auto* list = std::get_if<Ints>(&value)) {
+    for (const int64_t number : *list) total += 1 + weight(number);
+  }
+  return total;
+}
+
+}  // namespace
+
+ValueClass class_of(double value) {
+  if (!std::isfinite(value)) return ValueClass::kNonFinite;
+  if (value == 0) return ValueClass::kZero;
+  if (std::abs(value) < 1e-3) return ValueClass::kTiny;
+  return std::abs(value) > 10 ? ValueClass::kHuge : ValueClass::kOrdinary;
+}
+
+Complexity::Complexity(const Case& c)
+    : queries(std::ssize(c.queries)), query_parts(std::ssize(c.outputs)) {
+  for_each_statement(c.statements, [&](const Statement& statement) {
+    ++statements;
+    operands += std::ssize(statement.operands) - std::ranges::count(statement.operands, kAbsent);
+    if (statement.is_control()) {
+      control += 100 + statement.trips;
+      return;
+    }
+    writes += statement.kind == Statement::Kind::kInPlace ? 1 : 0;
+    ops += rank_of(*statement.op);
+    for (size_t i = 0; i < statement.attributes.size(); ++i) {
+      attributes += distance(statement.attributes[i], statement.op->attributes[i].usual);
+    }
+  });
+  for (const int uses : program_uses(c)) reuses += std::max(uses - 1, 0);
+
+  for (const Query& query : c.queries) {
+    if (query.kind == Query::Kind::kUpdate) continue;
+    mode = std::max<int64_t>(mode, static_cast<int64_t>(mode_of(c, query)));
+    query_parts += std::ssize(query.of) + std::ssize(query.wrt) +
+                   (query.kind == Query::Kind::kBackward ? 1 : 0);
+    query_parts +=
+        std::ranges::count_if(query.seeds, [&](ValueId id) { return c.given(id) == nullptr; });
+    options += (query.keep_graph ? 1 : 0) + (query.create_graph ? 1 : 0);
+  }
+  query_parts += 2 * std::ssize(c.intermediates());
+
+  for (const auto* list : {&c.inputs, &c.seeds}) {
+    for (const Input& input : *list) {
+      const Array& array = input.value;
+      empty_tensors += array.data.empty() ? 1 : 0;
+      elements += std::ssize(array.data);
+      for (const int64_t size : array.shape) axes += 1 + size;
+      options += (input.differentiated ? 1 : 0) + (input.layout == Layout::kContiguous ? 0 : 1);
+      for (const double element : array.data) {
+        special_values += is_real(array.dtype) ? static_cast<int64_t>(class_of(element)) : 0;
+        digits += std::ssize(to_text(element));
+      }
+    }
+  }
+}
+
+}  // namespace gradfuzz

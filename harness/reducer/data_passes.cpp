@@ -1,0 +1,176 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "harness/reducer/complexity.h"
+#include "harness/reducer/passes.h"
+#include "harness/reducer/refit.h"
+
+namespace gradfuzz {
+namespace {
+
+/// Past this many elements, a tensor's values are simplified only as a whole.
+constexpr size_t kMostSingleElements = 12;
+
+struct Axis {
+  size_t input;
+  size_t axis;
+};
+
+/// Keeps `length` elements from `start` on. An empty axis is filled instead.
+void crop(Array& array, size_t axis, int64_t start, int64_t length) {
+  const Shape strides = row_major_strides(array.shape);
+  array.shape[axis] = length;
+  std::vector<double> kept;
+  for_each_offset(array.shape, strides, start * strides[axis], [&](int64_t at) {
+    kept.push_back(array.data.empty() ? round_to(array.dtype, ordinary_value(kept.size()))
+                                      : array.data[at]);
+  });
+  array.data = std::move(kept);
+}
+
+/// Sizes also stand in attributes and bound indices, which have to follow.
+void follow_size(Case& c, int64_t from, int64_t to) {
+  for_each_statement(c.statements, [&](Statement& statement) {
+    for (Attribute& attribute : statement.attributes) {
+      if (auto* list = std::get_if<Ints>(&attribute)) std::ranges::replace(*list, from, to);
+    }
+  });
+  for (Input& input : c.inputs) {
+    if (input.value.dtype != DType::kI64) continue;
+    for (double& index : input.value.data) index = std::min(index, static_cast<double>(to - 1));
+  }
+}
+
+bool shrink_axes(const std::vector<Axis>& axes, int64_t size, const Offer& offer) {
+  std::set<std::pair<int64_t, int64_t>> spans{{1, 0}};
+  if (size > 1)
+    spans = {{1, 0},        {1, size - 1}, {size / 2, 0}, {size - size / 2, size / 2},
+             {size - 1, 0}, {size - 1, 1}};
+  if (size > 8) spans.insert({size - size / 8, 0});
+  for (const auto& span : spans) {
+    for (const bool follow : {false, true}) {
+      const auto edit = [&](Case& c) {
+        for (const Axis& at : axes)
+          crop(c.inputs[at.input].value, at.axis, span.second, span.first);
+        if (follow) follow_size(c, size, span.first);
+      };
+      if (offer(edit)) return true;
+    }
+  }
+  return false;
+}
+
+bool drop_unit_axes(const Case& current, const Offer& offer) {
+  const auto squeeze = [](Case& c, size_t least_rank, bool front) {
+    for (Input& input : c.inputs) {
+      Shape& shape = input.value.shape;
+      if (shape.size() >= least_rank && (front ? shape.front() : shape.back()) == 1)
+        shape.erase(front ? shape.begin() : shape.end() - 1);
+    }
+  };
+  for (const size_t least_rank : {1, 2}) {
+    for (const bool front : {true, false}) {
+      if (offer([&](Case& c) { squeeze(c, least_rank, front); })) return true;
+    }
+  }
+  for (size_t i = 0; i < current.inputs.size(); ++i) {
+    const Shape& shape = current.inputs[i].value.shape;
+    for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+      const auto edit = [&](Case& c) {
+        c.inputs[i].value.shape.erase(c.inputs[i].value.shape.begin() + axis);
+      };
+      if (shape[axis] == 1 && offer(edit)) return true;
+    }
+  }
+  return false;
+}
+
+std::vector<double> simpler_numbers(double value, size_t position) {
+  std::vector<double> numbers{2, ordinary_value(position),
+                              std::copysign(ordinary_value(position), value), 0};
+  if (std::isfinite(value) && value != 0) {
+    const double unit = std::pow(10.0, std::floor(std::log10(std::abs(value))));
+    numbers.insert(numbers.end(), {std::round(value), std::round(value * 10) / 10,
+                                   std::round(value / unit) * unit});
+  }
+  return numbers;
+}
+
+bool simplify_tensor(const Input& current,
+                     const std::function<bool(const std::function<void(Input&)>&)>& offer) {
+  if (current.layout != Layout::kContiguous &&
+      offer([](Input& input) { input.layout = Layout::kContiguous; }))
+    return true;
+  if (current.differentiated && offer([](Input& input) { input.differentiated = false; }))
+    return true;
+  const Array& array = current.value;
+  const auto rewrite = [&](const std::function<double(double, size_t)>& f) {
+    return offer([&](Input& input) {
+      for (size_t i = 0; i < array.data.size(); ++i)
+        input.value.data[i] = round_to(array.dtype, f(array.data[i], i));
+    });
+  };
+  if (!is_real(array.dtype)) return rewrite([](double, size_t) { return 0; });
+  if (rewrite([](double, size_t) { return 1; }) ||
+      rewrite([](double, size_t i) { return ordinary_value(i); }) ||
+      rewrite([](double x, size_t i) {
+        return class_of(x) == ValueClass::kOrdinary ? x : ordinary_value(i);
+      }) ||
+      rewrite([](double x, size_t) {
+        return class_of(x) == ValueClass::kOrdinary ? std::round(x * 10) / 10 : x;
+      })) {
+    return true;
+  }
+  for (size_t at = 0; at < array.data.size(); ++at) {
+    if (array.data.size() > kMostSingleElements &&
+        class_of(array.data[at]) == ValueClass::kOrdinary)
+      continue;
+    for (const double number : simpler_numbers(array.data[at], at)) {
+      if (number != array.data[at] &&
+          rewrite([&](double x, size_t i) { return i == at ? number : x; }))
+        return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool shrink_shapes(const Trace& trace, const Offer& offer) {
+  const Case& current = trace.source();
+  std::map<int64_t, std::vector<Axis>, std::greater<>> by_size;
+  for (size_t i = 0; i < current.inputs.size(); ++i) {
+    const Shape& shape = current.inputs[i].value.shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] != 1) by_size[shape[axis]].push_back({i, axis});
+    }
+  }
+  // Axes of one size are often tied to each other, so they are tried all together, alone, and in
+  // pairs.
+  for (const auto& [size, axes] : by_size) {
+    if (shrink_axes(axes, size, offer)) return true;
+    for (size_t i = 0; axes.size() > 1 && i < axes.size(); ++i) {
+      if (shrink_axes({axes[i]}, size, offer)) return true;
+      for (size_t j = 0; axes.size() > 2 && axes.size() <= 8 && j < i; ++j) {
+        if (shrink_axes({axes[j], axes[i]}, size, offer)) return true;
+      }
+    }
+  }
+  return drop_unit_axes(current, offer);
+}
+
+bool simplify_values(const Trace& trace, const Offer& offer) {
+  for (const auto list : {&Case::inputs, &Case::seeds}) {
+    for (size_t i = 0; i < (trace.source().*list).size(); ++i) {
+      const auto offer_tensor = [&](const std::function<void(Input&)>& edit) {
+        return offer([&](Case& c) { edit((c.*list)[i]); });
+      };
+      if (simplify_tensor((trace.source().*list)[i], offer_tensor)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace gradfuzz

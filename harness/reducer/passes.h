@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+
+#include "ops/trace.h"
+
+namespace gradfuzz {
+
+/// Tries an edit on a copy of the current case, and says whether the result was kept. An edit may
+/// leave loose ends for `refit`, and may throw InvalidCase.
+using Offer = std::function<bool(const std::function<void(Case&)>& edit)>;
+
+/// Offers edits of the traced case until one is kept, and says whether one was.
+using Pass = bool (*)(const Trace& trace, const Offer& offer);
+
+bool remove_control_flow(const Trace& trace, const Offer& offer);
+bool isolate_statements(const Trace& trace, const Offer& offer);
+bool cut_after_statements(const Trace& trace, const Offer& offer);
+bool simplify_queries(const Trace& trace, const Offer& offer);
+bool remove_statements(const Trace& trace, const Offer& offer);
+bool replace_by_inputs(const Trace& trace, const Offer& offer);
+bool simplify_calls(const Trace& trace, const Offer& offer);
+bool shrink_shapes(const Trace& trace, const Offer& offer);
+bool shrink_attributes(const Trace& trace, const Offer& offer);
+bool simplify_values(const Trace& trace, const Offer& offer);
+
+// Edits that the passes share with each other, and with the analysis of a finding.
+
+/// The statement at this position, counting nested ones in the order they are written.
+Statement& nth_statement(Case& c, size_t position);
+/// Replaces that statement by others, or by none.
+void splice(Case& c, size_t position, std::vector<Statement> statements);
+/// Ends the program after its first `count` top-level statements, and returns what the last made.
+void cut_program(Case& c, size_t count);
+/// Every way to put a stand-in op in the place of a call, on some of the call's operands.
+std::vector<Statement> stand_ins_for(const Statement& call);
+
+}  // namespace gradfuzz

@@ -1,0 +1,75 @@
+#include "harness/reducer/passes.h"
+#include "harness/reducer/refit.h"
+#include "ops/edit.h"
+
+namespace gradfuzz {
+namespace {
+
+using Kind = Query::Kind;
+
+/// Keeps only one position of a list and its partner, or all but that one.
+void narrow(ValueIds& ids, ValueIds& partners, int64_t position, bool only) {
+  for (ValueIds* list : {&ids, &partners}) {
+    if (only) {
+      *list = {(*list)[position]};
+    } else {
+      list->erase(list->begin() + position);
+    }
+  }
+}
+
+bool narrow_lists(const Query& query, size_t q, const Offer& offer) {
+  const auto of_partners = query.is_reverse() ? &Query::seeds : &Query::results;
+  const auto wrt_partners = query.is_reverse() ? &Query::results : &Query::seeds;
+  for (const bool only : {true, false}) {
+    for (const auto& lists :
+         {std::pair(&Query::of, of_partners), std::pair(&Query::wrt, wrt_partners)}) {
+      const int64_t count = std::ssize(query.*lists.first);
+      for (int64_t i = 0; count > 1 && i < count; ++i) {
+        if (offer([&](Case& c) {
+              narrow(c.queries[q].*lists.first, c.queries[q].*lists.second, i, only);
+            }))
+          return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool simplify_query(const Case& current, size_t q, const Offer& offer) {
+  const Query& query = current.queries[q];
+  if (offer([&](Case& c) { c.queries.erase(c.queries.begin() + static_cast<int64_t>(q)); }))
+    return true;
+  if (query.kind == Kind::kUpdate) return false;
+  if (narrow_lists(query, q, offer)) return true;
+  if (query.kind == Kind::kBackward && offer([&](Case& c) { c.queries[q].kind = Kind::kGrad; }))
+    return true;
+  for (size_t i = 0; i < query.seeds.size(); ++i) {
+    const auto plain_seed = [&](Case& c) {
+      c.queries[q].seeds[i] = add_seed(c, Array::filled(DType::kF64, {0}, 0));
+    };
+    if (current.given(query.seeds[i]) == nullptr && offer(plain_seed)) return true;
+  }
+  if (query.create_graph) return offer([&](Case& c) { c.queries[q].create_graph = false; });
+  return query.keep_graph && offer([&](Case& c) { c.queries[q].keep_graph = false; });
+}
+
+}  // namespace
+
+bool simplify_queries(const Trace& trace, const Offer& offer) {
+  const Case& current = trace.source();
+  if (offer([](Case& c) { c.queries.clear(); })) return true;
+  // A bug is reported in the plainest mode that shows it, so that its other modes are no new bugs.
+  for (int mode = 0; mode <= static_cast<int>(deepest_mode(current)); ++mode) {
+    if (offer([&](Case& c) { ask_standard_queries(c, static_cast<Mode>(mode)); })) return true;
+  }
+  for (size_t q = current.queries.size(); q-- > 0;) {
+    if (simplify_query(current, q, offer)) return true;
+  }
+  for (int64_t i = 0; current.outputs.size() > 1 && i < std::ssize(current.outputs); ++i) {
+    if (offer([&](Case& c) { c.outputs.erase(c.outputs.begin() + i); })) return true;
+  }
+  return false;
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,145 @@
+#include "harness/reducer/refit.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "ops/edit.h"
+#include "ops/error.h"
+#include "ops/structure.h"
+#include "ops/trace.h"
+
+namespace gradfuzz {
+namespace {
+
+/// Keeps the ids that pass, each once, and the same positions of their partners.
+void keep_if(ValueIds& ids, ValueIds& partners, const std::function<bool(ValueId)>& keep) {
+  for (size_t i = ids.size(); i-- > 0;) {
+    if (keep(ids[i]) && position_of(ids, ids[i]) == i) continue;
+    ids.erase(ids.begin() + static_cast<int64_t>(i));
+    if (i < partners.size()) partners.erase(partners.begin() + static_cast<int64_t>(i));
+  }
+}
+
+void drop_dangling(Case& c) {
+  std::vector<bool> defined(c.id_count());
+  for (const Statement& statement : c.statements) {
+    for (const ValueId id : statement.results) defined[id] = true;
+  }
+  ValueIds none;
+  keep_if(c.outputs, none, [&](ValueId id) { return defined[id] || c.given(id) != nullptr; });
+
+  ValueIds differentiable = c.outputs;
+  std::vector<Query> kept;
+  for (Query query : c.queries) {
+    const bool reverse = query.is_reverse();
+    const bool update = query.kind == Query::Kind::kUpdate;
+    keep_if(query.of, reverse ? query.seeds : query.results,
+            [&](ValueId id) { return contains(differentiable, id); });
+    keep_if(query.wrt, reverse ? query.results : query.seeds, [&](ValueId id) {
+      const Input* given = c.given(id);
+      return given == nullptr ? defined[id] : update || given->differentiated;
+    });
+    if (query.wrt.empty() || (query.of.empty() && !update)) continue;
+    differentiable.insert(differentiable.end(), query.results.begin(), query.results.end());
+    kept.push_back(std::move(query));
+  }
+  c.queries = std::move(kept);
+}
+
+void resize(Input& seed, const Value& like) {
+  Array& old = seed.value;
+  if (old.shape == like.shape && old.dtype == like.dtype) return;
+  Array array = Array::filled(like.dtype, like.shape, 0);
+  for (size_t i = 0; i < array.data.size(); ++i) {
+    array.data[i] =
+        round_to(like.dtype, old.data.empty() ? ordinary_value(i) : old.data[i % old.data.size()]);
+  }
+  old = std::move(array);
+}
+
+/// Fills a seed that has a shape but no values yet.
+void fill(Input& seed, SeedStyle style, size_t number) {
+  std::vector<double>& data = seed.value.data;
+  for (size_t i = 0; i < data.size(); ++i) {
+    const bool zero = style == SeedStyle::kWithZeros && (i + number) % 2 == 0;
+    data[i] = zero ? 0
+                   : round_to(seed.value.dtype,
+                              ordinary_value(style == SeedStyle::kBroadcast ? 1 : i + number + 1));
+  }
+  if (style == SeedStyle::kStrided)
+    seed.layout = seed.value.shape.size() > 1 ? Layout::kTransposed : Layout::kStrided;
+  if (style == SeedStyle::kBroadcast && !seed.differentiated) seed.layout = Layout::kBroadcast;
+}
+
+}  // namespace
+
+double ordinary_value(size_t position) {
+  constexpr std::array kValues = {0.5, 1.5, 0.7, 2.5, 0.3, 1.2, 0.9, 1.8, 0.4, 2.2, 0.6};
+  return kValues.at(position % kValues.size());
+}
+
+void refit(Case& c) {
+  drop_dangling(c);
+  remove_unused(c);
+  drop_dangling(c);
+  check_structure(c);
+  step_through(c, [&](const Interpreter& run, size_t done) {
+    if (done < c.statements.size()) return;
+    std::map<ValueId, const Value*> likes;
+    const auto like = [&](ValueId id) { return likes.contains(id) ? likes[id] : &run.value(id); };
+    for (const Query& query : c.queries) {
+      const ValueIds& seeded = query.is_reverse() ? query.of : query.wrt;
+      const ValueIds& targets = query.is_reverse() ? query.wrt : query.of;
+      const auto is_unplaced_seed = [&](ValueId id) {
+        return !likes.contains(id) && std::ranges::count(c.seeds, id, &Input::id) > 0;
+      };
+      if (std::ranges::any_of(query.wrt, is_unplaced_seed))
+        reject("a seed that no query uses is differentiated");
+      for (size_t i = 0; i < seeded.size(); ++i) likes[query.seeds[i]] = like(seeded[i]);
+      for (size_t i = 0; i < query.results.size(); ++i) likes[query.results[i]] = like(targets[i]);
+    }
+    for (Input& seed : c.seeds) resize(seed, *like(seed.id));
+  });
+}
+
+void ask_standard_queries(Case& c, Mode mode, SeedStyle style) {
+  c.queries.clear();
+  c.seeds.clear();
+  refit(c);
+  ValueIds leaves;
+  for (const Input& input : c.inputs) {
+    if (input.differentiated) leaves.push_back(input.id);
+  }
+  const auto ask = [&](bool reverse, ValueIds of, ValueIds wrt, bool inner) {
+    Query query{reverse ? Query::Kind::kGrad : Query::Kind::kJvp, std::move(of), std::move(wrt)};
+    while (query.seeds.size() < (reverse ? query.of : query.wrt).size()) {
+      query.seeds.push_back(add_seed(c, Array::filled(DType::kF64, {0}, 0), inner));
+    }
+    while (query.results.size() < (reverse ? query.wrt : query.of).size())
+      query.results.push_back(c.fresh('g'));
+    query.keep_graph = query.create_graph = reverse && inner;
+    return c.queries.emplace_back(std::move(query));
+  };
+  const bool second = is_second_order(mode);
+  const Query inner = ask(mode == Mode::kReverse || mode == Mode::kReverseOverReverse ||
+                              mode == Mode::kForwardOverReverse,
+                          c.outputs, leaves, second);
+  if (second) {
+    leaves.insert(leaves.end(), inner.seeds.begin(), inner.seeds.end());
+    ask(mode == Mode::kReverseOverReverse || mode == Mode::kReverseOverForward, inner.results,
+        leaves, false);
+  }
+  refit(c);
+  for (size_t i = 0; i < c.seeds.size(); ++i) fill(c.seeds[i], style, i);
+}
+
+Mode deepest_mode(const Case& c) {
+  Mode mode = Mode::kReverse;
+  for (const Query& query : c.queries) {
+    if (query.kind != Query::Kind::kUpdate) mode = std::max(mode, mode_of(c, query));
+  }
+  return mode;
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+
+#include "harness/finding.h"
+#include "ops/case_json.h"
+
+namespace gradfuzz {
+
+/// The folder that campaigns write to. docs/findings.md describes it.
+class Store {
+ public:
+  struct Saved {
+    std::filesystem::path case_file;
+    std::filesystem::path reproducer;
+    std::filesystem::path report;
+  };
+
+  /// Makes the folder, so that a path that cannot be written fails before the work and not after.
+  explicit Store(std::filesystem::path folder);
+
+  Saved save(const Finding& finding, const EngineInfo& engine, const Reproducer& reproducer) const;
+  std::filesystem::path save_oracle_fault(const Case& c, uint64_t seed, uint64_t index) const;
+  void save_run(const Json& summary, uint64_t seed) const;
+
+ private:
+  std::filesystem::path folder_;
+};
+
+}  // namespace gradfuzz

@@ -1,0 +1,160 @@
+#include "harness/summary.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "harness/report.h"
+#include "ops/json.h"
+#include "ops/show.h"
+
+namespace gradfuzz {
+namespace {
+
+/// An engine's own words can differ from case to case, and must not fill the memory.
+constexpr size_t kMostReasons = 40;
+
+double share(int64_t count, const Summary& summary) {
+  return static_cast<double>(count) / static_cast<double>(std::max<int64_t>(summary.cases(), 1));
+}
+
+void tally(std::map<std::string, int64_t>& reasons, const std::string& reason) {
+  ++reasons[reasons.size() < kMostReasons || reasons.contains(reason) ? reason : "other"];
+}
+
+std::string counted(const char* label, int64_t count, const std::map<std::string, int64_t>& reasons,
+                    const Summary& summary) {
+  std::string text = fmt::format("{:<14}{} ({:.2f}%)\n", label, count, 100 * share(count, summary));
+  for (const auto& [reason, times] : reasons)
+    text += fmt::format("{:>14}{} {}\n", "", times, reason);
+  return text;
+}
+
+Json sighting_to_json(const Sighting& sighting) {
+  Json json = {{"id", sighting.finding.identity.id()}, {"status", name_of(sighting.novelty)}};
+  json.update(to_json(sighting.finding));
+  json["case"] = sighting.files.case_file.string();
+  json["repro"] = sighting.files.reproducer.string();
+  json["report"] = sighting.files.report.string();
+  if (!sighting.entry.empty()) json["corpus_entry"] = sighting.entry;
+  json["hits"] = sighting.hits;
+  json["first_case"] = sighting.first_case;
+  json["first_seconds"] = sighting.first_seconds;
+  return json;
+}
+
+}  // namespace
+
+void Summary::count(const Case& c, const Verdict& verdict) {
+  ++outcomes.at(static_cast<size_t>(verdict.outcome));
+  if (verdict.outcome == Outcome::kInconclusive) tally(inconclusive_reasons, verdict.reason);
+  if (verdict.outcome == Outcome::kUnsupported) tally(unsupported_reasons, verdict.reason);
+  const Features present(c);
+  for (int i = 0; i < kFeatureCount; ++i)
+    features.at(i) += present.has(static_cast<Feature>(i)) ? 1 : 0;
+  refusals += verdict.refused ? 1 : 0;
+  by_exact += verdict.by_exact ? 1 : 0;
+  by_differences += verdict.by_differences ? 1 : 0;
+  by_libtorch += verdict.by_libtorch ? 1 : 0;
+  libtorch_off += verdict.libtorch_off ? 1 : 0;
+  oracle_faults += verdict.oracle_fault.empty() ? 0 : 1;
+  if (verdict.kink)
+    kinks.emplace(verdict.kink->statement, verdict.kink->at,
+                  fmt::format("{:.6g}", verdict.kink->slope));
+}
+
+int64_t Summary::alarms() const {
+  return std::ranges::count_if(
+      findings, [](const auto& item) { return item.second.novelty != Novelty::kKnown; });
+}
+
+std::string progress_line(const Summary& summary) {
+  return fmt::format(
+      "{:.0f} s: {} cases ({:.0f}/s), {} failed, {} inconclusive; {} findings, {} new",
+      summary.seconds, summary.cases(),
+      static_cast<double>(summary.cases()) / std::max(summary.seconds, 1e-3),
+      summary.with(Outcome::kFail), summary.with(Outcome::kInconclusive), summary.findings.size(),
+      summary.alarms());
+}
+
+std::string announcement(const Sighting& sighting) {
+  const Finding& finding = sighting.finding;
+  return fmt::format("{} {}: {}\n{}    => {}\n    {}\n", name_of(sighting.novelty),
+                     finding.identity.id(), finding.identity.text(),
+                     indented(show(finding.minimized)), headline(finding.minimized, finding.defect),
+                     sighting.files.reproducer.string());
+}
+
+std::string to_text(const Summary& summary) {
+  std::string text =
+      fmt::format("{}, seed {}: {} cases in {:.1f} s{}\n", describe(summary.engine), summary.seed,
+                  summary.cases(), summary.seconds, summary.interrupted ? ", interrupted" : "");
+  text += fmt::format("{:<14}{}, of which {} by a permitted refusal\n", "passed",
+                      summary.with(Outcome::kPass), summary.refusals);
+  text += fmt::format("{:<14}{}\n", "failed", summary.with(Outcome::kFail));
+  text += counted("inconclusive", summary.with(Outcome::kInconclusive),
+                  summary.inconclusive_reasons, summary);
+  text += counted("unsupported", summary.with(Outcome::kUnsupported), summary.unsupported_reasons,
+                  summary);
+  text += fmt::format("{:<14}exact jets {}, finite differences {}, LibTorch {} (alone off in {})\n",
+                      "judged by", summary.by_exact, summary.by_differences, summary.by_libtorch,
+                      summary.libtorch_off);
+  for (int i = 0; i < kFeatureCount; ++i) {
+    text += fmt::format("{:<{}}{} {:.0f}%{}", i == 0 ? "cases with" : "", i % 4 == 0 ? 14 : 1,
+                        name_of(static_cast<Feature>(i)),
+                        100 * share(summary.features.at(i), summary), i % 4 == 3 ? "\n" : ",");
+  }
+  text += fmt::format("{:<14}{}, of which {} new or regressed\n", "findings",
+                      summary.findings.size(), summary.alarms());
+  for (const auto& [id, sighting] : summary.findings) {
+    text += fmt::format("  {:<10}{} {:>5}x  {}\n", name_of(sighting.novelty), id, sighting.hits,
+                        sighting.finding.identity.text());
+  }
+  if (summary.oracle_faults > 0) {
+    text += fmt::format(
+        "BUG IN GRADFUZZ: its exact oracle was off in {} cases; the first are in the store's "
+        "oracle-faults/\n",
+        summary.oracle_faults);
+  }
+  return text;
+}
+
+Json to_json(const Summary& summary) {
+  Json json = {{"engine", to_json(summary.engine)},
+               {"seed", summary.seed},
+               {"seconds", summary.seconds},
+               {"cases", summary.cases()},
+               {"passed", summary.with(Outcome::kPass)},
+               {"failed", summary.with(Outcome::kFail)},
+               {"inconclusive", summary.with(Outcome::kInconclusive)},
+               {"unsupported", summary.with(Outcome::kUnsupported)},
+               {"findings", Json::array()},
+               {"interrupted", summary.interrupted},
+               {"refusals", summary.refusals},
+               {"inconclusive_reasons", summary.inconclusive_reasons},
+               {"unsupported_reasons", summary.unsupported_reasons},
+               {"judged_by",
+                {{"exact", summary.by_exact},
+                 {"finite_differences", summary.by_differences},
+                 {"libtorch", summary.by_libtorch}}},
+               {"libtorch_off", summary.libtorch_off},
+               {"oracle_faults", summary.oracle_faults},
+               {"shares", Json::object()},
+               {"kinks", Json::array()},
+               {"policies", Json::array()}};
+  for (const auto& item : summary.findings)
+    json["findings"].push_back(sighting_to_json(item.second));
+  for (int i = 0; i < kFeatureCount; ++i) {
+    json["shares"][std::string(name_of(static_cast<Feature>(i)))] =
+        share(summary.features.at(i), summary);
+  }
+  for (const auto& [op, at, slope] : summary.kinks) {
+    json["kinks"].push_back({{"op", op}, {"at", at}, {"slope", real_to_json(std::stod(slope))}});
+  }
+  for (const PolicyChange& change : summary.policies) {
+    json["policies"].push_back({{"from_case", change.from_case}, {"damping", change.damping}});
+  }
+  return json;
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "harness/corpus.h"
+#include "harness/finding.h"
+#include "harness/store.h"
+#include "ops/features.h"
+
+namespace gradfuzz {
+
+/// A finding, as one campaign met it.
+struct Sighting {
+  Finding finding;
+  Novelty novelty = Novelty::kNew;
+  /// The corpus entry that it is known from.
+  std::string entry;
+  Store::Saved files;
+  int64_t hits = 0;
+  /// The lowest case number that hit it, and when the first hit came, before reduction.
+  uint64_t first_case = 0;
+  double first_seconds = 0;
+};
+
+/// From this case on, the weights of these ops are divided by these numbers.
+struct PolicyChange {
+  uint64_t from_case = 0;
+  std::map<std::string, int64_t> damping;
+};
+
+/// All that a campaign has counted.
+struct Summary {
+  EngineInfo engine;
+  uint64_t seed = 0;
+  double seconds = 0;
+  bool interrupted = false;
+
+  std::array<int64_t, 4> outcomes{};
+  int64_t refusals = 0;
+  std::map<std::string, int64_t> inconclusive_reasons;
+  std::map<std::string, int64_t> unsupported_reasons;
+  std::array<int64_t, kFeatureCount> features{};
+
+  int64_t by_exact = 0;
+  int64_t by_differences = 0;
+  int64_t by_libtorch = 0;
+  int64_t libtorch_off = 0;
+  int64_t oracle_faults = 0;
+  /// The op, the point, and the engine's slope there as text.
+  std::set<std::tuple<std::string, double, std::string>> kinks;
+
+  std::map<std::string, Sighting> findings;
+  std::vector<PolicyChange> policies;
+
+  void count(const Case& c, const Verdict& verdict);
+  int64_t with(Outcome outcome) const { return outcomes.at(static_cast<size_t>(outcome)); }
+  int64_t cases() const { return outcomes[0] + outcomes[1] + outcomes[2] + outcomes[3]; }
+  /// The cases in which some number was held to an oracle, or that failed.
+  int64_t compared() const { return with(Outcome::kPass) - refusals + with(Outcome::kFail); }
+  /// The findings that are new or have regressed.
+  int64_t alarms() const;
+};
+
+std::string progress_line(const Summary& summary);
+std::string announcement(const Sighting& sighting);
+std::string to_text(const Summary& summary);
+Json to_json(const Summary& summary);
+
+}  // namespace gradfuzz

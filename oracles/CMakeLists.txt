@@ -1,0 +1,1 @@
+gradfuzz_library(oracles LINKS gradfuzz_engines)

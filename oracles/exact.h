@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "ops/trace.h"
+#include "oracles/sweeps.h"
+
+namespace gradfuzz {
+
+/// The exact oracle: every element of every result, each with a bound on honest rounding, by
+/// sweeping the jets of a trace's scalar steps. There is no step size.
+class Exact {
+ public:
+  explicit Exact(const Trace& trace);
+
+  /// Of an output, a seed or a query's result.
+  std::vector<Ball> elements(ValueId id) const;
+  /// Of an input or a seed, after the updates.
+  std::vector<Ball> final_elements(const Input& given) const;
+
+ private:
+  /// One number for each node of the tape.
+  using PerNode = std::vector<Ball>;
+
+  PerNode spread(const Field& field) const;
+  PerNode tangents(const Field& direction) const;
+  PerNode sweep_forward(const Sweep& sweep) const;
+  PerNode sweep_reverse(const Sweep& sweep) const;
+
+  const Trace& trace_;
+  std::map<ValueId, std::vector<Ball>> results_;
+};
+
+}  // namespace gradfuzz

@@ -1,0 +1,279 @@
+#include "oracles/judge.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ops/show.h"
+#include "oracles/witnesses.h"
+
+namespace gradfuzz {
+namespace {
+
+using Kind = Defect::Kind;
+
+/// Past this, a product of a few values or local derivatives may overflow in an honest formula.
+constexpr double kNearOverflow = 1e100;
+/// A bound above this share of both a result and its seeds leaves the comparison meaningless.
+constexpr double kVacuousBound = 1e-4;
+
+double largest(const std::vector<Ball>& numbers) {
+  double found = 0;
+  for (const Ball number : numbers) found = std::max(found, std::abs(number.value));
+  return found;
+}
+
+std::string lacking(const Trace& trace, const EngineInfo& info) {
+  const Case& c = trace.source();
+  std::string missing;
+  for_each_statement(c.statements, [&](const Statement& statement) {
+    if (statement.is_control()) return;
+    const bool in_place = statement.kind == Statement::Kind::kInPlace;
+    if (!(in_place ? info.in_place_ops : info.ops).contains(statement.op->name)) {
+      missing = "op " + statement.op->name + (in_place ? "_" : "");
+    }
+  });
+  for (const Query& query : c.queries) {
+    if (query.kind != Query::Kind::kUpdate && !info.modes.contains(mode_of(c, query))) {
+      missing = fmt::format("{} mode", name_of(mode_of(c, query)));
+    }
+  }
+  for (const Input& input : c.inputs) {
+    const DType dtype = input.value.dtype;
+    if (is_real(dtype) && !info.dtypes.contains(dtype))
+      missing = fmt::format("type {}", name_of(dtype));
+  }
+  return missing;
+}
+
+/// One engine's reply to one case, gone through in order. The first defect ends the trial. A doubt
+/// does not, as a later part may still be provably wrong.
+class Trial {
+ public:
+  Trial(const Trace& trace, const Court& court, Effort effort)
+      : trace_(trace),
+        case_(trace.source()),
+        hazards_(trace.tape().hazards()),
+        effort_(effort),
+        reply_(court.engine.run(case_)),
+        exact_(trace),
+        witnesses_(trace, exact_, court, verdict_) {}
+
+  Verdict run() {
+    if (accept(reply_.status, reply_.message) && check_outputs() && check_queries() &&
+        check_given()) {
+      if (compared_ == 0) doubt("no derivative to compare");
+    }
+    if (verdict_.outcome == Outcome::kPass && effort_ == Effort::kAll) witnesses_.audit(answered_);
+    if (verdict_.outcome != Outcome::kFail && !verdict_.oracle_fault.empty()) {
+      verdict_.outcome = Outcome::kInconclusive;
+      verdict_.reason = "the exact oracle is off";
+    }
+    verdict_.refused &= verdict_.outcome == Outcome::kPass;
+    return std::move(verdict_);
+  }
+
+ private:
+  // Each of these returns whether the trial goes on.
+
+  bool fail(Defect defect) {
+    defect.query = query_;
+    verdict_.outcome = Outcome::kFail;
+    verdict_.reason.clear();
+    verdict_.defect = std::move(defect);
+    return false;
+  }
+
+  bool doubt(const char* reason) {
+    if (verdict_.outcome == Outcome::kPass) {
+      verdict_.outcome = Outcome::kInconclusive;
+      verdict_.reason = reason;
+    }
+    return true;
+  }
+
+  bool accept(Status status, const std::string& message) {
+    switch (status) {
+      case Status::kOk:
+        return true;
+      case Status::kUnsupported:
+        verdict_.outcome = Outcome::kUnsupported;
+        verdict_.reason = printable(message.substr(0, std::min<size_t>(message.find('\n'), 120)));
+        return false;
+      case Status::kRefused:
+        verdict_.refused = trace_.may_refuse(query_.value_or(0));
+        if (verdict_.refused) return false;
+        // On another branch the engine may have made a write that the reference did not.
+        return hazards_.jumps > 0 ? !doubt("on a jump")
+                                  : fail({Kind::kRefusal, printable(message)});
+      case Status::kError:
+        return fail({Kind::kException, printable(message)});
+      case Status::kCrash:
+        return fail({Kind::kCrash, message});
+      case Status::kHang:
+        return fail({Kind::kHang, message});
+    }
+    return false;
+  }
+
+  bool check_shape(ValueId id, const Array& array) {
+    const Value& right = trace_.like(id);
+    if (array.shape == right.shape && array.dtype == right.dtype) return true;
+    const std::string message =
+        fmt::format("{} is {}{}, and should be {}{}", case_.name(id), name_of(array.dtype),
+                    to_text(array.shape), name_of(right.dtype), to_text(right.shape));
+    return fail({.kind = Kind::kWrongShape, .message = message, .subject = id});
+  }
+
+  /// Why no number of this case can be compared, if that is so.
+  const char* obstacle() const {
+    if (trace_.run().is_narrow()) return "narrow types are not judged";
+    if (hazards_.jumps > 0) return "on a jump";
+    if (hazards_.singularities > 0) return "on a singular point";
+    return nullptr;
+  }
+
+  bool excuses_non_finite() const {
+    return hazards_.non_finite > 0 || hazards_.kinks > 0 || hazards_.largest > kNearOverflow;
+  }
+
+  /// The worst element that the engine can be held to. Notes a doubt for those that it cannot.
+  std::optional<Defect> suspect(Kind kind, ValueId id, const std::vector<double>& values,
+                                const std::vector<Ball>& right) {
+    for (size_t i = 0; i < right.size(); ++i) {
+      if (agrees(values[i], right[i]) && std::isfinite(right[i].error)) continue;
+      if (!right[i].is_finite()) doubt("the reference is not finite");
+      if (!std::isfinite(values[i]) && excuses_non_finite()) doubt("zero times infinity");
+    }
+    const std::optional<size_t> element = worst_element(values, right, excuses_non_finite());
+    if (!element) return std::nullopt;
+    if (hazards_.underflows > 0 || hazards_.largest > kNearOverflow) {
+      doubt("at the edge of the type's range");
+      return std::nullopt;
+    }
+    return Defect{.kind = kind,
+                  .subject = id,
+                  .element = static_cast<int64_t>(*element),
+                  .engine = values[*element],
+                  .exact = right[*element]};
+  }
+
+  bool check_outputs() {
+    for (size_t i = 0; i < case_.outputs.size(); ++i) {
+      const ValueId id = case_.outputs[i];
+      if (!check_shape(id, reply_.outputs[i])) return false;
+      if (obstacle() != nullptr) continue;
+      std::optional<Defect> wrong =
+          suspect(Kind::kWrongValue, id, reply_.outputs[i].data, exact_.elements(id));
+      if (wrong)
+        return witnesses_.confirm_value(*wrong) ? fail(*wrong)
+                                                : !doubt("no second oracle backs a mismatch");
+    }
+    return true;
+  }
+
+  bool check_queries() {
+    for (; answered_ < case_.queries.size(); ++answered_) {
+      query_ = answered_;
+      const Query& query = case_.queries[answered_];
+      const QueryReply& answer = reply_.queries[answered_];
+      if (!accept(answer.status, answer.message)) return false;
+      for (size_t i = 0; i < query.results.size(); ++i) {
+        if (!check_result(query, query.results[i], answer.results[i])) return false;
+      }
+    }
+    query_.reset();
+    return true;
+  }
+
+  bool check_result(const Query& query, ValueId id, const std::optional<Array>& array) {
+    if (array && !check_shape(id, *array)) return false;
+    const bool second_order = is_second_order(mode_of(case_, query));
+    if (const char* reason = obstacle()) return doubt(reason);
+    if (hazards_.unstructured > 0) return doubt("an operand lacks its structure");
+    if (hazards_.kinks > 0 && (second_order || statement_count(case_) > 1))
+      return doubt("on a kink");
+
+    const std::vector<Ball> right = exact_.elements(id);
+    const std::vector<double> values = array ? array->data : std::vector<double>(right.size());
+    verdict_.by_exact = true;
+    compared_ += right.size();
+    hazards_.kinks > 0 ? note_kink_choice(query, values, right) : note_conditioning(query, right);
+    std::optional<Defect> wrong = suspect(
+        second_order ? Kind::kWrongSecondDerivative : Kind::kWrongDerivative, id, values, right);
+    if (!wrong) return true;
+    if (!array) wrong->engine.reset();
+    return witnesses_.confirm_derivative(*wrong, effort_)
+               ? fail(*wrong)
+               : doubt("no second oracle backs a mismatch");
+  }
+
+  void note_conditioning(const Query& query, const std::vector<Ball>& right) {
+    double scale = largest(right);
+    for (const ValueId seed : query.seeds) scale = std::max(scale, largest(exact_.elements(seed)));
+    const auto is_vacuous = [&](Ball element) {
+      return element.error > kVacuousBound * scale + 1024 * DBL_MIN;
+    };
+    if (scale > 0 && std::ranges::any_of(right, is_vacuous)) doubt("ill-conditioned");
+  }
+
+  void note_kink_choice(const Query& query, const std::vector<double>& values,
+                        const std::vector<Ball>& right) {
+    const Statement& call = case_.statements[0];
+    if (call.is_control() || !call.op->is(kElementwise) || call.operands.size() != 1 ||
+        query.kind == Query::Kind::kBackward || query.of != call.results ||
+        query.wrt != call.operands) {
+      return;
+    }
+    const std::vector<Ball> seed = exact_.elements(query.seeds[0]);
+    for (size_t i = 0; i < seed.size(); ++i) {
+      if (seed[i].value == 0 || right[i].error < kVacuousBound * std::abs(seed[i].value)) continue;
+      // Adding zero turns -0 into 0.
+      verdict_.kink = {show_op(call), exact_.elements(call.operands[0])[i].value + 0.0,
+                       round_to(DType::kF32, values[i] / seed[i].value) + 0.0};
+    }
+  }
+
+  bool check_given() {
+    auto after = reply_.given.begin();
+    for (const auto* list : {&case_.inputs, &case_.seeds}) {
+      for (const Input& given : *list) {
+        const Array& array = *after++;
+        if (!check_shape(given.id, array)) return false;
+        if (trace_.run().is_narrow()) continue;
+        const std::vector<Ball> right = exact_.final_elements(given);
+        if (const auto element = worst_element(array.data, right, false)) {
+          return fail({.kind = Kind::kModifiedInput,
+                       .subject = given.id,
+                       .element = static_cast<int64_t>(*element),
+                       .engine = array.data[*element],
+                       .exact = right[*element]});
+        }
+      }
+    }
+    return true;
+  }
+
+  const Trace& trace_;
+  const Case& case_;
+  const Hazards& hazards_;
+  Effort effort_;
+  Reply reply_;
+  Exact exact_;
+  Verdict verdict_;
+  Witnesses witnesses_;
+  std::optional<size_t> query_;
+  size_t answered_ = 0;
+  size_t compared_ = 0;
+};
+
+}  // namespace
+
+Verdict judge(const Trace& trace, const Court& court, Effort effort) {
+  if (std::string missing = lacking(trace, court.engine.info()); !missing.empty()) {
+    return {.outcome = Outcome::kUnsupported, .reason = std::move(missing)};
+  }
+  return Trial(trace, court, effort).run();
+}
+
+}  // namespace gradfuzz

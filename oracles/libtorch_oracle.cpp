@@ -1,0 +1,39 @@
+#include "oracles/libtorch_oracle.h"
+
+#include <algorithm>
+
+#include "ops/rewrites.h"
+
+namespace gradfuzz {
+
+Answers ask_libtorch(const Trace& trace, Engine& libtorch) {
+  Case plain = without_mutation(trace);
+  std::erase_if(plain.queries,
+                [](const Query& query) { return query.kind == Query::Kind::kUpdate; });
+  const auto lacks = [&](const Query& query) {
+    return !libtorch.info().modes.contains(mode_of(plain, query));
+  };
+  plain.queries.erase(std::ranges::find_if(plain.queries, lacks), plain.queries.end());
+  for (auto* list : {&plain.inputs, &plain.seeds}) {
+    for (Input& input : *list) input.layout = Layout::kContiguous;
+  }
+
+  const Reply reply = libtorch.run(plain);
+  Answers answers;
+  if (reply.status != Status::kOk) return answers;
+  const auto keep = [&](ValueId id, const Array& array) {
+    if (array.shape == trace.like(id).shape) answers[id] = array.data;
+  };
+  for (size_t i = 0; i < reply.outputs.size(); ++i)
+    keep(trace.source().outputs[i], reply.outputs[i]);
+  for (size_t q = 0; q < reply.queries.size() && reply.queries[q].status == Status::kOk; ++q) {
+    for (size_t i = 0; i < reply.queries[q].results.size(); ++i) {
+      const ValueId id = plain.queries[q].results[i];
+      keep(id, reply.queries[q].results[i].value_or(
+                   Array::filled(DType::kF64, trace.like(id).shape, 0)));
+    }
+  }
+  return answers;
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "engines/engine.h"
+#include "ops/trace.h"
+
+namespace gradfuzz {
+
+/// The elements of the outputs and query results that an engine gave, with no gradient as zeros.
+using Answers = std::map<ValueId, std::vector<double>>;
+
+/// The LibTorch oracle. It runs the case without mutation or updates, so it cannot refuse. What
+/// LibTorch cannot compute is left out.
+Answers ask_libtorch(const Trace& trace, Engine& libtorch);
+
+}  // namespace gradfuzz

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "engines/claim.h"
+#include "ops/ball.h"
+
+namespace gradfuzz {
+
+enum class Outcome : uint8_t { kPass, kFail, kInconclusive, kUnsupported };
+
+/// What an engine did wrong, and what each oracle says of it.
+struct Defect {
+  enum class Kind : uint8_t {
+    kWrongValue,
+    kWrongDerivative,
+    kWrongSecondDerivative,
+    kWrongShape,
+    kModifiedInput,
+    kRefusal,
+    kException,
+    kCrash,
+    kHang,
+  };
+  static constexpr int kKindCount = 9;
+
+  Kind kind = Kind::kWrongValue;
+  /// One or more lines that say what happened; for an exception, the engine's own words.
+  std::string message;
+  /// Absent if the program itself went wrong, or if it is not known which query did.
+  std::optional<size_t> query;
+  ValueId subject = kAbsent;
+
+  // The worst element, for the kinds that have one.
+  int64_t element = 0;
+  /// Absent where the engine gave no gradient.
+  std::optional<double> engine;
+  Ball exact;
+  std::optional<Ball> differences;
+  std::optional<double> libtorch;
+  std::optional<Derivation> derivation;
+
+  bool is_derivative() const {
+    return kind == Kind::kWrongDerivative || kind == Kind::kWrongSecondDerivative;
+  }
+  bool has_element() const {
+    return is_derivative() || kind == Kind::kWrongValue || kind == Kind::kModifiedInput;
+  }
+};
+
+/// The slope that an engine chose for a lone op of one operand, on its kink.
+struct KinkChoice {
+  std::string statement;
+  double at = 0;
+  double slope = 0;
+};
+
+struct Verdict {
+  Outcome outcome = Outcome::kPass;
+  /// Why it is inconclusive, or what the engine lacks.
+  std::string reason;
+  std::optional<Defect> defect;
+  /// A pass, because the engine declined a backward pass that it may decline.
+  bool refused = false;
+  std::optional<KinkChoice> kink;
+
+  // Which oracles had a say.
+  bool by_exact = false;
+  bool by_differences = false;
+  bool by_libtorch = false;
+  /// The LibTorch oracle alone was off, which the engine is not blamed for.
+  bool libtorch_off = false;
+  /// If not empty, the exact oracle alone was off, and how. That is a bug in gradfuzz.
+  std::string oracle_fault;
+};
+
+std::string_view name_of(Outcome outcome);
+std::string_view name_of(Defect::Kind kind);
+
+}  // namespace gradfuzz
