@@ -1,2 +1,3 @@
 gradfuzz_library(engines LINKS gradfuzz_ops)
 add_subdirectory(libtorch)
+add_subdirectory(native)

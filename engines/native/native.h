@@ -1,0 +1,20 @@
+// The native engine as a library. docs/native-engine.md is its guide.
+#pragma once
+
+#include "engines/native/core/runtime.h"
+#include "engines/native/ops/ops.h"
+
+namespace gradfuzz::native {
+
+struct Options {
+  /// `auto`, `cpu`, `cuda` or `cuda:N`.
+  std::string device = "cpu";
+  /// The name of a fault to plant, or empty.
+  std::string fault;
+  GridOrder grid_order = GridOrder::kAscending;
+};
+
+/// Pass the result to `activate` before making tensors.
+std::shared_ptr<Runtime> make_runtime(const Options& options);
+
+}  // namespace gradfuzz::native
