@@ -36,6 +36,7 @@ _LAYOUTS = {
 _REFUSED = re.compile(r"modified by an inplace operation|its base has been modified inplace")
 _UNSUPPORTED = re.compile(
     r"is not implemented|not implemented for|Trying to use forward AD with|Nested forward mode AD"
+    r"|Low precision dtypes not supported"
 )
 _SPOILED = re.compile(r"CUDA (driver )?error|cuDNN error|CUBLAS_STATUS_|cusolver error")
 

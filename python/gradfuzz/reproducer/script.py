@@ -20,10 +20,16 @@ def _function(head: str, body: list[str]) -> str:
 
 
 def _wrapped(line: str) -> list[str]:
-    """For a line whose excess is numbers between brackets, where any space may be a break."""
-    return textwrap.wrap(
-        line, _WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
-    )
+    """Breaks after commas, all of which must be between brackets."""
+    first, *rest = line.split(", ")
+    lines = [first]
+    for piece in rest:
+        if len(lines[-1]) + len(piece) + 2 <= _WIDTH:
+            lines[-1] += ", " + piece
+        else:
+            lines[-1] += ","
+            lines.append("    " + piece)
+    return lines
 
 
 def _definitions(dialect: Dialect, givens: list[Given]) -> list[str]:

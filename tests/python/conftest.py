@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any, Iterator
+
+import pytest
+
+from client import HELLO, ROOT, Client
+
+
+@pytest.fixture(scope="session")
+def worker() -> Iterator[Client]:
+    with Client() as client:
+        assert "failure" not in client.ask(HELLO)
+        yield client
+
+
+@pytest.fixture(scope="session")
+def gradfuzz() -> Path:
+    command = Path(os.environ.get("GRADFUZZ", ROOT / "build" / "bin" / "gradfuzz"))
+    if not command.exists():
+        pytest.fail(f"{command} is not built; run `./run test`, or set GRADFUZZ to its path")
+    return command
+
+
+@pytest.fixture(scope="session")
+def generated(gradfuzz: Path, tmp_path_factory: pytest.TempPathFactory) -> list[Any]:
+    folder = tmp_path_factory.mktemp("generated")
+    subprocess.run([gradfuzz, "gen", "--cases", "200", "--seed", "1", "--out", folder], check=True)
+    cases = [json.loads(file.read_text()) for file in sorted(folder.glob("*.json"))]
+    assert len(cases) == 200
+    return cases
