@@ -1,9 +1,11 @@
 # The library knows nothing of the rest of gradfuzz, and links none of it.
 gradfuzz_library(native FOLDERS backend core faults ops)
-set(reproducer_flags "$<TARGET_FILE:gradfuzz_native>")
+include(cuda/cuda.cmake)
 
 # A reproducer is linked with `@native.flags`.
-file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/native.flags" CONTENT "${reproducer_flags}\n")
+list(JOIN cuda_flags " " cuda_text)
+file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/native.flags"
+     CONTENT "\"$<TARGET_FILE:gradfuzz_native>\" ${cuda_text}\n")
 
 # Reproducers quote helpers.h, so the adapter holds its text as well as its code.
 file(READ adapter/helpers.h helpers)

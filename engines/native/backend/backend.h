@@ -37,6 +37,8 @@ class Backend {
   virtual void upload(void* to, const void* from, size_t bytes) = 0;
   virtual void download(void* to, const void* from, size_t bytes) = 0;
   virtual void launch(const Kernel& kernel) = 0;
+  /// How many launches a vendor library has run in place of our kernel.
+  virtual int64_t library_launches() const { return 0; }
 };
 
 enum class GridOrder : uint8_t {
