@@ -107,9 +107,13 @@ bool gives_list(const Statement& call) {
 /// The same call by name that EagerCalls makes.
 std::string call_source(const Statement& call) {
   std::vector<std::string> attributes;
-  for (const AttributeSpec& spec : call.op->attributes) {
-    const char* type = std::holds_alternative<Ints>(spec.usual) ? "Ints" : "";
-    attributes.push_back(fmt::format(R"({{"{0}", {1}c.value("{0}")}})", spec.name, type));
+  for (size_t i = 0; i < call.attributes.size(); ++i) {
+    const std::string& name = call.op->attributes[i].name;
+    // A list needs its type, as bare braces could stand for any attribute.
+    const Ints* list = std::get_if<Ints>(&call.attributes[i]);
+    const std::string value = list != nullptr ? fmt::format("Ints{{{}}}", fmt::join(*list, ", "))
+                                              : fmt::format(R"(c.value("{}"))", name);
+    attributes.push_back(fmt::format(R"({{"{}", {}}})", name, value));
   }
   const bool in_place = call.kind == Statement::Kind::kInPlace;
   const std::string arguments =
