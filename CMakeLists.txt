@@ -26,6 +26,10 @@ target_compile_options(
   gradfuzz_options
   INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
 
+# Libraries from conda-forge want its own, newer C++ runtime, which they load at run time. The
+# linker sees only the compiler's.
+add_link_options("LINKER:--allow-shlib-undefined")
+
 # A static library of the sources in this folder, and in the named subfolders.
 function(gradfuzz_library name)
   cmake_parse_arguments(ARG "" "" "FOLDERS;LINKS" ${ARGN})
@@ -40,3 +44,7 @@ add_subdirectory(engines)
 add_subdirectory(generators)
 add_subdirectory(oracles)
 add_subdirectory(harness)
+if(GRADFUZZ_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

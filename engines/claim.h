@@ -55,6 +55,8 @@ struct Claim {
   double seconds = 0;
   /// How many times to run the case; one wrong run shows the bug.
   int runs = 1;
+  /// Raising an exception passes too, as a refusal is one right way to mend this wrong answer.
+  bool may_refuse = false;
   std::optional<Derivation> derivation;
 };
 

@@ -189,13 +189,14 @@ std::string main_function(const Claim& claim, const CppDialect& dialect) {
     {}
   }} catch (const std::exception& error) {{
     std::printf("raised: %s\n", error.what());
-    passed = false;
+    passed = {};
   }}
   std::puts(passed ? "The bug is gone." : "The bug is there.");
   return passed ? 0 : 1;
 }}
 )",
-                     dialect.set_up.empty() ? "" : fmt::format("  {}\n", dialect.set_up), body);
+                     dialect.set_up.empty() ? "" : fmt::format("  {}\n", dialect.set_up), body,
+                     claim.may_refuse);
 }
 
 }  // namespace

@@ -19,6 +19,12 @@ class EngineUnavailable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// An engine that was given an option, such as a fault, that it does not have.
+class WrongOption : public EngineUnavailable {
+ public:
+  using EngineUnavailable::EngineUnavailable;
+};
+
 /// What an engine says of itself. Which of its ops have which derivatives is found by probing.
 struct EngineInfo {
   std::string name;

@@ -36,7 +36,7 @@ Frame encode(const EngineInfo& info);
 Frame encode(const Reply& reply);
 Frame encode(const Reproducer& reproducer);
 /// Answers a hello, or a request for a reproducer, that cannot be served.
-Frame encode_failure(const std::string& message);
+Frame encode_failure(const std::string& message, bool wrong_option = false);
 
 /// These two throw EngineUnavailable if the answer is a failure.
 EngineInfo decode_info(const Frame& frame);

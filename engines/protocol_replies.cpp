@@ -30,8 +30,10 @@ Status as_status(const Json& json) { return as_named<Status>(json, kWorkerStatus
 
 Json parse_answer(const Frame& frame) {
   Json json = parse_json(frame.text);
-  if (json.contains("failure")) throw EngineUnavailable(field(json, "failure", as_string));
-  return json;
+  if (!json.contains("failure")) return json;
+  const std::string message = field(json, "failure", as_string);
+  if (field_or(json, "wrong_option", as_bool, false)) throw WrongOption(message);
+  throw EngineUnavailable(message);
 }
 
 void expect_parts(const char* what, size_t count, size_t expected) {
@@ -95,7 +97,9 @@ Frame encode(const Reproducer& reproducer) {
   return {compact({{"file_name", reproducer.file_name}, {"source", reproducer.source}})};
 }
 
-Frame encode_failure(const std::string& message) { return {compact({{"failure", message}})}; }
+Frame encode_failure(const std::string& message, bool wrong_option) {
+  return {compact({{"failure", message}, {"wrong_option", wrong_option}})};
+}
 
 EngineInfo decode_info(const Frame& frame) {
   const Json json = parse_answer(frame);

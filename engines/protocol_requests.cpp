@@ -75,6 +75,7 @@ Claim claim_from_json(const Json& json, const Case& c, const Blob& blob) {
   claim.dtype = field(json, "dtype", [](const Json& item) { return as_named<DType>(item, 6); });
   claim.seconds = field(json, "seconds", as_real);
   claim.runs = static_cast<int>(field(json, "runs", as_integer));
+  claim.may_refuse = field(json, "may_refuse", as_bool);
   if (json.contains("derivation")) {
     claim.derivation = field(json, "derivation",
                              [&](const Json& item) { return derivation_from_json(item, blob); });
@@ -117,7 +118,8 @@ Frame encode(const Case& c, const Claim& claim) {
                {"shape", claim.shape},
                {"dtype", name_of(claim.dtype)},
                {"seconds", claim.seconds},
-               {"runs", claim.runs}};
+               {"runs", claim.runs},
+               {"may_refuse", claim.may_refuse}};
   if (claim.subject != kAbsent) json["subject"] = c.name(claim.subject);
   if (claim.derivation) json["derivation"] = derivation_to_json(*claim.derivation, frame.blob);
   frame.text =

@@ -18,6 +18,8 @@ Frame answer(const Frame& frame, std::unique_ptr<Engine>& engine,
     if (const auto* c = std::get_if<Case>(&request)) return encode(engine->run(*c));
     const auto& wanted = std::get<ReproducerRequest>(request);
     return encode(engine->reproducer(wanted.c, wanted.claim));
+  } catch (const WrongOption& error) {
+    return encode_failure(error.what(), true);
   } catch (const std::exception& error) {
     return encode_failure(error.what());
   }

@@ -50,6 +50,9 @@ void Worker::start() {
     EngineInfo info = decode_info(receive_frame(process_->channel(), deadline));
     info.name = hello_.engine;
     if (!info_) info_ = std::move(info);
+  } catch (const WrongOption&) {
+    process_.reset();
+    throw;
   } catch (const EngineUnavailable& failure) {
     process_.reset();
     throw cannot_start(printable(failure.what()));

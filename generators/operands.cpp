@@ -77,7 +77,7 @@ ValueId new_input(Builder& b, const Shape& shape, Domain domain) {
     });
     if (twin && b.run().storage(*twin).frozen) values = b.run().array(*twin);
   }
-  const bool differentiated = b.dice.chance(b.visible().empty() ? 0.9 : 0.75);
+  const bool differentiated = !b.dice.chance(b.plan.constants * (b.visible().empty() ? 0.4 : 1));
   return b.input(std::move(values), differentiated, draw_layout(shape, b.plan, b.dice));
 }
 
@@ -116,7 +116,7 @@ ValueId write_target(Builder& b, const Want& want) {
     return b.run().is_writable(id) && b.run().storage(id).saved == risky && suits(b, id, want);
   };
   std::optional<ValueId> target = b.dice.chance(0.85) ? pick(b, fits) : std::nullopt;
-  if (!target && b.dice.chance(0.15)) {
+  if (!target && b.dice.chance(0.6 * b.plan.constants)) {
     // A buffer that needs no gradient until something is written to it.
     const Shape shape = draw_shape(want, b.plan, b.dice);
     target = b.glue("clone", {b.input(draw_values(shape, want.domain, b.plan, b.dice), false)});

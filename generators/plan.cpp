@@ -37,7 +37,7 @@ Mode draw_mode(const Policy& policy, Dice& dice) {
 }  // namespace
 
 Plan::Plan(const Policy& policy, Dice& dice)
-    : mode(draw_mode(policy, dice)), risky_write(policy.risky_write) {
+    : mode(draw_mode(policy, dice)), constants(policy.constants), risky_write(policy.risky_write) {
   const bool shallow = !policy.statements && dice.chance(policy.shallow);
   if (policy.statements) {
     statements = *policy.statements;

@@ -29,6 +29,7 @@ struct Plan {
   bool kinks = false;
   bool empty_axis = false;
   bool layouts = false;
+  double constants = 0;
   double risky_write = 0;
 
   int64_t most_elements = 48;

@@ -51,6 +51,8 @@ struct Policy {
   double empty_axis = 0.04;
   double layouts = 0.4;
 
+  /// Of inputs, the share that needs no gradient.
+  double constants = 0.25;
   /// Of writes, the share aimed at storage that a backward pass is likely to need.
   double risky_write = 0.1;
 

@@ -42,6 +42,7 @@ class Run {
     if (error_) std::rethrow_exception(error_);
     summary_.seconds = elapsed();
     summary_.interrupted = interrupted();
+    summary_.fold_variants();
     return std::move(summary_);
   }
 
@@ -149,15 +150,14 @@ class Run {
   void record(const Examiner& examiner, Sighting sighting) {
     const std::string id = sighting.finding.identity.id();
     const EngineInfo& engine = examiner.engine().info();
-    sighting.novelty = corpus_.novelty(id, engine);
-    if (const CorpusEntry* entry = corpus_.find(id, engine)) sighting.entry = entry->name();
+    Corpus::Match match = corpus_.match(sighting.finding.identity, engine);
+    sighting.novelty = match.novelty;
+    sighting.entry = std::move(match.entry);
     std::unique_lock lock(mutex_);
     const auto [place, is_first] = summary_.findings.try_emplace(id, sighting);
     Sighting& kept = place->second;
     if (!is_first) {
-      ++kept.hits;
-      kept.first_case = std::min(kept.first_case, sighting.first_case);
-      kept.first_seconds = std::min(kept.first_seconds, sighting.first_seconds);
+      kept.absorb(sighting);
       return;
     }
     lock.unlock();

@@ -83,20 +83,21 @@ Corpus::Corpus(const std::filesystem::path& folder) {
   std::ranges::sort(entries_, {}, &CorpusEntry::folder);
 }
 
-const CorpusEntry* Corpus::find(const std::string& finding, const EngineInfo& engine) const {
-  const auto found = std::ranges::find_if(
-      entries_, [&](const CorpusEntry& entry) { return entry.fails_on(engine.name, finding); });
-  return found == entries_.end() ? nullptr : &*found;
-}
-
-Novelty Corpus::novelty(const std::string& finding, const EngineInfo& engine) const {
-  if (find(finding, engine) == nullptr) return Novelty::kNew;
-  const bool expected_here = std::ranges::any_of(entries_, [&](const CorpusEntry& entry) {
-    const Expectation* here = entry.expectation(engine);
-    return entry.fails_on(engine.name, finding) &&
-           (here == nullptr || here->outcome != Outcome::kPass);
-  });
-  return expected_here ? Novelty::kKnown : Novelty::kRegressed;
+Corpus::Match Corpus::match(const Identity& identity, const EngineInfo& engine) const {
+  Match best;
+  for (const Identity& general : identity.generalizations()) {
+    const std::string id = general.id();
+    for (const CorpusEntry& entry : entries_) {
+      if (!entry.fails_on(engine.name, id)) continue;
+      const Expectation* here = entry.expectation(engine);
+      if (here == nullptr || here->outcome != Outcome::kPass) {
+        best = {Novelty::kKnown, entry.name()};
+      } else if (best.novelty == Novelty::kNew) {
+        best = {Novelty::kRegressed, entry.name()};
+      }
+    }
+  }
+  return best;
 }
 
 }  // namespace gradfuzz

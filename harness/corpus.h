@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engines/engine.h"
-#include "oracles/verdict.h"
+#include "harness/identity.h"
 
 namespace gradfuzz {
 
@@ -46,10 +46,14 @@ class Corpus {
   explicit Corpus(const std::filesystem::path& folder);
 
   std::vector<CorpusEntry>& entries() { return entries_; }
-  /// The entry that expects this finding of the engine, if there is one.
-  const CorpusEntry* find(const std::string& finding, const EngineInfo& engine) const;
-  /// A known finding has regressed if its entry expects this very version to pass.
-  Novelty novelty(const std::string& finding, const EngineInfo& engine) const;
+
+  struct Match {
+    Novelty novelty = Novelty::kNew;
+    std::string entry;
+  };
+  /// A finding is known if an entry expects it of the engine, or one that it is a variant of. It
+  /// has regressed if every such entry expects this very version to pass.
+  Match match(const Identity& identity, const EngineInfo& engine) const;
 
  private:
   std::vector<CorpusEntry> entries_;

@@ -76,6 +76,17 @@ std::string Identity::id() const {
   return fmt::format("{:08x}", hash);
 }
 
+std::vector<Identity> Identity::generalizations() const {
+  std::vector<Identity> all{{kind, culprits}};
+  for (const std::string& trigger : triggers) {
+    const size_t without = all.size();
+    for (size_t i = 0; i < without; ++i) all.emplace_back(all[i]).triggers.push_back(trigger);
+  }
+  std::ranges::stable_sort(all, {},
+                           [](const Identity& identity) { return identity.triggers.size(); });
+  return all;
+}
+
 Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& still_fails) {
   const std::set<std::string> culprits = culprits_of(minimized, still_fails);
   Identity identity{kind, {culprits.begin(), culprits.end()}};
@@ -83,8 +94,8 @@ Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& st
 
   using enum Feature;
   const Features features(minimized);
-  for (const Feature feature :
-       {kControlFlow, kMutation, kUnusedInput, kIntermediate, kAccumulation, kUpdate}) {
+  for (const Feature feature : {kControlFlow, kMutation, kUnusedInput, kNonContiguous,
+                                kIntermediate, kAccumulation, kUpdate}) {
     if (features.has(feature)) identity.triggers.emplace_back(name_of(feature));
   }
   // Where an op is to blame, only its own operands matter; otherwise any sharing may.
@@ -93,6 +104,7 @@ Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& st
   if (shared)
     identity.triggers.emplace_back(name_of(culprits.empty() ? kFanOut : kRepeatedOperand));
   if (culprits.empty() && features.has(kView)) identity.triggers.emplace_back(name_of(kView));
+  if (Complexity(minimized).empty_tensors > 0) identity.triggers.emplace_back("empty");
   const size_t structural = identity.triggers.size();
   add_value_class(minimized.inputs, "input", identity.triggers);
   if (identity.triggers.size() == structural)

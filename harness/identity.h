@@ -20,6 +20,9 @@ struct Identity {
   /// Eight hexadecimal digits. Corpora and stores hold these, so the recipe must not change.
   std::string id() const;
   std::string text() const;
+  /// This identity, and each that has only some of its triggers, those with the fewest first. A
+  /// finding is a variant of one that is the same but needs less to show.
+  std::vector<Identity> generalizations() const;
 };
 
 Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& still_fails);

@@ -104,17 +104,24 @@ std::string report(const Finding& finding, const EngineInfo& engine) {
 }
 
 Claim claim_for(const Case& c, const Defect& defect, double timeout, bool flaky) {
-  Claim claim{.summary = std::string(name_of(defect.kind)),
-              .subject = defect.subject,
-              .seconds = timeout,
-              .runs = flaky ? kFlakyReproducerRuns : 1};
+  Claim claim{
+      .summary = fmt::format("{} with {}", name_of(defect.kind), fmt::join(ops_of(c), ", ")),
+      .subject = defect.subject,
+      .seconds = timeout,
+      .runs = flaky ? kFlakyReproducerRuns : 1};
   if (defect.has_element()) {
     claim.check = Claim::Check::kElement;
     claim.summary += ": " + headline(c, defect);
     claim.element = defect.element;
     claim.expected = defect.exact.value;
-    claim.tolerance = defect.exact.error + DBL_MIN;
+    // A mended engine may round in its own way, so it gets what the second oracle cannot resolve.
+    const double gap =
+        std::abs(defect.engine.value_or(0) - defect.exact.value) - defect.exact.error;
+    claim.tolerance =
+        defect.exact.error + DBL_MIN + std::fmin(defect.differences.value_or(0).error, gap / 2);
     claim.derivation = defect.derivation;
+    claim.may_refuse =
+        defect.query && c.queries[*defect.query].is_reverse() && Trace(c).may_refuse(*defect.query);
   } else if (defect.kind == Kind::kWrongShape) {
     const Trace trace(c);
     claim.check = Claim::Check::kShape;

@@ -37,6 +37,7 @@ Json sighting_to_json(const Sighting& sighting) {
   json["repro"] = sighting.files.reproducer.string();
   json["report"] = sighting.files.report.string();
   if (!sighting.entry.empty()) json["corpus_entry"] = sighting.entry;
+  json["variants"] = sighting.variants;
   json["hits"] = sighting.hits;
   json["first_case"] = sighting.first_case;
   json["first_seconds"] = sighting.first_seconds;
@@ -44,6 +45,27 @@ Json sighting_to_json(const Sighting& sighting) {
 }
 
 }  // namespace
+
+void Sighting::absorb(const Sighting& other) {
+  hits += other.hits;
+  first_case = std::min(first_case, other.first_case);
+  first_seconds = std::min(first_seconds, other.first_seconds);
+}
+
+void Summary::fold_variants() {
+  std::erase_if(findings, [&](const auto& item) {
+    for (const Identity& general : item.second.finding.identity.generalizations()) {
+      const auto found = findings.find(general.id());
+      if (found == findings.end() || found->first == item.first ||
+          found->second.novelty != item.second.novelty)
+        continue;
+      found->second.absorb(item.second);
+      found->second.variants.push_back(item.first);
+      return true;
+    }
+    return false;
+  });
+}
 
 void Summary::count(const Case& c, const Verdict& verdict) {
   ++outcomes.at(static_cast<size_t>(verdict.outcome));

@@ -25,6 +25,10 @@ struct Sighting {
   /// The lowest case number that hit it, and when the first hit came, before reduction.
   uint64_t first_case = 0;
   double first_seconds = 0;
+  /// The ids of its variants that the campaign met too, which have folders of their own.
+  std::vector<std::string> variants;
+
+  void absorb(const Sighting& other);
 };
 
 /// From this case on, the weights of these ops are divided by these numbers.
@@ -58,6 +62,8 @@ struct Summary {
   std::vector<PolicyChange> policies;
 
   void count(const Case& c, const Verdict& verdict);
+  /// Counts each finding under the most general one of the same status that it is a variant of.
+  void fold_variants();
   int64_t with(Outcome outcome) const { return outcomes.at(static_cast<size_t>(outcome)); }
   int64_t cases() const { return outcomes[0] + outcomes[1] + outcomes[2] + outcomes[3]; }
   /// The cases in which some number was held to an oracle, or that failed.

@@ -22,7 +22,7 @@ Modes probe(const Op& op, bool in_place, Engine& engine) {
   lone.statements = 1;
   lone.mutation = in_place ? 1 : 0;
   lone.unused_input = lone.intermediates = lone.special_values = lone.kink_if_alone = 0;
-  lone.long_axis = lone.empty_axis = lone.layouts = lone.risky_write = 0;
+  lone.constants = lone.long_axis = lone.empty_axis = lone.layouts = lone.risky_write = 0;
   Modes supported = 0;
   for (const Mode mode : info.modes) {
     Policy in_mode = lone;

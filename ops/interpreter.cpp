@@ -261,10 +261,10 @@ std::vector<Value> Interpreter::run(const Block& block, const char* field) {
     // engine that copies at a block's edge could be told from one that does not.
     Value yielded = value(id);
     const auto shares = [&](ValueId other) { return value(other).storage == yielded.storage; };
-    if (yielded.storage < first_local || std::ranges::count_if(block.yields, shares) > 1) {
-      yielded.may_be_operand = true;
+    if (yielded.storage < first_local || std::ranges::count_if(block.yields, shares) > 1)
       freeze(id);
-    }
+    // In an eager engine it is the block's own tensor, whose gradient has the block's uses in it.
+    yielded.may_be_operand = true;
     yielded.writes_before = storage(id).writes;
     yields.push_back(std::move(yielded));
   }

@@ -49,7 +49,7 @@ auto field(const Json& object, const char* name, Read&& read) {
 template <class Read, class T>
 T field_or(const Json& object, const char* name, Read&& read, T otherwise) {
   expect_object(object);
-  return object.contains(name) ? T(field(object, name, read)) : otherwise;
+  return object.contains(name) ? T(field(object, name, read)) : std::move(otherwise);
 }
 
 /// Reads a list, where leaving it out is the same as an empty one.

@@ -25,7 +25,7 @@ struct Value {
   int32_t storage = -1;
   bool detached = false;
   bool overlapping = false;     // it, or what it is a view of, names a cell twice
-  bool may_be_operand = false;  // an engine may hand back the operand itself for it
+  bool may_be_operand = false;  // an engine may hand back an existing tensor for it
   int32_t writes_before = 0;    // its storage's count when it was defined
 };
 

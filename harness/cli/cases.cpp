@@ -122,7 +122,8 @@ ExitStatus repro(const Options& options) {
   const Verdict verdict = examiner.judge(c, Effort::kSuspects);
   if (verdict.outcome == Outcome::kUnsupported)
     throw EngineUnavailable("the engine lacks " + verdict.reason);
-  Claim claim{.summary = "no defect is known; this only runs the case"};
+  Claim claim{.summary = "no defect is known; this only runs the case",
+              .may_refuse = verdict.refused};
   if (verdict.defect) {
     claim = claim_for(c, *verdict.defect, choice.timeout_seconds(), false);
   } else {

@@ -90,6 +90,8 @@ class Parser {
       return fail(kWrongUsage, error.what());
     } catch (const InvalidCase& error) {
       return fail(kWrongUsage, error.what());
+    } catch (const WrongOption& error) {
+      return fail(kWrongUsage, error.what());
     } catch (const std::exception& error) {
       return fail(kCannotWork, error.what());
     }

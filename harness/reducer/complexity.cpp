@@ -11,8 +11,9 @@ namespace {
 /// Plain ops before others, and of those, the ones that need nothing saved.
 int64_t rank_of(const Op& op) {
   if (!op.is(kStandIn)) return 100'000;
-  return (op.is(kLinear) ? 0 : 10'000) + 1000 * std::ssize(op.operands) +
-         static_cast<int64_t>(op.index);
+  const size_t parts =
+      4 * op.operands.size() + 2 * op.attributes.size() + (op.is(kElementwise) ? 1 : 0);
+  return (op.is(kLinear) ? 0 : 50'000) + static_cast<int64_t>(1000 * parts + op.index);
 }
 
 int64_t distance(const Attribute& value, const Attribute& usual) {
@@ -72,7 +73,7 @@ Complexity::Complexity(const Case& c)
       options += (input.differentiated ? 1 : 0) + (input.layout == Layout::kContiguous ? 0 : 1);
       for (const double element : array.data) {
         special_values += is_real(array.dtype) ? static_cast<int64_t>(class_of(element)) : 0;
-        digits += std::ssize(to_text(element));
+        digits += element == 1 && is_real(array.dtype) ? 0 : std::ssize(to_text(element));
       }
     }
   }

@@ -128,9 +128,7 @@ bool simplify_tensor(const Input& current,
         class_of(array.data[at]) == ValueClass::kOrdinary)
       continue;
     for (const double number : simpler_numbers(array.data[at], at)) {
-      if (number != array.data[at] &&
-          rewrite([&](double x, size_t i) { return i == at ? number : x; }))
-        return true;
+      if (rewrite([&](double x, size_t i) { return i == at ? number : x; })) return true;
     }
   }
   return false;

@@ -44,6 +44,11 @@ bool simplify_query(const Case& current, size_t q, const Offer& offer) {
   if (narrow_lists(query, q, offer)) return true;
   if (query.kind == Kind::kBackward && offer([&](Case& c) { c.queries[q].kind = Kind::kGrad; }))
     return true;
+  for (size_t i = 0; i < query.of.size(); ++i) {
+    if (current.producer(query.of[i]) != nullptr &&
+        offer([&](Case& c) { c.queries[q].of[i] = c.outputs[0]; }))
+      return true;
+  }
   for (size_t i = 0; i < query.seeds.size(); ++i) {
     const auto plain_seed = [&](Case& c) {
       c.queries[q].seeds[i] = add_seed(c, Array::filled(DType::kF64, {0}, 0));
@@ -65,6 +70,14 @@ bool simplify_queries(const Trace& trace, const Offer& offer) {
   }
   for (size_t q = current.queries.size(); q-- > 0;) {
     if (simplify_query(current, q, offer)) return true;
+  }
+  const std::vector<int> uses = program_uses(current);
+  for (const Input& unused : current.inputs) {
+    for (const Input& used : uses[unused.id] == 0 ? current.inputs : std::vector<Input>()) {
+      if (offer([&](Case& c) { replace_uses(c, unused.id, used.id); }) ||
+          offer([&](Case& c) { replace_uses(c, used.id, unused.id); }))
+        return true;
+    }
   }
   for (int64_t i = 0; current.outputs.size() > 1 && i < std::ssize(current.outputs); ++i) {
     if (offer([&](Case& c) { c.outputs.erase(c.outputs.begin() + i); })) return true;

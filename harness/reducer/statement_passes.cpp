@@ -202,6 +202,14 @@ bool remove_statements(const Trace& trace, const Offer& offer) {
   const std::vector<const Statement*> all = all_statements(trace.source());
   for (size_t i = all.size(); i-- > 0;) {
     if (offer([&](Case& c) { splice(c, i, {}); })) return true;
+    // Inside a block a result has no one value, so any will have to do.
+    const auto by_ones = [&](Case& c) {
+      splice(c, i, {});
+      for (const ValueId id : all[i]->results) {
+        c.inputs.push_back({id, Array::filled(trace.like(id).dtype, trace.like(id).shape, 1)});
+      }
+    };
+    if (!all[i]->results.empty() && offer(by_ones)) return true;
     for (const ValueId operand : all[i]->operands) {
       const auto bypass = [&](Case& c) {
         splice(c, i, {});

@@ -123,7 +123,10 @@ std::vector<Op> activation_ops() {
           "hardsigmoid",
           [](X x) { return hard(x, [](X v) { return (v + 3.0) / 6.0; }, [](X) { return 1.0; }); }),
       unary("hardswish",
-            [](X x) { return hard(x, [](X v) { return v * (v + 3.0) / 6.0; }, std::identity()); }),
+            [](X x) {  // From 3 on the usual formula still multiplies by 6 and divides again, and
+                       // so rounds.
+              return hard(x, [](X v) { return v * (v + 3.0) / 6.0; }, [](X v) { return v * 1.0; });
+            }),
       tuned(
           "leaky_relu", {real("negative_slope", 0.25)},
           [](Draw& d) { d.set("negative_slope", d.one_of({0.25, 0.015625, 0.0, 2.0})); },

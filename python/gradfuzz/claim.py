@@ -40,6 +40,7 @@ class Claim(NamedTuple):
     dtype: str
     seconds: float
     runs: int
+    may_refuse: bool
     derivation: Derivation | None
 
 
@@ -70,5 +71,6 @@ def read_claim(json: Any, blob: memoryview) -> Claim:
         json["dtype"],
         float(json["seconds"]),
         int(json["runs"]),
+        bool(json.get("may_refuse")),
         _read_derivation(json["derivation"], blob) if "derivation" in json else None,
     )

@@ -26,6 +26,15 @@ def derivative(function: Callable[..., float], *steps: float) -> float:
     return table[0]
 
 
+def right_or_refused(check: Callable[[], bool]) -> bool:
+    """The case overwrites a tensor that was used, so declining to answer is right too."""
+    try:
+        return check()
+    except Exception as error:
+        print("It refuses:", error)
+        return True
+
+
 def survives(function: Callable[[], object], seconds: float) -> bool:
     """Calls the function in a new process. An exception is an orderly end, and passes."""
     orderly = 42

@@ -190,7 +190,9 @@ def write_script(dialect: Dialect, case: Case, claim: Claim) -> str:
         f"Found by gradfuzz in {prose(dialect.found_on)}.\n"
         'Exits with status 1 while the bug is there, and 0 once it is fixed.\n"""'
     )
-    passes = "check()" if claim.runs <= 1 else f"all(check() for _ in range({literal(claim.runs)}))"
+    passes = "right_or_refused(check)" if claim.may_refuse else "check()"
+    if claim.runs > 1:
+        passes = f"all({passes} for _ in range({literal(claim.runs)}))"
     ending = [*dialect.setup, f"sys.exit(0 if {passes} else 1)"]
     main = "\n".join(['if __name__ == "__main__":', *indented(ending)])
     parts = _Script(dialect, case, claim).parts

@@ -1,0 +1,124 @@
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include <algorithm>
+#include <set>
+#include <sstream>
+
+#include "generators/cases.h"
+#include "generators/generate.h"
+#include "harness/identity.h"
+#include "ops/case_json.h"
+#include "ops/features.h"
+#include "ops/rewrites.h"
+#include "ops/show.h"
+#include "oracles/exact.h"
+
+namespace gradfuzz {
+
+/// How RapidCheck prints a counterexample.
+void showValue(const Case& c, std::ostream& out) {
+  out << show(c);
+}  // NOLINT(readability-identifier-naming,misc-use-internal-linkage)
+
+namespace {
+
+void for_all_cases(const std::function<void(const Case&)>& property) {
+  const Policy policy;
+  rc::detail::TestParams parameters;
+  parameters.seed = 20;
+  parameters.maxSuccess = 1500;
+  const auto result = rc::detail::checkTestable([&] { property(*cases(policy)); },
+                                                rc::detail::TestMetadata(), parameters);
+  std::ostringstream message;
+  rc::detail::printResultMessage(result, message);
+  EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << message.str();
+}
+
+void assert_same_meaning(const Case& a, const Case& b) {
+  const Trace trace_a(a);
+  const Trace trace_b(b);
+  const Exact exact_a(trace_a);
+  const Exact exact_b(trace_b);
+  const auto assert_same = [&](ValueId in_a, ValueId in_b) {
+    const std::vector<Ball> left = exact_a.elements(in_a);
+    const std::vector<Ball> right = exact_b.elements(in_b);
+    RC_ASSERT(std::ranges::equal(left, right, overlap));
+  };
+  for (size_t i = 0; i < a.outputs.size(); ++i) assert_same(a.outputs[i], b.outputs[i]);
+  for (const Query& query : b.queries) {
+    for (const ValueId id : query.results) assert_same(id, id);
+  }
+}
+
+TEST(Generated, CasesAreValidAndDifferentiable) {
+  for_all_cases([](const Case& c) {
+    const Hazards hazards = Trace(c).tape().hazards();
+    RC_ASSERT(hazards.undefined() == 0);
+    RC_ASSERT(hazards.kinks == 0 || statement_count(c) == 1);
+    RC_ASSERT(!c.queries.empty());
+  });
+}
+
+TEST(Generated, CasesSurviveTheirJsonForm) {
+  for_all_cases([](const Case& c) {
+    RC_ASSERT(fingerprint(case_from_text(case_to_text(c))) == fingerprint(c));
+  });
+}
+
+TEST(Generated, RemovingMutationKeepsTheMeaning) {
+  for_all_cases([](const Case& c) {
+    const Case rewritten = without_mutation(Trace(c));
+    RC_ASSERT(!Features(rewritten).has(Feature::kMutation));
+    assert_same_meaning(c, rewritten);
+  });
+}
+
+TEST(Generated, RemovingControlFlowKeepsTheMeaning) {
+  for_all_cases([](const Case& c) {
+    const Case rewritten = without_control_flow(Trace(c));
+    RC_ASSERT(!Features(rewritten).has(Feature::kControlFlow));
+    assert_same_meaning(c, rewritten);
+  });
+}
+
+TEST(Generated, ThePerturbableFormHasTheSameValues) {
+  for_all_cases([](const Case& c) { assert_same_meaning(c, perturbable(Trace(c)).program); });
+}
+
+TEST(Generated, ACaseDependsOnlyOnItsSeedAndNumber) {
+  const Policy policy;
+  const std::string first = case_to_text(generate(policy, 3, 41));
+  EXPECT_NE(case_to_text(generate(policy, 3, 42)), first);
+  EXPECT_NE(case_to_text(generate(policy, 4, 41)), first);
+  EXPECT_EQ(case_to_text(generate(policy, 3, 41)), first);
+}
+
+TEST(Generated, TheDefaultMixHasEveryOpAndFeature) {
+  constexpr int kCases = 4000;
+  const Policy policy;
+  std::array<int, kFeatureCount> counts{};
+  std::set<std::string> ops;
+  int nested = 0;
+  for (int i = 0; i < kCases; ++i) {
+    const Case c = generate(policy, 1, i);
+    const Features features(c);
+    for (int k = 0; k < kFeatureCount; ++k)
+      counts.at(k) += features.has(static_cast<Feature>(k)) ? 1 : 0;
+    for (const std::string& op : ops_of(c)) ops.insert(op);
+    for (const Statement& outer : c.statements) {
+      for (const Block& block : outer.blocks)
+        nested += std::ranges::any_of(block.statements, &Statement::is_control) ? 1 : 0;
+    }
+  }
+  EXPECT_EQ(ops.size(), op_table().size());
+  EXPECT_GT(nested, kCases / 50);
+  EXPECT_GE(counts[static_cast<int>(Feature::kControlFlow)], kCases / 4);
+  EXPECT_GE(counts[static_cast<int>(Feature::kMutation)], kCases / 4);
+  EXPECT_GE(counts[static_cast<int>(Feature::kUnusedInput)], kCases / 10);
+  for (int k = 0; k < kFeatureCount; ++k)
+    EXPECT_GT(counts.at(k), kCases / 25) << name_of(static_cast<Feature>(k));
+}
+
+}  // namespace
+}  // namespace gradfuzz

@@ -1,0 +1,144 @@
+#include "harness/campaign.h"
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include "harness/files.h"
+#include "ops/features.h"
+#include "tests/support/engines.h"
+#include "tests/support/sketch.h"
+
+namespace gradfuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Campaigns : public testing::Test {
+ protected:
+  void SetUp() override {
+    fs::create_directories(folder / "corpus");
+    shared_libtorch().info();  // A worker ends with the thread that started it.
+    campaign.policy.restrict_to(
+        {&op_named("erf"), &op_named("cos"), &op_named("sub"), &op_named("flip")});
+    campaign.policy.restrict_to(bit(Mode::kReverse));
+    campaign.policy.mutation = 0;
+    campaign.cases = 60;
+  }
+  void TearDown() override { fs::remove_all(folder); }
+
+  Summary run(const Tampering& tamper) {
+    campaign.make_examiner = [&] { return examiner_of(tamper); };
+    Summary summary = run_campaign(campaign, Corpus(folder / "corpus"), Store(folder / "out"));
+    // LibTorch itself may write to a cotangent; the corpus has that one.
+    std::erase_if(summary.findings, [](const auto& item) {
+      return item.second.finding.identity.kind == Defect::Kind::kModifiedInput;
+    });
+    return summary;
+  }
+
+  static void wrong_erf(const Case& c, Reply& reply) {
+    if (uses_op(c, "erf")) scale_derivatives(reply, 1.5);
+  }
+
+  fs::path folder = fs::temp_directory_path() / ("gradfuzz-test-" + std::to_string(getpid()));
+  Campaign campaign;
+};
+
+TEST_F(Campaigns, OneBugIsOneFindingWithItsFiles) {
+  const Summary summary = run(wrong_erf);
+  ASSERT_EQ(summary.findings.size(), 1U);
+  const Sighting& sighting = summary.findings.begin()->second;
+  EXPECT_EQ(sighting.finding.identity.text(), "wrong-derivative in erf (reverse)");
+  EXPECT_GT(sighting.hits, 5);
+  EXPECT_EQ(summary.cases(), 60);
+  EXPECT_EQ(sighting.novelty, Novelty::kNew);
+  EXPECT_EQ(statement_count(load_case(sighting.files.case_file)), 1U);
+  EXPECT_TRUE(fs::exists(sighting.files.reproducer) && fs::exists(sighting.files.report));
+}
+
+TEST_F(Campaigns, ABugOfNoOpIsNotBlamedOnOne) {
+  const Summary summary = run([](const Case& c, Reply& reply) {
+    if (!c.intermediates().empty()) scale_derivatives(reply, 2);
+  });
+  ASSERT_EQ(summary.findings.size(), 1U);
+  EXPECT_EQ(summary.findings.begin()->second.finding.identity.text(),
+            "wrong-derivative (reverse, intermediate)");
+}
+
+TEST_F(Campaigns, JobsDoNotChangeTheResult) {
+  const Summary one = run(wrong_erf);
+  campaign.jobs = 3;
+  const Summary three = run(wrong_erf);
+  EXPECT_EQ(one.outcomes, three.outcomes);
+  EXPECT_EQ(one.features, three.features);
+  EXPECT_EQ(one.findings.begin()->second.first_case, three.findings.begin()->second.first_case);
+}
+
+TEST_F(Campaigns, TheCorpusMakesAFindingKnownOrRegressed) {
+  const Summary first = run(wrong_erf);
+  const std::string id = first.findings.begin()->first;
+  CorpusEntry entry{folder / "corpus" / "erf",
+                    "title",
+                    "why",
+                    "",
+                    {{first.engine.name, "0.1", Outcome::kFail, id}}};
+  write_file(entry.case_file(), case_to_text(first.findings.at(id).finding.minimized));
+  entry.save();
+  EXPECT_EQ(run(wrong_erf).findings.at(id).novelty, Novelty::kKnown);
+  entry.expect({first.engine.name, first.engine.version, Outcome::kPass});
+  entry.save();
+  EXPECT_EQ(run(wrong_erf).findings.at(id).novelty, Novelty::kRegressed);
+}
+
+TEST_F(Campaigns, AResultThatComesAndGoesIsLabelledFlaky) {
+  int runs = 0;
+  const Summary summary = run([&](const Case& c, Reply& reply) {
+    if (!c.queries.empty() && ++runs % 2 == 0) wrong_erf(c, reply);
+  });
+  ASSERT_EQ(summary.findings.size(), 1U);
+  EXPECT_TRUE(summary.findings.begin()->second.finding.flaky);
+}
+
+TEST_F(Campaigns, WhatTheEngineLacksIsNotGenerated) {
+  const Summary summary = run([](const Case& c, Reply& reply) {
+    if (uses_op(c, "erf")) reply = {.status = Status::kUnsupported};
+  });
+  EXPECT_EQ(summary.with(Outcome::kUnsupported), 0);
+  EXPECT_GT(summary.compared(), 50);
+}
+
+TEST_F(Campaigns, TheFirstWrongStatementIsNamed) {
+  Sketch s;
+  const ValueId y = s.call("cos", {s.call("erf", {s.call("sin", {s.input({}, {1})})})});
+  Finding finding{.minimized = s.asking(Mode::kReverse, {y}),
+                  .defect = {Defect::Kind::kWrongDerivative}};
+  investigate(*examiner_of(wrong_erf), finding);
+  EXPECT_EQ(finding.first_wrong_statement, 1U);
+  EXPECT_FALSE(finding.at_this_point_only);
+}
+
+TEST(Identities, AFindingThatNeedsMoreIsAVariant) {
+  Summary summary;
+  const auto meet = [&](const char* op, std::vector<std::string> triggers) {
+    const Identity identity{Defect::Kind::kWrongDerivative, {op}, std::move(triggers)};
+    summary.findings[identity.id()] = {.finding = {identity}, .hits = 1};
+    return identity.id();
+  };
+  const std::string plain = meet("erf", {"forward"});
+  const std::string variant = meet("erf", {"forward", "huge-input"});
+  meet("erf", {"reverse", "zero-input"});
+  meet("cos", {"forward", "huge-input"});
+  summary.fold_variants();
+  EXPECT_EQ(summary.findings.size(), 3U);
+  EXPECT_EQ(summary.findings.at(plain).hits, 2);
+  EXPECT_EQ(summary.findings.at(plain).variants, std::vector{variant});
+}
+
+TEST(Identities, TheRecipeIsFixed) {
+  const Identity identity{
+      Defect::Kind::kWrongSecondDerivative, {"sinc"}, {"reverse-over-reverse", "zero-input"}};
+  EXPECT_EQ(identity.id(), "6a579bab");
+}
+
+}  // namespace
+}  // namespace gradfuzz

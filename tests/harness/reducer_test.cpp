@@ -1,0 +1,86 @@
+#include "harness/reducer/reducer.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "generators/generate.h"
+#include "harness/reducer/complexity.h"
+#include "ops/features.h"
+#include "ops/show.h"
+#include "tests/support/engines.h"
+#include "tests/support/sketch.h"
+
+namespace gradfuzz {
+namespace {
+
+/// Reduces the first long generated cases that have a made-up failure.
+std::vector<Case> reduced(const StillFails& fails, size_t count = 5) {
+  const Policy policy;
+  std::vector<Case> results;
+  for (uint64_t i = 0; results.size() < count; ++i) {
+    const Case c = generate(policy, 8, i);
+    if (statement_count(c) < 10 || !fails(Trace(c))) continue;
+    results.push_back(reduce_case(c, fails));
+    EXPECT_TRUE(fails(Trace(results.back())));
+    EXPECT_LT(Complexity(results.back()), Complexity(c));
+  }
+  return results;
+}
+
+TEST(Reducer, ALoneOpEndsInOneForm) {
+  const auto fails = [](const Trace& t) {
+    return uses_op(t.source(), "erf") && Features(t.source()).has(Feature::kSecondOrder);
+  };
+  for (const Case& c : reduced(fails)) {
+    EXPECT_EQ(show(c), R"(x0 = input f64[] {1} grad
+v0 = erf(x0)
+return v0
+u0 = seed f64[] {1}
+u1 = seed f64[] {1}
+g0 = grad(of=[v0], wrt=[x0], cotangents=[u0], create_graph)
+g1 = grad(of=[g0], wrt=[x0], cotangents=[u1])
+)");
+  }
+}
+
+TEST(Reducer, ConvolutionsShrinkToOneElement) {
+  for (const Case& c : reduced([](const Trace& t) { return uses_op(t.source(), "conv2d"); })) {
+    EXPECT_EQ(statement_count(c), 1U) << show(c);
+    EXPECT_LE(Complexity(c).elements, 2) << show(c);
+  }
+}
+
+TEST(Reducer, ALoopThatIsNeededStaysAndShrinks) {
+  const auto loops_twice = [](const Trace& t) {
+    return std::ranges::any_of(t.source().statements,
+                               [](const Statement& s) { return s.trips >= 2; });
+  };
+  for (const Case& c : reduced(loops_twice)) {
+    EXPECT_EQ(statement_count(c), 1U) << show(c);
+    EXPECT_EQ(c.statements[0].trips, 2);
+  }
+}
+
+TEST(Reducer, AWriteNeedsOnlyItsCopy) {
+  for (const Case& c :
+       reduced([](const Trace& t) { return Features(t.source()).has(Feature::kMutation); })) {
+    EXPECT_EQ(statement_count(c), 2U) << show(c);
+  }
+}
+
+TEST(Reducer, OnlyTheSpecialValueThatIsNeededStays) {
+  Sketch s;
+  const ValueId x = s.input({5}, {0.123, 750, 0, 1e-8, -3.21});
+  const Case c = reduce_case(s.asking(Mode::kReverse, {s.call("erf", {x})}), [](const Trace& t) {
+    const std::vector<double>& data = t.source().inputs[0].value.data;
+    return data.size() >= 2 && std::ranges::count(data, 0) > 0;
+  });
+  std::vector<ValueClass> classes;
+  for (const double element : c.inputs[0].value.data) classes.push_back(class_of(element));
+  std::ranges::sort(classes);
+  EXPECT_EQ(classes, (std::vector{ValueClass::kOrdinary, ValueClass::kZero})) << show(c);
+}
+
+}  // namespace
+}  // namespace gradfuzz

@@ -1,0 +1,169 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "ops/edit.h"
+#include "tests/support/engines.h"
+#include "tests/support/sketch.h"
+
+namespace gradfuzz {
+namespace {
+
+class Verdicts : public testing::Test {
+ protected:
+  static std::string outcome(const Case& c, Tampering tamper) {
+    const Verdict verdict = examiner_of(std::move(tamper))->judge(c, Effort::kAll);
+    return std::string(verdict.defect ? name_of(verdict.defect->kind) : name_of(verdict.outcome));
+  }
+
+  static Tampering scaled(double factor) {
+    return [factor](const Case&, Reply& reply) { scale_derivatives(reply, factor); };
+  }
+
+  /// Changes the reply's last query, if it has any. Finite differences ask none.
+  static Tampering last_query(const std::function<void(QueryReply&)>& change) {
+    return [change](const Case&, Reply& reply) {
+      if (!reply.queries.empty()) change(reply.queries.back());
+    };
+  }
+
+  static Tampering answering(double value) {
+    return last_query(
+        [value](QueryReply& query) { query.results[0] = Array::filled(DType::kF64, {}, value); });
+  }
+
+  Case small_network(Mode mode) {
+    const ValueId x = s.input({2, 3}, {0.3, -1.2, 0.8, 1.1, 0.4, -0.6});
+    const ValueId w = s.input({2, 3}, {0.5, 0.2, -0.7, -0.1, 0.9, 0.4});
+    const ValueId hidden = s.call("tanh", {s.call("linear", {x, w, kAbsent})});
+    return s.asking(mode, {s.call("logsumexp", {s.call("gelu", {hidden})})});
+  }
+
+  Sketch s;
+};
+
+TEST_F(Verdicts, OnePartInAHundredMillionIsCaught) {
+  for (const Mode mode : {Mode::kReverse, Mode::kForward}) {
+    const Case c = small_network(mode);
+    EXPECT_EQ(outcome(c, scaled(1 + 1e-8)), "wrong-derivative");
+    EXPECT_EQ(outcome(c, scaled(1 + 1e-15)), "pass");
+  }
+}
+
+TEST_F(Verdicts, ThereIsNoAbsoluteFloor) {
+  const ValueId y = s.call("mul_scalar", {s.call("sin", {s.input({}, {1})})}, {{"other", 1e-9}});
+  EXPECT_EQ(outcome(s.asking(Mode::kReverse, {s.call("add_scalar", {y})}), scaled(-1)),
+            "wrong-derivative");
+}
+
+TEST_F(Verdicts, EveryNestingOfSecondOrderIsJudged) {
+  for (const Mode mode :
+       {Mode::kReverseOverReverse, Mode::kForwardOverReverse, Mode::kReverseOverForward}) {
+    s = {};
+    const ValueId x = s.input({}, {0.7});
+    const Case c = s.asking(mode, {s.call("mul", {s.call("sin", {x}), x})});
+    EXPECT_EQ(outcome(c, scaled(1)), "pass") << name_of(mode);
+    EXPECT_EQ(outcome(c, answering(9)), "wrong-second-derivative") << name_of(mode);
+  }
+}
+
+TEST_F(Verdicts, NoGradientEqualsZerosOnlyWhereTheDerivativeIsZero) {
+  const Tampering none = last_query([](QueryReply& query) { query.results[0].reset(); });
+  const ValueId x = s.input({}, {0.5});
+  EXPECT_EQ(outcome(s.asking(Mode::kReverse, {s.call("floor", {x})}), none), "pass");
+  EXPECT_EQ(outcome(s.asking(Mode::kReverse, {s.call("sin", {x})}), none), "wrong-derivative");
+}
+
+TEST_F(Verdicts, NanNeverPasses) {
+  EXPECT_EQ(outcome(s.asking(Mode::kReverse, {s.call("sin", {s.input({}, {1})})}), answering(NAN)),
+            "wrong-derivative");
+}
+
+TEST_F(Verdicts, NothingComparedIsNoPass) {
+  EXPECT_EQ(outcome(s.asking(Mode::kReverse, {s.call("sum", {s.input({0}, {})})}), scaled(1)),
+            "inconclusive");
+}
+
+TEST_F(Verdicts, ALoneKinkAllowsAnySlopeBetweenTheOneSidedOnes) {
+  const Case c = s.asking(Mode::kReverse, {s.call("leaky_relu", {s.input({}, {0})})});
+  for (const double slope : {0.25, 0.6, 1.0})
+    EXPECT_EQ(outcome(c, answering(slope)), "pass") << slope;
+  for (const double slope : {0.2, 1.1})
+    EXPECT_EQ(outcome(c, answering(slope)), "wrong-derivative") << slope;
+  EXPECT_EQ(outcome(c, answering(NAN)), "inconclusive");
+  const KinkChoice choice = judge_on_libtorch(c).kink.value_or(KinkChoice());
+  EXPECT_EQ(choice.statement, "leaky_relu(negative_slope=0.25)");
+  EXPECT_EQ(choice.slope, 0.25);
+}
+
+TEST_F(Verdicts, AWrongValueIsNotCalledAWrongDerivative) {
+  const auto shifted = [](const Case&, Reply& reply) {
+    reply.outputs[0].data[0] += 1e-6;
+    scale_derivatives(reply, 2);
+  };
+  EXPECT_EQ(outcome(small_network(Mode::kReverse), shifted), "wrong-value");
+}
+
+TEST_F(Verdicts, AnIdentityPieceThatEnginesComputeMayRound) {
+  const Case c = s.asking(Mode::kReverse, {s.call("hardswish", {s.input({}, {3.492})})});
+  EXPECT_NE(shared_libtorch().run(c).outputs[0].data[0], 3.492);
+  EXPECT_EQ(outcome(c, scaled(1)), "pass");
+}
+
+TEST_F(Verdicts, ShapesTypesAndInputsAreChecked) {
+  const Case c = s.asking(Mode::kReverse, {s.call("neg", {s.input({}, {1})})});
+  const auto as = [](const Array& array) {
+    return last_query([array](QueryReply& query) { query.results[0] = array; });
+  };
+  EXPECT_EQ(outcome(c, as({DType::kF64, {1}, {-1}})), "wrong-shape");
+  EXPECT_EQ(outcome(c, as({DType::kF32, {}, {-1}})), "wrong-shape");
+  EXPECT_EQ(outcome(c, [](const Case&, Reply& reply) { reply.given.back().data[0] = 7; }),
+            "modified-input");
+}
+
+TEST_F(Verdicts, AnUpdatePermitsARefusalButNoAnswerFromTheNewValue) {
+  const ValueId w = s.input({}, {3});
+  Case c = s.asking(Mode::kReverse, {s.call("mul", {w, w})});
+  const Tampering refusing = last_query([](QueryReply& query) { query = {Status::kRefused}; });
+  EXPECT_EQ(outcome(c, refusing), "refusal");
+  c.queries.insert(
+      c.queries.begin(),
+      {.kind = Query::Kind::kUpdate, .wrt = {w}, .seeds = {add_seed(c, {DType::kF64, {}, {1}})}});
+  EXPECT_EQ(outcome(c, refusing), "pass");
+  EXPECT_EQ(outcome(c, last_query([](QueryReply& query) {
+                      query = {.results = {Array{DType::kF64, {}, {8}}}};
+                    })),
+            "wrong-derivative");
+}
+
+TEST_F(Verdicts, DifferencesOfTheEngineHoldDetachedValuesAndReachIntermediates) {
+  const ValueId hidden = s.call("sin", {s.input({}, {1})});
+  Case c = s.asking(Mode::kReverse, {s.call("mul", {hidden, s.call("detach", {hidden})})});
+  c.queries[0].wrt = {hidden};
+  const Defect defect =
+      examiner_of(scaled(2))->judge(c, Effort::kSuspects).defect.value_or(Defect());
+  EXPECT_NEAR(defect.differences.value_or(0).value, std::sin(1.0), 1e-10);
+}
+
+TEST_F(Verdicts, WhereLibTorchAloneIsOffTheEnginePasses) {
+  const Case c = s.asking(Mode::kReverse, {s.call("sin", {s.input({}, {1})})});
+  const auto wrong = examiner_of(scaled(2));
+  const Verdict verdict = judge(Trace(c), {shared_libtorch(), wrong->engine(), true}, Effort::kAll);
+  EXPECT_EQ(verdict.outcome, Outcome::kPass);
+  EXPECT_TRUE(verdict.libtorch_off);
+}
+
+TEST_F(Verdicts, AnEngineThatAgreesWithItsOwnForwardPassPutsTheExactOracleInDoubt) {
+  // The same value at 1 as the reference, and twice the slope.
+  const auto steeper = [](const Case&, Reply& reply) {
+    reply.outputs[0].data[0] = 2 * reply.outputs[0].data[0] + 1;
+    scale_derivatives(reply, 2);
+  };
+  const Verdict verdict = examiner_of(steeper)->judge(
+      s.asking(Mode::kReverse, {s.call("neg", {s.input({}, {1})})}), Effort::kAll);
+  EXPECT_EQ(verdict.outcome, Outcome::kInconclusive);
+  EXPECT_NE(verdict.oracle_fault, "");
+}
+
+}  // namespace
+}  // namespace gradfuzz

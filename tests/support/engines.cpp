@@ -1,0 +1,66 @@
+#include "tests/support/engines.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "harness/identity.h"
+
+namespace gradfuzz {
+namespace {
+
+class Tampered : public Engine {
+ public:
+  explicit Tampered(Tampering tamper) : tamper_(std::move(tamper)) {}
+
+  const EngineInfo& info() override { return shared_libtorch().info(); }
+
+  Reply run(const Case& c) override {
+    const std::scoped_lock lock(mutex());
+    Reply reply = shared_libtorch().run(c);
+    tamper_(c, reply);
+    return reply;
+  }
+
+  Reproducer reproducer(const Case& c, const Claim& claim) override {
+    const std::scoped_lock lock(mutex());
+    return shared_libtorch().reproducer(c, claim);
+  }
+
+ private:
+  static std::mutex& mutex() {
+    static std::mutex one;
+    return one;
+  }
+
+  Tampering tamper_;
+};
+
+}  // namespace
+
+Engine& shared_libtorch() {
+  static const std::unique_ptr<Engine> engine = make_libtorch_oracle();
+  return *engine;
+}
+
+Verdict judge_on_libtorch(const Case& c, Effort effort) {
+  return judge(Trace(c), {shared_libtorch(), shared_libtorch(), false}, effort);
+}
+
+std::unique_ptr<Examiner> examiner_of(Tampering tamper, bool independent) {
+  return std::make_unique<Examiner>(std::make_unique<Tampered>(std::move(tamper)),
+                                    std::make_unique<Tampered>([](const Case&, Reply&) {}),
+                                    independent);
+}
+
+void scale_derivatives(Reply& reply, double factor) {
+  for (QueryReply& query : reply.queries) {
+    for (std::optional<Array>& result : query.results) {
+      if (!result) continue;
+      for (double& element : result->data) element *= factor;
+    }
+  }
+}
+
+bool uses_op(const Case& c, std::string_view op) { return std::ranges::count(ops_of(c), op) > 0; }
+
+}  // namespace gradfuzz

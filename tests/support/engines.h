@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "harness/examiner.h"
+
+namespace gradfuzz {
+
+/// One LibTorch worker for all tests of a process.
+Engine& shared_libtorch();
+
+/// LibTorch judged as what it is: not independent of the LibTorch oracle.
+Verdict judge_on_libtorch(const Case& c, Effort effort = Effort::kAll);
+
+using Tampering = std::function<void(const Case&, Reply&)>;
+
+/// Examines an engine that answers as LibTorch does, but for what `tamper` changes.
+std::unique_ptr<Examiner> examiner_of(Tampering tamper, bool independent = false);
+
+/// Multiplies every derivative in a reply.
+void scale_derivatives(Reply& reply, double factor);
+
+bool uses_op(const Case& c, std::string_view op);
+
+}  // namespace gradfuzz
