@@ -4,9 +4,10 @@
 #include <filesystem>
 #include <fstream>
 
+#include "engines/native/adapter/adapter.h"
+#include "generators/generate.h"
 #include "ops/case_json.h"
 #include "ops/edit.h"
-#include "tests/native/generated.h"
 #include "tests/native/support.h"
 
 namespace gradfuzz::native {
@@ -14,6 +15,27 @@ namespace {
 
 std::unique_ptr<Engine> on_cpu(std::map<std::string, std::string> options = {}) {
   return make_engine({"native", "cpu", std::move(options)});
+}
+
+Case generated_case(uint64_t index) {
+  static const Policy kPolicy = [] {
+    Policy policy;
+    policy.restrict_to(static_cast<Modes>(bit(Mode::kReverse) | bit(Mode::kReverseOverReverse)));
+    return policy;
+  }();
+  return generate(kPolicy, 1, index);
+}
+
+Case narrowed(Case c, gradfuzz::DType dtype) {
+  for (auto* list : {&c.inputs, &c.seeds}) {
+    for (Input& input : *list) {
+      if (gradfuzz::is_real(input.value.dtype)) input.value.dtype = dtype;
+    }
+  }
+  for_each_statement(c.statements, [dtype](Statement& statement) {
+    if (statement.op == &op_named("to")) statement.attributes[0] = std::string(name_of(dtype));
+  });
+  return c;
 }
 
 Values all_numbers(const Reply& reply) {
@@ -58,6 +80,24 @@ TEST(NativeEngine, AShuffledGridGivesTheSameNumbers) {
       ASSERT_NE(query.status, Status::kError) << index << ": " << query.message;
     }
     ASSERT_TRUE(close(all_numbers(shuffled->run(c)), all_numbers(reply), 0)) << index;
+  }
+}
+
+TEST(NativeEngine, EveryOpKeepsANarrowType) {
+  using enum gradfuzz::DType;
+  const auto engine = on_cpu();
+  for (uint64_t index = 0; index < 1500; ++index) {
+    const gradfuzz::DType dtype = std::array{kF32, kF16, kBF16}[index % 3];
+    const Reply reply = engine->run(narrowed(generated_case(index), dtype));
+    ASSERT_EQ(reply.status, Status::kOk) << index << ": " << reply.message;
+    for (const Array& output : reply.outputs) {
+      ASSERT_TRUE(output.dtype == dtype || !gradfuzz::is_real(output.dtype)) << index;
+    }
+    for (const QueryReply& query : reply.queries) {
+      ASSERT_NE(query.status, Status::kError) << index << ": " << query.message;
+      for (const auto& result : query.results)
+        ASSERT_TRUE(!result || result->dtype == dtype) << index;
+    }
   }
 }
 

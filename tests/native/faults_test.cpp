@@ -140,7 +140,7 @@ const std::map<std::string_view, Probe>& probes() {
       {"prod-zero-element", [] { return observe("prod", {variable({0, 2})}, kAll); }},
       {"logaddexp-overflow",
        [] { return observe("logaddexp", {variable({-750}), constant({0})}); }},
-      {"logsumexp-masked-nan",
+      {"logsumexp-mask-lost",
        [] { return observe("logsumexp", {variable({1, -INFINITY})}, kAll); }},
       {"maximum-tie-doubled", through([](X x) { return call("maximum", {x, x}); })},
       {"layer-norm-lone-bias",

@@ -21,7 +21,7 @@ inline Tensor transposed(const Tensor& x) {
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     layout.strides[axis] = std::max<int64_t>(x.shape().product(0, axis), 1);
   }
-  return Tensor::laid_out(x.dtype(), layout, x.values());
+  return x.relaid(layout);
 }
 
 // Every second element of a buffer, starting at its second.
@@ -29,7 +29,7 @@ inline Tensor strided(const Tensor& x) {
   Layout layout = Layout::packed(x.shape());
   for (int64_t axis = 0; axis < x.rank(); ++axis) layout.strides[axis] *= 2;
   layout.offset = 1;
-  return Tensor::laid_out(x.dtype(), layout, x.values());
+  return x.relaid(layout);
 }
 
 // One element, with every stride 0.

@@ -6,11 +6,6 @@
 namespace gradfuzz::native {
 namespace {
 
-Tensor allocated(DType dtype, const Layout& layout) {
-  auto storage = std::make_shared<Storage>(layout.extent() * byte_width(dtype));
-  return Tensor(std::make_shared<TensorState>(TensorState{std::move(storage), dtype, layout}));
-}
-
 /// Host memory that is aligned for any element.
 std::vector<double> staging(size_t bytes) {
   return std::vector<double>(bytes / sizeof(double) + 1);
@@ -24,7 +19,9 @@ Storage::Storage(size_t size)
 Storage::~Storage() { backend->release(data, bytes); }
 
 Tensor Tensor::empty(DType dtype, const Dims& shape) {
-  return allocated(dtype, Layout::packed(shape));
+  const Layout layout = Layout::packed(shape);
+  auto storage = std::make_shared<Storage>(shape.product() * byte_width(dtype));
+  return Tensor(std::make_shared<TensorState>(TensorState{std::move(storage), dtype, layout}));
 }
 
 Tensor Tensor::full(DType dtype, const Dims& shape, double value) {
@@ -34,19 +31,13 @@ Tensor Tensor::full(DType dtype, const Dims& shape, double value) {
 }
 
 Tensor Tensor::from(DType dtype, const Dims& shape, const std::vector<double>& values) {
-  return laid_out(dtype, Layout::packed(shape), values);
-}
-
-Tensor Tensor::laid_out(DType dtype, const Layout& layout, const std::vector<double>& values) {
   const int64_t count = std::ssize(values);
-  if (count != layout.shape.product()) fail(count, " values do not fill shape ", layout.shape);
-  Tensor result = allocated(dtype, layout);
+  if (count != shape.product()) fail(count, " values do not fill shape ", shape);
+  Tensor result = empty(dtype, shape);
   const Storage& storage = *result->storage;
   std::vector<double> buffer = staging(storage.bytes);
   const Elements host{buffer.data(), dtype};
-  for (int64_t i = 0; i < count; ++i) {
-    host.set(layout.offset + offset_of(i, layout.shape, layout.strides), values[i]);
-  }
+  for (int64_t i = 0; i < count; ++i) host.set(i, values[i]);
   storage.backend->upload(storage.data, buffer.data(), storage.bytes);
   return result;
 }
@@ -82,6 +73,12 @@ Tensor Tensor::require_grad() const {
 
 Tensor Tensor::alias(const Layout& layout) const {
   return Tensor(std::make_shared<TensorState>(TensorState{state_->storage, dtype(), layout}));
+}
+
+Tensor Tensor::relaid(const Layout& layout) const {
+  Tensor result = full(dtype(), {layout.extent()}, 0).alias(layout);
+  map_into("relaid", result, {Fn::kCopy}, {*this});
+  return result;
 }
 
 Elements Tensor::elements() const {

@@ -55,8 +55,6 @@ class Tensor {
   static Tensor full(DType dtype, const Dims& shape, double value);
   /// From row-major values, which are rounded to the type.
   static Tensor from(DType dtype, const Dims& shape, const std::vector<double>& values);
-  /// The same, but laid out as given, in a new storage.
-  static Tensor laid_out(DType dtype, const Layout& layout, const std::vector<double>& values);
 
   bool defined() const { return state_ != nullptr; }
   DType dtype() const { return state_->dtype; }
@@ -76,6 +74,8 @@ class Tensor {
   /// A constant on the same storage.
   Tensor alias(const Layout& layout) const;
   Tensor detach() const { return alias(layout()); }
+  /// A constant copy in a new storage, which has zeros wherever this layout leaves a gap.
+  Tensor relaid(const Layout& layout) const;
   bool shares_storage(const Tensor& other) const { return state_->storage == other->storage; }
 
   /// For a kernel, starting at the first element. An absent tensor gives null.

@@ -69,10 +69,9 @@ Tensor overflow_logaddexp(C c, Right right) {
   });
 }
 
-Tensor poison_masked_logits(C c, Right right) {
-  const Tensor masked = is_within(c[0], -INFINITY, -INFINITY);
-  const auto poison = [masked](T g) { return masked_fill(g, masked, NAN); };
-  return right(with_operand(c, 0, filtered(c[0], poison)));
+Tensor unmask_logits(C c, Right right) {
+  const Tensor finite = masked_fill(c[0], is_within(c[0], -INFINITY, -INFINITY), 0);
+  return differentiated_as(right(c), right(with_operand(c, 0, finite)));
 }
 
 Tensor double_ties(C c, Right right) {
@@ -175,8 +174,9 @@ std::vector<Fault> rule_faults() {
        replace("prod", divide_product)},
       {"logaddexp-overflow", "logaddexp's second derivative is NaN for operands far apart",
        replace("logaddexp", overflow_logaddexp)},
-      {"logsumexp-masked-nan", "logsumexp gives an element of -inf a NaN gradient",
-       replace("logsumexp", poison_masked_logits)},
+      {"logsumexp-mask-lost",
+       "logsumexp's rule takes an element of -inf for 0, so it shares the weight",
+       replace("logsumexp", unmask_logits)},
       {"maximum-tie-doubled", "at a tie, maximum gives both operands the whole gradient",
        replace("maximum", double_ties)},
       {"layer-norm-lone-bias", "layer_norm gives its bias no gradient if it has no weight",
