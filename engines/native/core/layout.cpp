@@ -8,7 +8,7 @@ namespace gradfuzz::native {
 
 Words::Words(const Dims& dims) : text("[") {
   for (const int64_t size : dims) text += (text.size() > 1 ? ", " : "") + std::to_string(size);
-  text += "]";
+  text += ']';
 }
 
 std::string joined(std::initializer_list<Words> pieces) {

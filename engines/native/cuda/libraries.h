@@ -22,8 +22,10 @@ class SharedLibrary {
 };
 
 // The header gives each function's type, so the compiler checks every call as if it were linked.
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is a declarator
 #define GRADFUZZ_IMPORT(member, function) \
   decltype(&(function)) member = reinterpret_cast<decltype(&(function))>(library.symbol(#function))
+// NOLINTEND(bugprone-macro-parentheses)
 
 SharedLibrary open_cublas();
 SharedLibrary open_cudnn();

@@ -67,7 +67,7 @@ Tensor consume_saved_slope(C c, Right right) {
 }
 
 Tensor race(C c, Right right) {
-  const Tensor result = right(c);
+  Tensor result = right(c);
   if (result.count() <= c[0].count()) return result;
   return filtered(result, [](T g) {
     static std::random_device scheduler;

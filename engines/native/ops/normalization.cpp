@@ -60,7 +60,7 @@ Tensor norm_gradient(S s, double eps) {
   const bool training = !running_mean.defined();
   if (training && !is_recording()) return fused_norm_gradient(s, eps);
   const Tensor weight = s.input(kWeight);
-  const Tensor grad = to(s.grad, weight.dtype());
+  Tensor grad = to(s.grad, weight.dtype());
   if (s.operand == kBias) return grad;
 
   const auto average = [](const Tensor& x) { return mean(x, {0, 2}, true); };

@@ -96,7 +96,7 @@ Tensor convolution(const Tensor& x, const Tensor& weight, const Tensor& bias,
   }
   const Window window =
       window_over("convolution", x, {filters.begin() + 2, filters.end()}, sliding);
-  const Tensor response =
+  Tensor response =
       conv_part({x.shape()[0], x.shape()[1], filters[0], groups, window}, {x, weight, {}},
                 static_cast<size_t>(ConvPart::kResponse), result_shape(x, filters[0], window));
   if (!bias.defined()) return response;
