@@ -65,7 +65,9 @@ Tensor norm_gradient(S s, double eps) {
 
   const auto average = [](const Tensor& x) { return mean(x, {0, 2}, true); };
   const Tensor x = to(s.input(kInput), weight.dtype());
-  const Tensor centered = x - (training ? average(x) : running_mean);
+  Tensor centered = x - (training ? average(x) : running_mean);
+  // The next order relies on these summing to zero, which the rounding of a large mean spoils.
+  if (training) centered = centered - average(centered);
   const Tensor scale = rsqrt((training ? average(square(centered)) : s.input(kVariance)) + eps);
   const Tensor standard = centered * scale;
   if (s.operand == kWeight) return grad * standard;
