@@ -70,7 +70,7 @@ std::optional<ValueId> pick(Builder& b, const std::function<bool(ValueId)>& fits
 
 ValueId new_input(Builder& b, const Shape& shape, Domain domain) {
   Array values = draw_values(shape, domain, b.plan, b.dice);
-  if (b.plan.special_values && b.dice.chance(0.1)) {
+  if (b.plan.special_values && b.dice.chance(0.25)) {
     // Two leaves that happen to hold equal values.
     const auto twin = pick(b, [&](ValueId id) {
       return b.shape(id) == shape && b.is_real(id) && b.is_inside(id, domain);

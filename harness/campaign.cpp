@@ -129,12 +129,11 @@ class Run {
                                          number, campaign_.seed, error.what()));
     }
     if (verdict.defect) {
-      const double seconds = elapsed();
       if (std::optional<Finding> finding = minimize(examiner, c, *verdict.defect)) {
         record(examiner, {.finding = std::move(*finding),
                           .hits = 1,
                           .first_case = number,
-                          .first_seconds = seconds});
+                          .first_seconds = elapsed()});
       } else {
         verdict = {.outcome = Outcome::kInconclusive, .reason = "timed out once, and not again"};
       }

@@ -30,14 +30,19 @@ bool is_replaceable(const Case& c, size_t position, const Statement& call,
 }
 
 /// Ops that compute come before views, which mostly supply a layout, and those before stand-ins.
+/// Beside a write, a view is there to share storage, and which one it is does not matter.
 std::set<std::string> culprits_of(const Case& c, const StillFails& still_fails) {
+  const Features features(c);
+  const bool writes = features.has(Feature::kMutation);
   std::set<std::string> computing, viewing, plain;
   for_each_statement(c.statements, [&](const Statement& call) {
-    if (!call.is_control() && !call.op->is(kStandIn))
-      (call.op->is(kView) ? viewing : computing).insert(call.op->name);
+    if (call.is_control() || call.op->is(kStandIn) || (writes && call.op->is(kView))) return;
+    (call.op->is(kView) ? viewing : computing).insert(call.op->name);
   });
   if (!computing.empty()) return computing;
   if (!viewing.empty()) return viewing;
+  // What needs an update or a shared write needs some op that saves a tensor, and any will do.
+  if (features.has(Feature::kUpdate) || (writes && features.has(Feature::kView))) return plain;
   size_t position = 0;
   for_each_statement(c.statements, [&](const Statement& call) {
     if (!call.is_control() && !is_replaceable(c, position, call, still_fails))
@@ -103,7 +108,8 @@ Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& st
                                        : features.has(kRepeatedOperand);
   if (shared)
     identity.triggers.emplace_back(name_of(culprits.empty() ? kFanOut : kRepeatedOperand));
-  if (culprits.empty() && features.has(kView)) identity.triggers.emplace_back(name_of(kView));
+  if (features.has(kMutation) && features.has(kView))
+    identity.triggers.emplace_back(name_of(kView));
   if (Complexity(minimized).empty_tensors > 0) identity.triggers.emplace_back("empty");
   const size_t structural = identity.triggers.size();
   add_value_class(minimized.inputs, "input", identity.triggers);

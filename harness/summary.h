@@ -22,7 +22,7 @@ struct Sighting {
   std::string entry;
   Store::Saved files;
   int64_t hits = 0;
-  /// The lowest case number that hit it, and when the first hit came, before reduction.
+  /// The lowest case number that hit it, and when the first hit had been reduced.
   uint64_t first_case = 0;
   double first_seconds = 0;
   /// The ids of its variants that the campaign met too, which have folders of their own.

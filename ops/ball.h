@@ -47,6 +47,11 @@ inline Ball operator*(Ball a, Ball b) {
   return ball(product, error);
 }
 
+/// `sum += a * b`, where an exact zero annuls even an infinity.
+inline void add_product(Ball& sum, Ball a, Ball b) {
+  if (!a.is_exact_zero() && !b.is_exact_zero()) sum = sum + a * b;
+}
+
 inline Ball reciprocal(Ball a) {
   const double inverse = 1 / a.value;
   const double clearance = std::abs(a.value) - a.error;

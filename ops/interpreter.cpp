@@ -1,6 +1,7 @@
 #include "ops/interpreter.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "ops/error.h"
@@ -50,7 +51,7 @@ void Interpreter::bind(const Input& input) {
   for (int64_t i = 0; i < tensor.size(); ++i) {
     const double element = input.value.data[i];
     tensor.data[i] = element;
-    if (!std::isfinite(element)) ++tape_.hazards().non_finite;
+
     if (input.differentiated) tensor.data[i].node = tape_.add(Node::Kind::kSource, element);
   }
   define(input.id, memory_.allocate(tensor, input.value.dtype));
@@ -155,6 +156,10 @@ Interpreter::Evaluated Interpreter::evaluate(const Statement& statement) {
     }
     const Call call(op, operands, statement.attributes);
     results.tensors = op.forward(call).tensors;
+    for (const Tensor& tensor : results.tensors) {
+      const auto is_finite = [](const Scalar& x) { return std::isfinite(x.value()); };
+      if (!std::ranges::all_of(tensor.data, is_finite)) ++tape_.hazards().non_finite;
+    }
     if (op.result_type != nullptr) results.dtype = op.result_type(call);
     results.tracked &= is_real(results.dtype) && !op.is(kDetaches);
     if (results.tracked) {

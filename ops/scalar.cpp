@@ -22,12 +22,12 @@ void note_magnitude(Hazards& hazards, double value) {
 
 Scalar combine(Kind kind, Ball result, const Scalar& a, const Scalar& b) {
   Tape& tape = Tape::current();
-  note_magnitude(tape.hazards(), result.value);
-  if (!a.varies() && !b.varies()) return {result, kNoNode, a.tracked || b.tracked};
   // A sum with an infinite mask still has slopes of one; a product with one has none.
-  if (std::isnan(result.value) || (kind == Kind::kMultiply && std::isinf(result.value))) {
-    ++tape.hazards().singularities;
-  }
+  const bool masked = kind != Kind::kMultiply && std::isinf(result.value) &&
+                      (std::isinf(a.value()) || std::isinf(b.value()));
+  if (!masked) note_magnitude(tape.hazards(), result.value);
+  if (!a.varies() && !b.varies()) return {result, kNoNode, a.tracked || b.tracked};
+  if (!masked && !std::isfinite(result.value)) ++tape.hazards().singularities;
   const NodeId left = node_of(a);
   const NodeId right = node_of(b);
   return {result, tape.add(kind, result, left, right), true};
@@ -52,10 +52,10 @@ Ball slope_of(const Piece& piece, const Scalar& x) {
   const Scalar moved = site(x);
   const Scalar y = piece(moved);
   if (y.node < moved.node) return 0.0;
-  std::vector<Ball> tangents(y.node - moved.node + 1);
-  tangents.front() = 1.0;
+  std::vector<Flow> tangents(y.node - moved.node + 1);
+  tangents.front() = Ball(1);
   tape.push_tangents(tangents, moved.node);
-  return tangents.back();
+  return tangents.back().ball();
 }
 
 Scalar extreme(Scalars candidates, const Scalar& winner) {
@@ -178,15 +178,17 @@ Scalar join(const Scalar& x, double corner, const Piece& below, const Piece& abo
 void expect_same_functions(Scalars a, Scalars b) {
   Tape& tape = Tape::current();
   // Equal functions have equal tangents along any direction; unequal ones, along almost none.
-  std::vector<Ball> tangents(tape.nodes().size());
+  std::vector<Flow> tangents(tape.nodes().size());
   for (size_t i = 0; i < tangents.size(); ++i) {
     const Kind kind = tape.nodes()[i].kind;
     if (kind == Kind::kSource || kind == Kind::kSite) {
-      tangents[i] = 1 + static_cast<double>((i + 1) * (i + 1) * 2654435761U % 65521) / 65521;
+      tangents[i] = Ball(1 + static_cast<double>((i + 1) * (i + 1) * 2654435761U % 65521) / 65521);
     }
   }
   tape.push_tangents(tangents);
-  const auto tangent = [&](const Scalar& x) { return x.varies() ? tangents[x.node] : Ball(); };
+  const auto tangent = [&](const Scalar& x) {
+    return x.varies() ? tangents[x.node].ball() : Ball();
+  };
   for (size_t i = 0; i < a.size(); ++i) {
     if (!overlap(a[i].number, b[i].number) || !overlap(tangent(a[i]), tangent(b[i]))) {
       ++tape.hazards().unstructured;

@@ -46,30 +46,30 @@ void Tape::rollback(const Mark& mark) {
   hazards_ = mark.hazards;
 }
 
-void Tape::push_tangents(std::span<Ball> tangents, NodeId first) const {
-  const auto of = [&](NodeId id) { return id < first ? Ball() : tangents[id - first]; };
+void Tape::push_tangents(std::span<Flow> tangents, NodeId first) const {
+  const auto of = [&](NodeId id) { return id < first ? Flow() : tangents[id - first]; };
   for (size_t i = 0; i < tangents.size(); ++i) {
     const Node& node = nodes_[first + i];
-    Ball& tangent = tangents[i];
+    Flow& tangent = tangents[i];
     switch (node.kind) {
       case Node::Kind::kConstant:
       case Node::Kind::kSource:
         break;
       case Node::Kind::kSite:
-        tangent = tangent + of(node.a);
+        tangent += of(node.a);
         break;
       case Node::Kind::kAdd:
         tangent = of(node.a) + of(node.b);
         break;
       case Node::Kind::kSubtract:
-        tangent = of(node.a) - of(node.b);
+        tangent = of(node.a) + -of(node.b);
         break;
       case Node::Kind::kMultiply:
-        add_product(tangent, of(node.a), nodes_[node.b].value);
-        add_product(tangent, of(node.b), nodes_[node.a].value);
+        tangent += of(node.a) * nodes_[node.b].value;
+        tangent += of(node.b) * nodes_[node.a].value;
         break;
       case Node::Kind::kApply:
-        add_product(tangent, of(node.a), jet(node).slopes.first);
+        tangent += of(node.a) * jet(node).slopes.first;
         break;
     }
   }

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/ball.h"
+#include "ops/flow.h"
 
 namespace gradfuzz {
 
@@ -106,7 +106,7 @@ class Tape {
 
   /// Pushes first-order tangents forward. `tangents[i]` belongs to node `first + i`, and on entry
   /// holds the perturbation added there; earlier nodes stand still.
-  void push_tangents(std::span<Ball> tangents, NodeId first = 0) const;
+  void push_tangents(std::span<Flow> tangents, NodeId first = 0) const;
 
  private:
   static inline thread_local Tape* current_ = nullptr;
@@ -116,10 +116,5 @@ class Tape {
   std::vector<Margin> margins_;
   Hazards hazards_;
 };
-
-/// `sum += a * b`, where an exact zero annuls even an infinity: such a path does not exist.
-inline void add_product(Ball& sum, Ball a, Ball b) {
-  if (!a.is_exact_zero() && !b.is_exact_zero()) sum = sum + a * b;
-}
 
 }  // namespace gradfuzz

@@ -6,31 +6,28 @@ namespace {
 using Kind = Node::Kind;
 
 /// Passes a node's adjoint on to its operands, as far as that is linear in the adjoint.
-void pull_back(const Tape& tape, const Node& node, Ball adjoint, std::vector<Ball>& adjoints) {
+void pull_back(const Tape& tape, const Node& node, const Flow& adjoint,
+               std::vector<Flow>& adjoints) {
   switch (node.kind) {
     case Kind::kConstant:
     case Kind::kSource:
       break;
     case Kind::kSite:
-      adjoints[node.a] = adjoints[node.a] + adjoint;
+      adjoints[node.a] += adjoint;
       break;
     case Kind::kAdd:
     case Kind::kSubtract:
-      adjoints[node.a] = adjoints[node.a] + adjoint;
-      adjoints[node.b] = adjoints[node.b] + (node.kind == Kind::kAdd ? adjoint : -adjoint);
+      adjoints[node.a] += adjoint;
+      adjoints[node.b] += (node.kind == Kind::kAdd ? adjoint : -adjoint);
       break;
     case Kind::kMultiply:
-      add_product(adjoints[node.a], adjoint, tape.nodes()[node.b].value);
-      add_product(adjoints[node.b], adjoint, tape.nodes()[node.a].value);
+      adjoints[node.a] += adjoint * tape.nodes()[node.b].value;
+      adjoints[node.b] += adjoint * tape.nodes()[node.a].value;
       break;
     case Kind::kApply:
-      add_product(adjoints[node.a], adjoint, tape.jet(node).slopes.first);
+      adjoints[node.a] += adjoint * tape.jet(node).slopes.first;
       break;
   }
-}
-
-void add_product(Ball& sum, Ball a, Ball b, Ball c) {
-  if (!a.is_exact_zero() && !b.is_exact_zero()) add_product(sum, a * b, c);
 }
 
 }  // namespace
@@ -45,7 +42,7 @@ Exact::Exact(const Trace& trace) : trace_(trace) {
       for (const Sweep::Read& read : sweep.reads) {
         Ball* result = results_[read.result].data();
         for (const Scalar& x : trace.run().read(read.at).data) {
-          if (x.varies()) *result = *result + derivatives[x.node];
+          if (x.varies()) *result = *result + derivatives[x.node].ball();
           ++result;
         }
       }
@@ -76,8 +73,7 @@ Exact::PerNode Exact::spread(const Field& field) const {
     const Tensor place = trace_.run().read(placed.at);
     const std::vector<Ball> seed = elements(placed.seed);
     for (size_t i = 0; i < seed.size(); ++i) {
-      if (place.data[i].varies())
-        numbers[place.data[i].node] = numbers[place.data[i].node] + seed[i];
+      if (place.data[i].varies()) numbers[place.data[i].node] += seed[i];
     }
   }
   return numbers;
@@ -99,10 +95,10 @@ Exact::PerNode Exact::sweep_forward(const Sweep& sweep) const {
   for (size_t i = 0; i < mixed.size(); ++i) {
     const Node& node = tape.nodes()[i];
     if (node.kind == Kind::kMultiply) {
-      add_product(mixed[i], first[node.a], second[node.b]);
-      add_product(mixed[i], first[node.b], second[node.a]);
+      mixed[i] += first[node.a] * second[node.b];
+      mixed[i] += first[node.b] * second[node.a];
     } else if (node.kind == Kind::kApply) {
-      add_product(mixed[i], first[node.a], second[node.a], tape.jet(node).slopes.second);
+      mixed[i] += first[node.a] * second[node.a] * tape.jet(node).slopes.second;
     }
   }
   tape.push_tangents(mixed);
@@ -117,15 +113,15 @@ Exact::PerNode Exact::sweep_reverse(const Sweep& sweep) const {
   PerNode changes(along.size());
   for (size_t i = adjoints.size(); i-- > 0;) {
     const Node& node = tape.nodes()[i];
-    const Ball adjoint = adjoints[i];
+    const Flow adjoint = adjoints[i];
     if (!adjoint.is_exact_zero()) pull_back(tape, node, adjoint, adjoints);
     if (!second_order) continue;
     if (!changes[i].is_exact_zero()) pull_back(tape, node, changes[i], changes);
     if (node.kind == Kind::kMultiply) {
-      add_product(changes[node.a], adjoint, along[node.b]);
-      add_product(changes[node.b], adjoint, along[node.a]);
+      changes[node.a] += adjoint * along[node.b];
+      changes[node.b] += adjoint * along[node.a];
     } else if (node.kind == Kind::kApply) {
-      add_product(changes[node.a], adjoint, along[node.a], tape.jet(node).slopes.second);
+      changes[node.a] += adjoint * along[node.a] * tape.jet(node).slopes.second;
     }
   }
   return second_order ? std::move(changes) : std::move(adjoints);

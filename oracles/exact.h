@@ -21,7 +21,7 @@ class Exact {
 
  private:
   /// One number for each node of the tape.
-  using PerNode = std::vector<Ball>;
+  using PerNode = std::vector<Flow>;
 
   PerNode spread(const Field& field) const;
   PerNode tangents(const Field& direction) const;

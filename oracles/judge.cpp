@@ -60,8 +60,8 @@ class Trial {
         witnesses_(trace, exact_, court, verdict_) {}
 
   Verdict run() {
-    if (accept(reply_.status, reply_.message) && check_outputs() && check_queries() &&
-        check_given()) {
+    if (accept(reply_.status, reply_.message) && check_outputs() && check_given() &&
+        check_queries()) {
       if (compared_ == 0) doubt("no derivative to compare");
     }
     if (verdict_.outcome == Outcome::kPass && effort_ == Effort::kAll) witnesses_.audit(answered_);
@@ -182,7 +182,7 @@ class Trial {
         if (!check_result(query, query.results[i], answer.results[i])) return false;
       }
     }
-    query_.reset();
+
     return true;
   }
 
@@ -234,7 +234,10 @@ class Trial {
     }
   }
 
+  /// Before the queries, as a seed that was overwritten is the cause of what goes wrong after it.
   bool check_given() {
+    const auto is_answered = [](const QueryReply& query) { return query.status == Status::kOk; };
+    if (!std::ranges::all_of(reply_.queries, is_answered)) return true;
     auto after = reply_.given.begin();
     for (const auto* list : {&case_.inputs, &case_.seeds}) {
       for (const Input& given : *list) {

@@ -66,7 +66,19 @@ bool simplify_queries(const Trace& trace, const Offer& offer) {
   if (offer([](Case& c) { c.queries.clear(); })) return true;
   // A bug is reported in the plainest mode that shows it, so that its other modes are no new bugs.
   for (int mode = 0; mode <= static_cast<int>(deepest_mode(current)); ++mode) {
-    if (offer([&](Case& c) { ask_standard_queries(c, static_cast<Mode>(mode)); })) return true;
+    const auto ask = [&](Case& c) { ask_standard_queries(c, static_cast<Mode>(mode)); };
+    // Special values can hide at first order what they show at second.
+    const auto ask_elsewhere = [&](Case& c) {
+      for (Input& input : c.inputs) {
+        for (size_t i = 0; input.differentiated && i < input.value.data.size(); ++i) {
+          input.value.data[i] = round_to(input.value.dtype, ordinary_value(i));
+        }
+      }
+      ask(c);
+    };
+    if (offer(ask) ||
+        (mode == 0 && deepest_mode(current) != Mode::kReverse && offer(ask_elsewhere)))
+      return true;
   }
   for (size_t q = current.queries.size(); q-- > 0;) {
     if (simplify_query(current, q, offer)) return true;

@@ -62,7 +62,7 @@ void resize(Input& seed, const Value& like) {
 void fill(Input& seed, SeedStyle style, size_t number) {
   std::vector<double>& data = seed.value.data;
   for (size_t i = 0; i < data.size(); ++i) {
-    const bool zero = style == SeedStyle::kWithZeros && (i + number) % 2 == 0;
+    const bool zero = style == (i % 2 == 0 ? SeedStyle::kEvenZeros : SeedStyle::kOddZeros);
     data[i] = zero ? 0
                    : round_to(seed.value.dtype,
                               ordinary_value(style == SeedStyle::kBroadcast ? 1 : i + number + 1));
@@ -131,7 +131,8 @@ void ask_standard_queries(Case& c, Mode mode, SeedStyle style) {
         leaves, false);
   }
   refit(c);
-  for (size_t i = 0; i < c.seeds.size(); ++i) fill(c.seeds[i], style, i);
+  for (size_t i = 0; i < c.seeds.size(); ++i)
+    fill(c.seeds[i], contains(inner.seeds, c.seeds[i].id) ? style : SeedStyle::kOrdinary, i);
 }
 
 Mode deepest_mode(const Case& c) {

@@ -9,8 +9,8 @@ namespace gradfuzz {
 /// InvalidCase if the program itself is broken.
 void refit(Case& c);
 
-/// How the seeds of standard queries are filled.
-enum class SeedStyle : uint8_t { kOrdinary, kWithZeros, kBroadcast, kStrided };
+/// How the seeds of the first of the standard queries are filled.
+enum class SeedStyle : uint8_t { kOrdinary, kEvenZeros, kOddZeros, kBroadcast, kStrided };
 
 /// Replaces the queries by the plainest in this mode: of every output, in every differentiated
 /// input, and at second order in the inner seeds too.

@@ -69,8 +69,8 @@ std::vector<const Statement*> all_statements(const Case& c) {
 
 bool offer_styles(const Offer& offer, Mode mode, const std::function<void(Case&)>& edit,
                   bool every_style) {
-  for (const SeedStyle style :
-       {SeedStyle::kOrdinary, SeedStyle::kWithZeros, SeedStyle::kBroadcast, SeedStyle::kStrided}) {
+  for (const SeedStyle style : {SeedStyle::kOrdinary, SeedStyle::kEvenZeros, SeedStyle::kOddZeros,
+                                SeedStyle::kBroadcast, SeedStyle::kStrided}) {
     const bool kept = offer([&](Case& c) {
       edit(c);
       ask_standard_queries(c, mode, style);
@@ -140,7 +140,7 @@ bool isolate_statements(const Trace& trace, const Offer& offer) {
   const auto operands = snapshots(current, &Statement::operands);
   // Other seeds stand for what later statements would have sent back: zeros, or odd strides.
   for (const bool every_style : {false, true}) {
-    for (size_t i = 0; i < operands.size() && (!every_style || operands.size() <= 4); ++i) {
+    for (size_t i = 0; i < operands.size() && (!every_style || operands.size() <= 8); ++i) {
       const Statement& call = current.statements[i];
       const auto edit = [&](Case& c) { isolate(c, call, operands[i]); };
       if (!call.is_control() && offer_styles(offer, deepest_mode(current), edit, every_style))

@@ -62,11 +62,16 @@ TEST(NativeEngine, HasEveryOpAndRecordsItsSettings) {
 }
 
 TEST(NativeEngine, RejectsUnknownOptions) {
-  const std::string message = message_of([] { on_cpu({{"fault", "typo"}}); });
+  std::string message;
+  try {
+    on_cpu({{"fault", "typo"}});
+  } catch (const WrongOption& error) {
+    message = error.what();
+  }
   EXPECT_TRUE(message.starts_with("unknown fault 'typo'")) << message;
   EXPECT_NE(message.find("pruned-diamond"), std::string::npos);
-  EXPECT_THROW(on_cpu({{"grid-order", "sideways"}}), Error);
-  EXPECT_THROW(on_cpu({{"colour", "red"}}), Error);
+  EXPECT_THROW(on_cpu({{"grid-order", "sideways"}}), WrongOption);
+  EXPECT_THROW(on_cpu({{"colour", "red"}}), WrongOption);
 }
 
 TEST(NativeEngine, AShuffledGridGivesTheSameNumbers) {

@@ -57,6 +57,8 @@ Probe through(Tensor (*program)(const Tensor&)) {
 
 Tensor first_of(const Tensor& x) { return slice(x, 0, 0, 1); }
 
+Values masked_logits() { return observe("logsumexp", {variable({1, -INFINITY})}, kAll); }
+
 const std::map<std::string_view, Probe>& probes() {
   using X = const Tensor&;
   static const Attributes kAxis{{"dim", 0}};
@@ -140,8 +142,8 @@ const std::map<std::string_view, Probe>& probes() {
       {"prod-zero-element", [] { return observe("prod", {variable({0, 2})}, kAll); }},
       {"logaddexp-overflow",
        [] { return observe("logaddexp", {variable({-750}), constant({0})}); }},
-      {"logsumexp-mask-lost",
-       [] { return observe("logsumexp", {variable({1, -INFINITY})}, kAll); }},
+      {"logsumexp-mask-lost", masked_logits},
+      {"logsumexp-masked-nan", masked_logits},
       {"maximum-tie-doubled", through([](X x) { return call("maximum", {x, x}); })},
       {"layer-norm-lone-bias",
        [] {

@@ -62,6 +62,7 @@ TEST(SpecialValues, MaskedLogitsHaveNoGradient) {
   Sketch s;
   const ValueId y = s.call("logsumexp", {s.input({3}, {1, -INFINITY, 1})});
   EXPECT_EQ(exact_result(s.asking(Mode::kReverse, {y})), (Values{0.5, 0, 0.5}));
+  EXPECT_EQ(hazards_of(s, y).non_finite, 0);
 }
 
 TEST(Margins, AZeroMarginIsAKink) {

@@ -110,6 +110,14 @@ TEST_F(Verdicts, AnIdentityPieceThatEnginesComputeMayRound) {
   EXPECT_EQ(outcome(c, scaled(1)), "pass");
 }
 
+TEST_F(Verdicts, WhatCancelsForUsNeedNotCancelForTheEngine) {
+  // Both the deviations and their tangents are zero, and LibTorch multiplies before it subtracts.
+  const Case c = s.asking(Mode::kForward, {s.call("var", {s.input({3}, {1.6, 1.6, 1.6})})});
+  EXPECT_EQ(exact_result(c)[0], 0);
+  EXPECT_EQ(outcome(c, answering(-6.7e-16)), "pass");
+  EXPECT_EQ(outcome(c, answering(1e-8)), "wrong-derivative");
+}
+
 TEST_F(Verdicts, ShapesTypesAndInputsAreChecked) {
   const Case c = s.asking(Mode::kReverse, {s.call("neg", {s.input({}, {1})})});
   const auto as = [](const Array& array) {
@@ -130,10 +138,12 @@ TEST_F(Verdicts, AnUpdatePermitsARefusalButNoAnswerFromTheNewValue) {
       c.queries.begin(),
       {.kind = Query::Kind::kUpdate, .wrt = {w}, .seeds = {add_seed(c, {DType::kF64, {}, {1}})}});
   EXPECT_EQ(outcome(c, refusing), "pass");
-  EXPECT_EQ(outcome(c, last_query([](QueryReply& query) {
-                      query = {.results = {Array{DType::kF64, {}, {8}}}};
-                    })),
-            "wrong-derivative");
+  const auto from_new_value = [](const Case& asked, Reply& reply) {
+    if (asked.queries.empty()) return;
+    reply.queries.back() = {.results = {Array{DType::kF64, {}, {8}}}};
+    reply.given = {{DType::kF64, {}, {4}}, {DType::kF64, {}, {1}}, {DType::kF64, {}, {1}}};
+  };
+  EXPECT_EQ(outcome(c, from_new_value), "wrong-derivative");
 }
 
 TEST_F(Verdicts, DifferencesOfTheEngineHoldDetachedValuesAndReachIntermediates) {

@@ -9,6 +9,7 @@
 #include "engines/cpp_reproducer.h"
 #include "engines/eager.h"
 #include "engines/native/adapter/helpers.h"
+#include "engines/native/faults/faults.h"
 
 namespace gradfuzz::native {
 namespace {
@@ -123,11 +124,11 @@ std::string call_source(const Statement& call) {
   return fmt::format("{}({})", in_place ? "call_in_place" : "call", arguments);
 }
 
-Options options_of(const Hello& hello) {
+Options options_of(const Hello& hello) try {
   Options options{.device = hello.device};
   for (const auto& [name, value] : hello.options) {
     if (name == "fault") {
-      options.fault = value;
+      options.fault = fault_named(value).name;
     } else if (name != "grid-order") {
       fail("unknown option '", name, "'; the native engine has fault and grid-order");
     } else if (value == "shuffled") {
@@ -137,6 +138,8 @@ Options options_of(const Hello& hello) {
     }
   }
   return options;
+} catch (const std::exception& error) {
+  throw WrongOption(error.what());
 }
 
 class NativeEngine : public Engine {

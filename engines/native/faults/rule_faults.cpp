@@ -74,6 +74,12 @@ Tensor unmask_logits(C c, Right right) {
   return differentiated_as(right(c), right(with_operand(c, 0, finite)));
 }
 
+Tensor poison_masked_logits(C c, Right right) {
+  const Tensor masked = is_within(c[0], -INFINITY, -INFINITY);
+  const auto poison = [masked](T g) { return masked_fill(g, masked, NAN); };
+  return right(with_operand(c, 0, filtered(c[0], poison)));
+}
+
 Tensor double_ties(C c, Right right) {
   return with_rule(right(c), [](S s) {
     return keep_where(s.grad, ge(s.input(s.operand), s.input(1 - s.operand)));
@@ -177,6 +183,8 @@ std::vector<Fault> rule_faults() {
       {"logsumexp-mask-lost",
        "logsumexp's rule takes an element of -inf for 0, so it shares the weight",
        replace("logsumexp", unmask_logits)},
+      {"logsumexp-masked-nan", "logsumexp gives an element of -inf a NaN gradient",
+       replace("logsumexp", poison_masked_logits)},
       {"maximum-tie-doubled", "at a tie, maximum gives both operands the whole gradient",
        replace("maximum", double_ties)},
       {"layer-norm-lone-bias", "layer_norm gives its bias no gradient if it has no weight",

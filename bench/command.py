@@ -1,0 +1,23 @@
+"""Runs campaigns for the benchmarks."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+BIN = Path(os.environ.get("GRADFUZZ", Path(__file__).parents[1] / "build/bin/gradfuzz")).parent
+
+
+def fuzz(*arguments: str) -> Any:
+    """The summary of a campaign in which the harness and its workers share one core."""
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    with tempfile.TemporaryDirectory() as out:
+        command = [str(BIN / "gradfuzz"), "fuzz", "--jobs", "1", "--json", "--out", out, *arguments]
+        run = subprocess.run(command, capture_output=True, text=True)
+    if run.returncode > 1:
+        raise SystemExit(run.stderr)
+    return json.loads(run.stdout)

@@ -1,0 +1,39 @@
+"""The quick form of bench/faults.py: the default campaign finds each fault, and minimizes it."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+# Far more than any fault needs; a run ends at its first failure.
+BUDGET = ["--cases", "60000", "--max-failures", "1", "--seed", "1", "--jobs", "1"]
+
+
+def test_every_float64_fault_is_found_and_minimized(gradfuzz, tmp_path):
+    worker = gradfuzz.with_name("gradfuzz-native-worker")
+    listing = subprocess.check_output([worker, "--list-faults"], text=True).splitlines()
+    faults = [line.split("\t")[0] for line in listing if line.split("\t")[1] == "f64"]
+    assert len(faults) >= 40
+
+    def statements(fault):
+        command = [gradfuzz, "fuzz", "--fault", fault, *BUDGET, "--out", tmp_path / fault, "--json"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode == 1, f"{fault} was not found: {done.stderr}"
+        (finding,) = json.loads(done.stdout)["findings"]
+        # The same case is right without the fault, so it is the fault that was found.
+        assert subprocess.run([gradfuzz, "check", finding["case"]]).returncode == 0, fault
+        return finding["statements"]
+
+    with ThreadPoolExecutor(2) as pool:
+        sizes = dict(zip(faults, pool.map(statements, faults)))
+    assert max(sizes.values()) <= 6, sizes
+    assert sorted(sizes.values())[len(sizes) // 2] <= 3
+
+
+def test_with_no_fault_nothing_is_found(gradfuzz, tmp_path):
+    command = [gradfuzz, "fuzz", "--cases", "10000", "--audit", "4", "--out", tmp_path, "--json"]
+    summary = json.loads(subprocess.check_output(command))
+    assert (summary["findings"], summary["oracle_faults"], summary["unsupported"]) == ([], 0, 0)
+    assert summary["passed"] > 9500
+    assert min(summary["judged_by"].values()) > 2000
