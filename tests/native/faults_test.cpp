@@ -57,12 +57,11 @@ Probe through(Tensor (*program)(const Tensor&)) {
 
 Tensor first_of(const Tensor& x) { return slice(x, 0, 0, 1); }
 
-Values masked_logits() { return observe("logsumexp", {variable({1, -INFINITY})}, kAll); }
-
 const std::map<std::string_view, Probe>& probes() {
   using X = const Tensor&;
   static const Attributes kAxis{{"dim", 0}};
   static const Attributes kAll{{"dim", Ints{}}, {"keepdim", false}, {"correction", 1}};
+  const Probe masked_logits = [] { return observe("logsumexp", {variable({1, -INFINITY})}, kAll); };
   static const std::map<std::string_view, Probe> kProbes{
       {"shared-weight-in-grad", through([](X x) {
          const Tensor w = neg(neg(x));
