@@ -143,7 +143,7 @@ TEST(Plans, EmptyTensorsNeverReachALibrary) {
 
 TEST(Plans, PoolingFallsBackWhereCudnnHasNoSuchForm) {
   const auto pooled = [](const Sliding& sliding) {
-    return paths<PoolKernel>([&] { max_pool(sample({1, 1, 5}), {2}, sliding); });
+    return paths<PoolKernel>([&] { avg_pool(sample({1, 1, 5}), {2}, sliding, true); });
   };
   EXPECT_EQ(pooled({{2}, {0}, {1}, false}), "L");
   EXPECT_EQ(pooled({{2}, {0}, {1}, true}), "K");
@@ -154,7 +154,7 @@ TEST(Plans, PoolingFallsBackWhereCudnnHasNoSuchForm) {
               const Tensor x = sample({1, 1, 4}).require_grad();
               slope(slope(square(max_pool(x, {2}, {{2}, {0}})), x), x);
             }),
-            "LLKL");
+            "KLKL");
 }
 
 TEST(Plans, TypeAndAlignmentChooseThePath) {

@@ -20,6 +20,15 @@ Tensor like(X x, const Dims& shape) {
   return reshape(slice(flatten(x), 0, 0, shape.product()), shape);
 }
 
+/// Hides the first half of a last axis of size 4.
+Tensor masked(X x) {
+  const double hidden = -HUGE_VAL;
+  return x + Tensor::from(x.dtype(), {4}, {hidden, hidden, 0.0, 0.0});
+}
+
+/// Whole numbers, many of them equal, with a slope of 1.
+Tensor tied(X x) { return x - x.detach() + floor(x.detach()); }
+
 const std::vector<Program>& own_kernels() {
   static const std::vector<Program> kAll{
       {"elementwise",
@@ -43,9 +52,15 @@ const std::vector<Program>& library_calls() {
        {2, 2, 5, 4},
        [](X x) { return convolution(x, like(x, {3, 2, 2, 3}), {}, {{1, 2}, {1, 0}}, 1); }},
       {"max_pool", {2, 2, 5, 4}, [](X x) { return square(max_pool(x, {3, 2}, {{2, 1}, {1, 0}})); }},
+      {"tied max_pool",
+       {1, 2, 5, 4},
+       [](X x) { return square(max_pool(tied(x), {3, 2}, {{1, 1}, {1, 0}})); }},
+      {"masked max_pool", {1, 2, 4}, [](X x) { return max_pool(masked(x), {2}, {{1}, {1}}); }},
       {"avg_pool", {2, 2, 5, 4}, [](X x) { return avg_pool(x, {3, 2}, {{2, 1}, {1, 1}}, true); }},
       {"avg_pool of pixels", {2, 2, 5}, [](X x) { return avg_pool(x, {3}, {{2}, {1}}, false); }},
       {"softmax", {2, 3, 4}, [](X x) { return softmax(x, 1) + log_softmax(x, 2); }},
+      {"masked softmax", {3, 4}, [](X x) { return softmax(masked(x), 1); }},
+      {"masked log_softmax", {3, 4}, [](X x) { return log_softmax(masked(x), 1); }},
       {"batch_norm",
        {2, 3, 4},
        [](X x) { return batch_norm(x, {}, {}, like(x, {3}), like(x, {3}), 0.25); }},
@@ -152,6 +167,8 @@ TEST(Cudnn, AcceptsEveryPlannedWindow) {
     }
     if (const auto* pool = std::get_if<PoolKernel>(&kernel); pool != nullptr && plan_for(*pool)) {
       descriptors.describe(pool->image.dtype, pool->pooling.mode, *plan_for(*pool));
+      // The gradient of a maximum over this window would have the same plan.
+      descriptors.describe(pool->image.dtype, PoolMode::kMax, *plan_for(*pool));
       ++described;
     }
   });
@@ -163,7 +180,6 @@ TEST(Cudnn, AcceptsEveryPlannedWindow) {
       Sliding sliding{{1 + k / 3 % 3, 2}, {k / 9 % 2 * (taps / 2), 1}, {1 + k / 18 % 2, 1}};
       convolution(x, sample({6, 2, taps, 2}, dtype), {}, sliding, 2);
       sliding.ceil_mode = k >= 36;
-      max_pool(x, {taps, 2}, sliding);
       avg_pool(x, {taps, 2}, sliding, k % 2 == 0);
     }
     if (dtype != DType::kBF16) descriptors.describe_norm(dtype, {2, 4, 30, 1});

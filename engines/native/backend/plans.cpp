@@ -119,10 +119,10 @@ std::optional<WindowPlan> plan_for(const PoolKernel& kernel) {
   for (const Slide& slide : {pooling.window.down, pooling.window.across}) {
     if (slide.dilation != 1 || slide.padding >= slide.taps) return std::nullopt;
   }
-  // cuDNN cannot pick from one tensor by the maxima of another, as a second derivative does.
-  const bool plain =
-      kernel.backward ? kernel.pooled_keys.data != nullptr : kernel.keys.data == kernel.image.data;
-  if (pooling.mode == PoolMode::kMax && !plain) return std::nullopt;
+  // cuDNN is reported to start a maximum at the lowest finite number, which would hide -inf. So it
+  // only spreads a gradient, over maxima that our kernel found.
+  const bool spreads = kernel.backward && kernel.pooled_keys.data != nullptr;
+  if (pooling.mode == PoolMode::kMax && !spreads) return std::nullopt;
   return window_plan(pooling.window, 1, pooling.planes, pooling.planes);
 }
 
