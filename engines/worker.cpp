@@ -63,7 +63,7 @@ void Worker::start() {
 
 const EngineInfo& Worker::info() {
   if (!info_) start();
-  return info_.value();  // NOLINT(bugprone-unchecked-optional-access): start() sets it or throws
+  return *info_;
 }
 
 Reply Worker::run(const Case& c) {

@@ -39,7 +39,14 @@ class Run {
       summary_.seconds = elapsed();
       if (ready_) campaign_.on_progress(summary_);
     }
-    if (error_) std::rethrow_exception(error_);
+    try {
+      if (error_) std::rethrow_exception(error_);
+    } catch (const std::exception& error) {
+      if (summary_.cases() == 0) throw;
+      summary_.error = error.what();
+      std::erase_if(summary_.findings,
+                    [](const auto& item) { return item.second.files.case_file.empty(); });
+    }
     summary_.seconds = elapsed();
     summary_.interrupted = interrupted();
     summary_.fold_variants();
@@ -128,21 +135,31 @@ class Run {
       throw std::logic_error(fmt::format("a bug in gradfuzz: case {} of seed {} is invalid: {}",
                                          number, campaign_.seed, error.what()));
     }
-    if (verdict.defect) {
-      if (std::optional<Finding> finding = minimize(examiner, c, *verdict.defect)) {
-        record(examiner, {.finding = std::move(*finding),
-                          .hits = 1,
-                          .first_case = number,
-                          .first_seconds = elapsed()});
-      } else {
-        verdict = {.outcome = Outcome::kInconclusive, .reason = "timed out once, and not again"};
-      }
+    if (verdict.defect && !follow_up(examiner, c, *verdict.defect, number)) {
+      verdict = {.outcome = Outcome::kInconclusive, .reason = "timed out once, and not again"};
     }
     const std::scoped_lock lock(mutex_);
     summary_.count(c, verdict);
     if (!verdict.oracle_fault.empty() && summary_.oracle_faults <= kMostSavedOracleFaults) {
-      const std::string file = store_.save_oracle_fault(c, campaign_.seed, number);
+      const std::string file = store_.save_case("oracle-faults", c, campaign_.seed, number);
       campaign_.on_warning(fmt::format("BUG IN GRADFUZZ: {} ({})", verdict.oracle_fault, file));
+    }
+  }
+
+  /// Returns whether the failure became a finding.
+  bool follow_up(const Examiner& examiner, const Case& c, const Defect& defect, uint64_t number) {
+    try {
+      std::optional<Finding> finding = minimize(examiner, c, defect);
+      if (!finding) return false;
+      record(examiner, {.finding = std::move(*finding),
+                        .hits = 1,
+                        .first_case = number,
+                        .first_seconds = elapsed()});
+      return true;
+    } catch (const EngineUnavailable& error) {
+      const std::string file = store_.save_case("unfinished", c, campaign_.seed, number);
+      throw EngineUnavailable(
+          fmt::format("{}\nThe failing case that was being examined is {}", error.what(), file));
     }
   }
 

@@ -42,7 +42,8 @@ struct Campaign {
   std::function<void(const std::string&)> on_warning = [](const std::string&) {};
 };
 
-/// Generates, judges, reduces and records. Throws EngineUnavailable if a worker cannot start.
+/// Generates, judges, reduces and records. An error ends the campaign, and is in the summary
+/// once there is a case to sum up; before that it is thrown.
 Summary run_campaign(const Campaign& campaign, const Corpus& corpus, const Store& store);
 
 }  // namespace gradfuzz

@@ -113,11 +113,11 @@ std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
     finding.identity = identify(finding.minimized, finding.defect.kind, still_fails);
     return finding;
   }
-  if (defect.kind == Kind::kHang) return std::nullopt;
-  // Two oracles did convict the engine on the case as it was, so that one is kept.
+  // The reduction drifted, or the failure does not come back, so the case is kept as it was.
+  finding.flaky = !recurrence(examiner, trace, defect, Effort::kSuspects, 1);
+  if (finding.flaky && defect.kind == Kind::kHang) return std::nullopt;
   finding.minimized = failing;
-  finding.flaky = true;
-  finding.identity = {.kind = defect.kind, .triggers = {"not-reproduced"}};
+  finding.identity = {.kind = defect.kind, .triggers = {"not-reduced"}};
   return finding;
 }
 

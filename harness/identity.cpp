@@ -52,6 +52,13 @@ std::set<std::string> culprits_of(const Case& c, const StillFails& still_fails) 
   return plain;
 }
 
+bool is_mode(const std::string& trigger) {
+  for (int mode = 0; mode < kModeCount; ++mode) {
+    if (trigger == name_of(static_cast<Mode>(mode))) return true;
+  }
+  return false;
+}
+
 /// Only the most extreme class, as the others may be there just because the reducer got stuck.
 void add_value_class(const std::vector<Input>& tensors, const char* suffix,
                      std::vector<std::string>& triggers) {
@@ -85,10 +92,17 @@ std::vector<Identity> Identity::generalizations() const {
   std::vector<Identity> all{{kind, culprits}};
   for (const std::string& trigger : triggers) {
     const size_t without = all.size();
-    for (size_t i = 0; i < without; ++i) all.emplace_back(all[i]).triggers.push_back(trigger);
+    for (size_t i = 0; i < without; ++i) {
+      (is_mode(trigger) ? all[i] : all.emplace_back(all[i])).triggers.push_back(trigger);
+    }
   }
-  std::ranges::stable_sort(all, {},
-                           [](const Identity& identity) { return identity.triggers.size(); });
+  // The first has no trigger but its mode, which with no culprit would stand for any bug at all.
+  for (size_t i = 1, with_culprits = all.size(); i < with_culprits && !culprits.empty(); ++i) {
+    all.emplace_back(all[i]).culprits.clear();
+  }
+  std::ranges::stable_sort(all, {}, [](const Identity& identity) {
+    return identity.triggers.size() + identity.culprits.size();
+  });
   return all;
 }
 

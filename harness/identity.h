@@ -20,8 +20,8 @@ struct Identity {
   /// Eight hexadecimal digits. Corpora and stores hold these, so the recipe must not change.
   std::string id() const;
   std::string text() const;
-  /// This identity, and each that has only some of its triggers, those with the fewest first. A
-  /// finding is a variant of one that is the same but needs less to show.
+  /// This identity and those that need less to show, the most general first: in the same mode
+  /// with only some of its other triggers, or with some of them and no op in particular.
   std::vector<Identity> generalizations() const;
 };
 

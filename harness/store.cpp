@@ -3,11 +3,22 @@
 #include <fmt/chrono.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "harness/files.h"
 #include "harness/report.h"
 #include "ops/json.h"
 
 namespace gradfuzz {
+
+std::optional<std::string> engine_of_finding(const std::filesystem::path& folder) {
+  try {
+    const auto read_name = [](const Json& engine) { return field(engine, "name", as_string); };
+    return field(read_json(folder / "finding.json"), "engine", read_name);
+  } catch (const InvalidCase&) {
+    return std::nullopt;
+  }
+}
 
 Store::Store(std::filesystem::path folder) : folder_(std::move(folder)) {
   std::error_code error;
@@ -17,7 +28,13 @@ Store::Store(std::filesystem::path folder) : folder_(std::move(folder)) {
 
 Store::Saved Store::save(const Finding& finding, const EngineInfo& engine,
                          const Reproducer& reproducer) const {
-  const std::filesystem::path folder = folder_ / "findings" / finding.identity.id();
+  std::filesystem::path folder = folder_ / "findings" / finding.identity.id();
+  // An id does not depend on the engine, and another engine's files must stay as they are.
+  if (engine_of_finding(folder).value_or(engine.name) != engine.name) {
+    std::string suffix = "-" + engine.name;
+    std::ranges::replace(suffix, '/', '-');
+    folder += suffix;
+  }
   Saved saved{folder / "case.json", folder / reproducer.file_name, folder / "report.md"};
   Json json = to_json(finding);
   json["engine"] = to_json(engine);
@@ -29,8 +46,9 @@ Store::Saved Store::save(const Finding& finding, const EngineInfo& engine,
   return saved;
 }
 
-std::filesystem::path Store::save_oracle_fault(const Case& c, uint64_t seed, uint64_t index) const {
-  std::filesystem::path file = folder_ / "oracle-faults" / fmt::format("{}-{}.json", seed, index);
+std::filesystem::path Store::save_case(const char* subfolder, const Case& c, uint64_t seed,
+                                       uint64_t index) const {
+  std::filesystem::path file = folder_ / subfolder / fmt::format("{}-{}.json", seed, index);
   write_file(file, case_to_text(c));
   return file;
 }

@@ -7,6 +7,9 @@
 
 namespace gradfuzz {
 
+/// The engine on which the finding in this folder was made, if it is a finding's folder.
+std::optional<std::string> engine_of_finding(const std::filesystem::path& folder);
+
 /// The folder that campaigns write to. docs/findings.md describes it.
 class Store {
  public:
@@ -20,7 +23,9 @@ class Store {
   explicit Store(std::filesystem::path folder);
 
   Saved save(const Finding& finding, const EngineInfo& engine, const Reproducer& reproducer) const;
-  std::filesystem::path save_oracle_fault(const Case& c, uint64_t seed, uint64_t index) const;
+  /// Keeps a generated case as it is, in this subfolder.
+  std::filesystem::path save_case(const char* subfolder, const Case& c, uint64_t seed,
+                                  uint64_t index) const;
   void save_run(const Json& summary, uint64_t seed) const;
 
  private:

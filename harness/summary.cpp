@@ -164,6 +164,7 @@ Json to_json(const Summary& summary) {
                {"shares", Json::object()},
                {"kinks", Json::array()},
                {"policies", Json::array()}};
+  if (!summary.error.empty()) json["error"] = summary.error;
   for (const auto& item : summary.findings)
     json["findings"].push_back(sighting_to_json(item.second));
   for (int i = 0; i < kFeatureCount; ++i) {

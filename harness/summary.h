@@ -43,6 +43,8 @@ struct Summary {
   uint64_t seed = 0;
   double seconds = 0;
   bool interrupted = false;
+  /// Why the campaign ended early, if it did.
+  std::string error;
 
   std::array<int64_t, 4> outcomes{};
   int64_t refusals = 0;

@@ -66,6 +66,8 @@ Scalar integer_power(const Scalar& base, int64_t exponent) {
 }  // namespace
 
 Scalar reciprocal(const Scalar& x) {
+  // The sign of a zero decides here, and engines need not agree on that sign.
+  if (x.value() == 0 && !x.varies()) ++Tape::current().hazards().jumps;
   static constexpr Primitive kRule{[](double v) { return 1 / v; },
                                    [](double v) { return std::abs(v); },
                                    [](Ball, Ball y) { return Slopes{-(y * y), 2.0 * y * y * y}; }};
@@ -282,17 +284,20 @@ Scalar log_sum_exp(Scalars terms) {
 
 Scalar mean(Scalars terms) { return sum(terms) / static_cast<double>(terms.size()); }
 
+Scalar noise_in(const Scalar& x, double first, double second) {
+  static constexpr Primitive kZero{[](double) { return 0.0; },
+                                   [](double) -> double { return INFINITY; },
+                                   [](Ball, Ball) { return Slopes(); }};
+  if (!x.varies()) return 0.0;
+  const Jet jet{.slopes = {{0, kStepError * first}, {0, kStepError * second}}, .primitive = &kZero};
+  return {0.0, Tape::current().apply(x.node, jet), true};
+}
+
 Scalar divided_out(const Scalar& x) {
   if (!x.varies() || x.number.is_exact_zero()) return x;
   // Differentiating `product / x` once more leaves two terms of size 1/x that should cancel.
-  static constexpr Primitive kRule{[](double v) { return v; },
-                                   [](double) -> double { return INFINITY; },
-                                   [](Ball, Ball) { return Slopes{1.0, 0.0}; }};
   const double clearance = std::abs(x.value()) - x.number.error;
-  const Jet jet{.value = x.number,
-                .slopes = {1.0, {0.0, clearance > 0 ? 2 * kStepError / clearance : INFINITY}},
-                .primitive = &kRule};
-  return {x.number, Tape::current().apply(x.node, jet), true};
+  return x + noise_in(x, 0, clearance > 0 ? 2 / clearance : INFINITY);
 }
 
 }  // namespace gradfuzz

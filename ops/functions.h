@@ -34,6 +34,10 @@ Scalar pow(const Scalar& base, const Scalar& exponent);
 Scalar log_sum_exp(Scalars terms);
 Scalar mean(Scalars terms);
 
+/// Zero, whose first and second derivatives in `x` carry the rounding error of terms of these
+/// sizes. It stands for terms that an op's usual derivative has and that cancel exactly.
+Scalar noise_in(const Scalar& x, double first, double second);
+
 /// `x` itself, as a factor of a product whose usual derivative divides the product by it.
 Scalar divided_out(const Scalar& x);
 

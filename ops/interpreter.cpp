@@ -63,6 +63,7 @@ void Interpreter::bind_index(ValueId id, int64_t index) {
 }
 
 void Interpreter::bind_carried(ValueId id, Value value) {
+  tape_.spend(std::ssize(value.cells));
   value.may_be_operand = true;
   define(id, std::move(value));
   freeze(id);
@@ -151,12 +152,14 @@ Interpreter::Evaluated Interpreter::evaluate(const Statement& statement) {
       const ValueId id = statement.operands[i];
       if (id == kAbsent) continue;
       tensors[i] = i == 0 && op.is(kView) ? addresses(value(id)) : read(id);
+      tape_.spend(tensors[i].size());
       operands[i] = &tensors[i];
       results.tracked |= is_tracked(id);
     }
     const Call call(op, operands, statement.attributes);
     results.tensors = op.forward(call).tensors;
     for (const Tensor& tensor : results.tensors) {
+      tape_.spend(tensor.size());
       const auto is_finite = [](const Scalar& x) { return std::isfinite(x.value()); };
       if (!std::ranges::all_of(tensor.data, is_finite)) ++tape_.hazards().non_finite;
     }

@@ -13,6 +13,10 @@ inline constexpr int64_t kElements = int64_t{1} << 21;
 inline constexpr int64_t kInteger = int64_t{1} << 21;
 inline constexpr int64_t kTrips = 10'000;
 inline constexpr int64_t kExecutedStatements = 200'000;
+/// Of any kind: steps on constants, elements read, and blocks that are tried and undone.
+inline constexpr int64_t kWork = int64_t{1} << 26;
+/// Of inputs, seeds, outputs and results together, which a worker sends in one reply.
+inline constexpr int64_t kRepliedElements = int64_t{1} << 24;
 inline constexpr size_t kScalarSteps = size_t{1} << 23;
 
 }  // namespace gradfuzz::limits

@@ -22,6 +22,7 @@ void note_magnitude(Hazards& hazards, double value) {
 
 Scalar combine(Kind kind, Ball result, const Scalar& a, const Scalar& b) {
   Tape& tape = Tape::current();
+  tape.spend(1);
   // A sum with an infinite mask still has slopes of one; a product with one has none.
   const bool masked = kind != Kind::kMultiply && std::isinf(result.value) &&
                       (std::isinf(a.value()) || std::isinf(b.value()));
@@ -60,6 +61,7 @@ Ball slope_of(const Piece& piece, const Scalar& x) {
 
 Scalar extreme(Scalars candidates, const Scalar& winner) {
   Hazards& hazards = Tape::current().hazards();
+  Tape::current().spend(std::ssize(candidates));
   Scalar result = winner;
   std::vector<Scalar> rivals;
   for (const Scalar& other : candidates) {
@@ -109,6 +111,7 @@ Scalar operator-(const Scalar& a) { return combine(Kind::kSubtract, -a.number, 0
 Scalar apply(const Primitive& primitive, const Scalar& x) {
   Tape& tape = Tape::current();
   Hazards& hazards = tape.hazards();
+  tape.spend(1);
   const Jet jet = expand(primitive, x.number);
   note_magnitude(hazards, jet.value.value);
   if (x.tracked) {

@@ -34,6 +34,12 @@ NodeId Tape::add(Node::Kind kind, Ball value, NodeId a, NodeId b) {
   return static_cast<NodeId>(nodes_.size() - 1);
 }
 
+void Tape::spend(int64_t work) {
+  work_ += work;
+  if (work_ > limits::kWork)
+    reject("the program is past the limit of {} steps of work", limits::kWork);
+}
+
 NodeId Tape::apply(NodeId operand, const Jet& jet) {
   jets_.push_back(jet);
   return add(Node::Kind::kApply, jet.value, operand, static_cast<int32_t>(jets_.size() - 1));

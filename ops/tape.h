@@ -93,6 +93,8 @@ class Tape {
 
   NodeId add(Node::Kind kind, Ball value, NodeId a = kNoNode, NodeId b = kNoNode);
   NodeId apply(NodeId operand, const Jet& jet);
+  /// Counts work against its limit. A rollback gives none back.
+  void spend(int64_t work);
   void rely_on(Margin margin) { margins_.push_back(margin); }
 
   Mark mark() const { return {nodes_.size(), jets_.size(), margins_.size(), hazards_}; }
@@ -115,6 +117,7 @@ class Tape {
   std::vector<Jet> jets_;
   std::vector<Margin> margins_;
   Hazards hazards_;
+  int64_t work_ = 0;
 };
 
 }  // namespace gradfuzz

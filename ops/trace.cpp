@@ -1,6 +1,9 @@
 #include "ops/trace.h"
 
+#include <algorithm>
+
 #include "ops/error.h"
+#include "ops/limits.h"
 #include "ops/structure.h"
 
 namespace gradfuzz {
@@ -19,12 +22,26 @@ Trace::Trace(const Case& c) : case_(c), run_(c), first_refusable_(c.queries.size
   for (const Input& seed : c.seeds) run_.bind({seed.id, seed.value});
   if (run_.may_refuse()) first_refusable_ = 0;
   for (size_t i = 0; i < c.queries.size(); ++i) within("queries", i, [&] { check_query(i); });
+  check_reply_size();
 }
 
 const Value& Trace::like(ValueId id) const {
   const Query* query = case_.producer(id);
   if (query == nullptr) return run_.value(id);
   return like((query->is_reverse() ? query->wrt : query->of)[position_of(query->results, id)]);
+}
+
+void Trace::check_reply_size() const {
+  int64_t total = 0;
+  const auto count = [&](ValueId id) { total += std::ssize(like(id).cells); };
+  std::ranges::for_each(case_.inputs, count, &Input::id);
+  std::ranges::for_each(case_.seeds, count, &Input::id);
+  std::ranges::for_each(case_.outputs, count);
+  for (const Query& query : case_.queries) std::ranges::for_each(query.results, count);
+  if (total > limits::kRepliedElements) {
+    reject("inputs, seeds, outputs and results are past the limit of {} elements together",
+           limits::kRepliedElements);
+  }
 }
 
 void Trace::check_query(size_t index) {

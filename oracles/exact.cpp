@@ -1,5 +1,7 @@
 #include "oracles/exact.h"
 
+#include <algorithm>
+
 namespace gradfuzz {
 namespace {
 
@@ -79,13 +81,18 @@ Exact::PerNode Exact::spread(const Field& field) const {
   return numbers;
 }
 
-Exact::PerNode Exact::tangents(const Field& direction) const {
+void Exact::note_magnitudes(const PerNode& flows) {
+  for (const Flow& flow : flows) largest_ = std::max(largest_, flow.magnitude);
+}
+
+Exact::PerNode Exact::tangents(const Field& direction) {
   PerNode numbers = spread(direction);
   trace_.tape().push_tangents(numbers);
+  note_magnitudes(numbers);
   return numbers;
 }
 
-Exact::PerNode Exact::sweep_forward(const Sweep& sweep) const {
+Exact::PerNode Exact::sweep_forward(const Sweep& sweep) {
   PerNode first = tangents(sweep.seed);
   if (sweep.along.empty()) return first;
   // The mixed part of a hyper-dual number moves like a tangent, fed by each step's curvature.
@@ -102,10 +109,11 @@ Exact::PerNode Exact::sweep_forward(const Sweep& sweep) const {
     }
   }
   tape.push_tangents(mixed);
+  note_magnitudes(mixed);
   return mixed;
 }
 
-Exact::PerNode Exact::sweep_reverse(const Sweep& sweep) const {
+Exact::PerNode Exact::sweep_reverse(const Sweep& sweep) {
   const Tape& tape = trace_.tape();
   const bool second_order = !sweep.along.empty();
   PerNode adjoints = spread(sweep.seed);
@@ -124,6 +132,8 @@ Exact::PerNode Exact::sweep_reverse(const Sweep& sweep) const {
       changes[node.a] += adjoint * along[node.a] * tape.jet(node).slopes.second;
     }
   }
+  note_magnitudes(adjoints);
+  note_magnitudes(changes);
   return second_order ? std::move(changes) : std::move(adjoints);
 }
 

@@ -19,17 +19,22 @@ class Exact {
   /// Of an input or a seed, after the updates.
   std::vector<Ball> final_elements(const Input& given) const;
 
+  /// The greatest magnitude of any seed, tangent or adjoint.
+  double largest() const { return largest_; }
+
  private:
   /// One number for each node of the tape.
   using PerNode = std::vector<Flow>;
 
   PerNode spread(const Field& field) const;
-  PerNode tangents(const Field& direction) const;
-  PerNode sweep_forward(const Sweep& sweep) const;
-  PerNode sweep_reverse(const Sweep& sweep) const;
+  PerNode tangents(const Field& direction);
+  PerNode sweep_forward(const Sweep& sweep);
+  PerNode sweep_reverse(const Sweep& sweep);
+  void note_magnitudes(const PerNode& flows);
 
   const Trace& trace_;
   std::map<ValueId, std::vector<Ball>> results_;
+  double largest_ = 0;
 };
 
 }  // namespace gradfuzz

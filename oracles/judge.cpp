@@ -133,21 +133,26 @@ class Trial {
     return nullptr;
   }
 
+  bool is_near_overflow() const {
+    return std::max(hazards_.largest, exact_.largest()) > kNearOverflow;
+  }
+
   bool excuses_non_finite() const {
-    return hazards_.non_finite > 0 || hazards_.kinks > 0 || hazards_.largest > kNearOverflow;
+    return hazards_.non_finite > 0 || hazards_.kinks > 0 || is_near_overflow();
   }
 
   /// The worst element that the engine can be held to. Notes a doubt for those that it cannot.
   std::optional<Defect> suspect(Kind kind, ValueId id, const std::vector<double>& values,
                                 const std::vector<Ball>& right) {
     for (size_t i = 0; i < right.size(); ++i) {
-      if (agrees(values[i], right[i]) && std::isfinite(right[i].error)) continue;
+      const bool is_mask = kind == Kind::kWrongValue && right[i].error == 0;
+      if (agrees(values[i], right[i]) && (right[i].is_finite() || is_mask)) continue;
       if (!right[i].is_finite()) doubt("the reference is not finite");
       if (!std::isfinite(values[i]) && excuses_non_finite()) doubt("zero times infinity");
     }
     const std::optional<size_t> element = worst_element(values, right, excuses_non_finite());
     if (!element) return std::nullopt;
-    if (hazards_.underflows > 0 || hazards_.largest > kNearOverflow) {
+    if (hazards_.underflows > 0 || is_near_overflow()) {
       doubt("at the edge of the type's range");
       return std::nullopt;
     }
@@ -162,7 +167,12 @@ class Trial {
     for (size_t i = 0; i < case_.outputs.size(); ++i) {
       const ValueId id = case_.outputs[i];
       if (!check_shape(id, reply_.outputs[i])) return false;
-      if (obstacle() != nullptr) continue;
+      if (const char* reason = obstacle()) {
+        doubt(reason);
+        continue;
+      }
+      // With no query, the values are all that there is to compare.
+      if (case_.queries.empty()) compared_ += reply_.outputs[i].data.size();
       std::optional<Defect> wrong =
           suspect(Kind::kWrongValue, id, reply_.outputs[i].data, exact_.elements(id));
       if (wrong)

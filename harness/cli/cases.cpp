@@ -74,7 +74,7 @@ ExitStatus check(const Options& options) {
                            counts.with(kInconclusive), counts.with(kUnsupported)));
   if (!invalid.empty()) return kWrongUsage;
   if (counts.with(kFail) > 0) return kFound;
-  return counts.with(kUnsupported) == counts.cases() ? kCannotWork : kFine;
+  return counts.with(kPass) > 0 ? kFine : give_up(kNothingCompared);
 }
 
 ExitStatus reduce(const Options& options) {

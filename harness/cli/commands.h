@@ -18,6 +18,10 @@ ExitStatus list_engines(const Options& options);
 ExitStatus replay_corpus(const Options& options);
 ExitStatus add_to_corpus(const Options& options);
 
+inline constexpr const char* kNothingCompared = "no case was compared, so this run shows nothing";
+/// Says why on standard error.
+ExitStatus give_up(const std::string& why);
+
 /// Prints the JSON if `--json` was given, and else the text.
 void print_result(const Options& options, const Json& json, const std::string& text);
 

@@ -7,6 +7,12 @@
 namespace gradfuzz::cli {
 namespace {
 
+void refuse_fault(const Options& options) {
+  if (!options.fault.empty())
+    throw UsageError(
+        "--fault: a planted fault is no version of the engine, and cannot be recorded");
+}
+
 /// How a case ends on the engine. A failure is reduced for its identity, which campaigns look up.
 Expectation observe(const Examiner& examiner, const Case& c, const Verdict& verdict) {
   const EngineInfo& engine = examiner.engine().info();
@@ -34,8 +40,7 @@ std::string_view status_of(const CorpusEntry& entry, const EngineInfo& engine, O
 
 ExitStatus replay_corpus(const Options& options) {
   const Examiner examiner(options.engine_choice());
-  if (options.record && !options.fault.empty())
-    throw UsageError("--record: a planted fault is no version of the engine");
+  if (options.record) refuse_fault(options);
   Corpus corpus(options.corpus_folder());
   const EngineInfo& engine = examiner.engine().info();
   Json results = Json::array();
@@ -60,14 +65,16 @@ ExitStatus replay_corpus(const Options& options) {
   print_result(options, {{"engine", to_json(engine)}, {"entries", results}},
                fmt::format("{}: {} entries, {} new or regressed{}\n", describe(engine),
                            results.size(), alarms, options.record ? "; recorded" : ""));
-  if (judged == 0)
-    fmt::print(stderr, "gradfuzz: no entry was compared, so this run shows nothing\n");
-  if (judged == 0) return kCannotWork;
+  if (judged == 0) return give_up(kNothingCompared);
   return alarms > 0 && !options.record ? kFound : kFine;
 }
 
 ExitStatus add_to_corpus(const Options& options) {
-  const Examiner examiner(options.engine_choice());
+  refuse_fault(options);
+  if (!std::filesystem::is_directory(options.corpus_folder())) {
+    throw UsageError(fmt::format("--corpus: there is no folder {}; make it first",
+                                 options.corpus_folder().string()));
+  }
   if (options.name.find('/') != std::string::npos || options.name.empty() ||
       options.name[0] == '.') {
     throw UsageError(fmt::format("--name: \"{}\" cannot be a folder's name", options.name));
@@ -81,6 +88,10 @@ ExitStatus add_to_corpus(const Options& options) {
   if (files.size() > 1)
     throw UsageError(fmt::format("{} holds {} cases; name one", options.paths[0], files.size()));
   const Case c = load_case(files[0]);
+  Options with_engine = options;
+  if (options.engine.empty())
+    with_engine.engine = engine_of_finding(files[0].parent_path()).value_or("");
+  const Examiner examiner(with_engine.engine_choice());
   const Verdict verdict = examiner.judge(c, Effort::kAll);
   entry.title = c.title.empty() && verdict.defect ? headline(c, *verdict.defect) : c.title;
   entry.expect(observe(examiner, c, verdict));

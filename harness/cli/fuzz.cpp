@@ -35,8 +35,14 @@ void catch_interrupts() {
 class Progress {
  public:
   void update(const Summary& summary) {
-    if (!std::exchange(started_, true))
+    if (!std::exchange(started_, true)) {
+      // Until now there was nothing to lose, and a worker that is slow to start held no one up.
+      catch_interrupts();
       say(stderr, fmt::format("fuzzing {}, seed {}\n", describe(summary.engine), summary.seed));
+    }
+    if (interrupt_requested && !std::exchange(stopping_, true)) {
+      say(stderr, "finishing the cases in flight; interrupt again to stop at once\n");
+    }
     if (live_) {
       winsize window{};
       ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
@@ -57,6 +63,7 @@ class Progress {
  private:
   bool live_ = isatty(STDERR_FILENO) != 0;
   bool started_ = false;
+  bool stopping_ = false;
   double logged_ = 0;
 };
 
@@ -88,22 +95,20 @@ ExitStatus fuzz(const Options& options) {
   const Corpus corpus(options.corpus_folder());
   const Store store(options.store_folder());
 
-  catch_interrupts();
   const Summary summary = run_campaign(campaign, corpus, store);
   progress.say(stderr, "");
   const Json json = to_json(summary);
   store.save_run(json, summary.seed);
   print_result(options, json, to_text(summary));
+  if (!summary.error.empty()) return give_up(summary.error);
   if (summary.alarms() > 0) return kFound;
-  if (summary.compared() > 0) return kFine;
-  fmt::print(stderr, "gradfuzz: no case was compared, so this run shows nothing\n");
-  return kCannotWork;
+  return summary.compared() > 0 ? kFine : give_up(kNothingCompared);
 }
 
 ExitStatus gen(const Options& options) {
   Policy policy = options.policy();
   const Shard shard = options.chosen_shard();
-  if (!options.engine.empty() || !options.worker.empty())
+  if (options.names_an_engine())
     policy = within_support(policy, *make_engine(options.engine_choice()));
   Json files = Json::array();
   for (uint64_t position = 0; position < options.cases.value_or(kDefaultGeneratedCases);

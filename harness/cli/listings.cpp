@@ -27,7 +27,7 @@ std::string support_text(Modes modes, Modes offered) {
 }  // namespace
 
 ExitStatus list_ops(const Options& options) {
-  const bool probing = !options.engine.empty() || !options.worker.empty();
+  const bool probing = options.names_an_engine();
   Policy policy = options.policy();
   Json json = {{"ops", Json::array()}};
   std::string text;

@@ -10,16 +10,17 @@ namespace {
 
 using Command = ExitStatus (*)(const Options&);
 
-/// CLI11 would wrap a negative number around.
-CLI::Validator at_least(uint64_t least) {
-  const auto check = [least](const std::string& text) {
-    const bool digits = !text.empty() && text.size() < 20 &&
-                        text.find_first_not_of("0123456789") == std::string::npos;
-    return digits && std::stoull(text) >= least
-               ? ""
-               : fmt::format("\"{}\" is not a whole number from {} on", text, least);
+/// CLI11 by itself would wrap a negative number around, and read a leading zero as octal.
+CLI::Validator whole_number_in(uint64_t least, uint64_t most = INT64_MAX) {
+  const auto normalize = [=](std::string& text) {
+    const std::optional<uint64_t> number = whole_number(text);
+    if (!number || *number < least || *number > most) {
+      return fmt::format("\"{}\" is not a whole number from {} to {}", text, least, most);
+    }
+    text = std::to_string(*number);
+    return std::string();
   };
-  return {check, ""};
+  return {normalize, ""};
 }
 
 class Parser {
@@ -36,14 +37,14 @@ class Parser {
     fuzzing.add_option("--time", o_.time,
                        "How long to generate: 90s, 20m, 8h (default 60s, unless --cases is given)");
     fuzzing.add_option("--max-failures", o_.max_failures, "Stop once this many cases have failed")
-        ->check(at_least(1));
+        ->transform(whole_number_in(1));
     fuzzing.add_option("--jobs", o_.jobs, "Workers at once (default: the cores, up to 8)")
-        ->check(CLI::Range(1, 1024));
+        ->transform(whole_number_in(1, 1024));
     fuzzing
         .add_option(
             "--audit", o_.audit,
             "Hold one passing case in this many to all three oracles; 0 for none (default 16)")
-        ->check(at_least(0));
+        ->transform(whole_number_in(0));
     with_corpus(with_store(fuzzing));
 
     CLI::App& checking =
@@ -80,7 +81,10 @@ class Parser {
             fmt::format("there is no command \"{}\"; `gradfuzz --help` lists them", argv[1]));
       }
       app_.parse(argc, argv);
-      return command_(o_);
+      const ExitStatus status = command_(o_);
+      return std::fflush(stdout) == 0 && std::ferror(stdout) == 0
+                 ? status
+                 : give_up("cannot write to standard output");
     } catch (const CLI::Success& request) {
       return app_.exit(request);
     } catch (const CLI::Error& error) {
@@ -142,9 +146,10 @@ class Parser {
     command.add_option("--dtype", o_.dtypes, "The types to generate (f64)")->delimiter(',');
     command
         .add_option("--statements", o_.statements, "Straight-line programs of this many drawn ops")
-        ->check(CLI::Range(1, 2000));
-    command.add_option("--cases", o_.cases, "How many cases to generate")->check(at_least(1));
-    command.add_option("--seed", o_.seed, "The seed (default 1)")->check(at_least(0));
+        ->transform(whole_number_in(1, 2000));
+    command.add_option("--cases", o_.cases, "How many cases to generate")
+        ->transform(whole_number_in(1));
+    command.add_option("--seed", o_.seed, "The seed (default 1)")->transform(whole_number_in(0));
     command.add_option("--shard", o_.shard, "I/N: only every Nth case, from case I on");
     return with_ops(command);
   }
@@ -172,11 +177,15 @@ class Parser {
 
 }  // namespace
 
+ExitStatus give_up(const std::string& why) {
+  fmt::print(stderr, "gradfuzz: {}\n", printable(why));
+  return kCannotWork;
+}
+
 void print_result(const Options& options, const Json& json, const std::string& text) {
   fmt::print("{}", options.json ? pretty(json) : text);
 }
 
 }  // namespace gradfuzz::cli
 
-// NOLINTNEXTLINE(bugprone-exception-escape): run() turns every error of a command into a status
 int main(int argc, char** argv) { return gradfuzz::cli::Parser().run(argc, argv); }

@@ -11,18 +11,18 @@
 namespace gradfuzz::cli {
 namespace {
 
-std::optional<uint64_t> whole_number(std::string_view text) {
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
 bool is_device(const std::string& text) {
   return text == "auto" || text == "cpu" || text == "cuda" ||
          (text.starts_with("cuda:") && whole_number(text.substr(5)));
 }
 
 }  // namespace
+
+std::optional<uint64_t> whole_number(std::string_view text) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
 
 double parse_duration(const char* option, const std::string& text) {
   static const std::map<std::string, double> units = {{"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}};

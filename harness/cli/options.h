@@ -47,12 +47,18 @@ struct Options {
   std::string why;
   std::string upstream;
 
+  bool names_an_engine() const {
+    return !(engine + python + worker + fault + timeout).empty() || device != "auto";
+  }
   EngineChoice engine_choice() const;
   Policy policy() const;
   Shard chosen_shard() const;
   std::filesystem::path corpus_folder() const;
   std::string store_folder() const { return out.empty() ? "gradfuzz-out" : out; }
 };
+
+/// In base 10, with nothing else in the text.
+std::optional<uint64_t> whole_number(std::string_view text);
 
 /// Reads `90`, `90s`, `20m` or `8h` as seconds.
 double parse_duration(const char* option, const std::string& text);

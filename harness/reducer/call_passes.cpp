@@ -32,6 +32,10 @@ bool simplify_operand(const Trace& trace, const Offer& offer, size_t position,
       offer([&](Case& c) { operands(c).erase(operands(c).begin() + static_cast<int64_t>(k)); })) {
     return true;
   }
+  const ValueId target = call.operands[0];
+  const bool aliased = call.kind == Statement::Kind::kInPlace &&
+                       trace.like(id).storage == trace.like(target).storage;
+  if (aliased && id != target && offer([&](Case& c) { replace_uses(c, target, id); })) return true;
   // One use of a shared value gets a copy of its own.
   const auto separate = [&](Case& c) {
     const Value& value = trace.like(id);

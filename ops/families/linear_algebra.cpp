@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "ops/families/families.h"
 
 namespace gradfuzz {
@@ -78,6 +80,21 @@ void draw_addmm(Draw& d) {
   d.set("alpha", d.coefficient());
 }
 
+/// A factorization's usual derivative is dense products and solves, whose rounding reaches every
+/// element from every other, also where the exact derivative is zero.
+void add_dense_noise(const Tensor& a, Tensor& lower) {
+  const int64_t n = a.shape[0];
+  double largest = 0;
+  double pivot = INFINITY;
+  for (const Scalar& x : lower.data) largest = std::max(largest, std::abs(x.value()));
+  for (int64_t i = 0; i < n; ++i) pivot = std::min(pivot, lower.data[i * n + i].value());
+  const double slope = largest / (pivot * pivot);
+  const Scalar noise = noise_in(sum(a.data), slope, slope / (pivot * pivot));
+  for (int64_t at = 0; at < lower.size(); ++at) {
+    if (at % n <= at / n) lower.data[at] = lower.data[at] + noise;
+  }
+}
+
 Tensor cholesky(const Call& c) {
   const Tensor& a = c[0];
   expect_rank(a, "input", 2, 2);
@@ -88,12 +105,15 @@ Tensor cholesky(const Call& c) {
   Tensor lower(a.shape);
   for (int64_t i = 0; i < n; ++i) {
     for (int64_t j = 0; j <= i; ++j) {
+      if (!overlap(a.data[i * n + j].number, a.data[j * n + i].number))
+        reject("input is not symmetric");
       Scalar rest = 0.5 * (a.data[i * n + j] + a.data[j * n + i]);
       for (int64_t k = 0; k < j; ++k) rest = rest - lower.data[i * n + k] * lower.data[j * n + k];
       if (i == j && !(rest.value() > rest.number.error)) reject("input is not positive definite");
       lower.data[i * n + j] = i == j ? sqrt(rest) : rest / lower.data[j * n + j];
     }
   }
+  add_dense_noise(a, lower);
   return lower;
 }
 

@@ -107,6 +107,23 @@ TEST_F(Campaigns, WhatTheEngineLacksIsNotGenerated) {
   EXPECT_GT(summary.compared(), 50);
 }
 
+TEST_F(Campaigns, AnEngineThatGoesAwayLeavesTheSummaryAndTheCase) {
+  int long_cases = 0;
+  campaign.policy.shallow = 0;
+  campaign.audit_every = 0;
+  bool failed = false;
+  const Summary summary = run([&](const Case& c, Reply& reply) {
+    if (failed && !c.queries.empty()) throw EngineUnavailable("the GPU is busy");
+    if (statement_count(c) > 2 && !c.queries.empty() && ++long_cases == 30) {
+      reply = {.status = Status::kCrash};
+      failed = true;
+    }
+  });
+  EXPECT_TRUE(summary.error.starts_with("the GPU is busy"));
+  EXPECT_GT(summary.cases(), 0);
+  EXPECT_EQ(case_files({folder / "out" / "unfinished"}).size(), 1U);
+}
+
 TEST_F(Campaigns, TheFirstWrongStatementIsNamed) {
   Sketch s;
   const ValueId y = s.call("cos", {s.call("erf", {s.call("sin", {s.input({}, {1})})})});

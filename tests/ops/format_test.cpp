@@ -95,6 +95,13 @@ TEST(Format, ErrorsNameThePlaceAndTheCause) {
     EXPECT_EQ(error_with(from, to).substr(0, expected.size()), expected);
 }
 
+TEST(Format, WorkOnConstantsIsLimitedToo) {
+  Sketch s;
+  const ValueId wide = s.call("expand", {s.constant({}, {1})}, {{"size", Ints{500, 500}}});
+  s.program.outputs = {s.call("matmul", {wide, wide})};
+  EXPECT_NE(rejection(s.program).find("steps of work"), std::string::npos);
+}
+
 TEST(Format, AByteOrderMarkIsAccepted) {
   EXPECT_EQ(error_with("{", "\xEF\xBB\xBF{\r\n"), "accepted");
 }

@@ -118,6 +118,31 @@ TEST_F(Verdicts, WhatCancelsForUsNeedNotCancelForTheEngine) {
   EXPECT_EQ(outcome(c, answering(1e-8)), "wrong-derivative");
 }
 
+TEST_F(Verdicts, ADenseFormulaLeavesRoundingWhereTheDerivativeIsZero) {
+  // The first pivot does not depend on the last diagonal element, which is all that varies.
+  const ValueId corner = s.call("mul", {s.input({}, {1}), s.constant({2, 2}, {0, 0, 0, 1})});
+  const ValueId lower =
+      s.call("cholesky", {s.call("add", {corner, s.constant({2, 2}, {4, 1, 1, 3})})});
+  const Case c = s.asking(Mode::kReverse, {s.call("select", {s.call("select", {lower})})});
+  EXPECT_EQ(exact_result(c)[0], 0);
+  EXPECT_EQ(outcome(c, answering(1e-17)), "pass");
+  EXPECT_EQ(outcome(c, answering(1e-8)), "wrong-derivative");
+}
+
+TEST_F(Verdicts, AnOverflowFromHugeSeedsIsNoFinding) {
+  Case c = s.asking(Mode::kReverseOverReverse, {s.call("tanh", {s.input({}, {1})})});
+  for (Input& seed : c.seeds) seed.value.data = {1e154};
+  EXPECT_EQ(outcome(c, answering(INFINITY)), "inconclusive");
+}
+
+TEST_F(Verdicts, TheSignOfAZeroDivisorIsAJump) {
+  const ValueId sign =
+      s.call("tanh", {s.call("reciprocal", {s.call("abs", {s.constant({}, {0})})})});
+  EXPECT_EQ(
+      judge_on_libtorch(s.asking(Mode::kReverse, {s.call("mul", {sign, s.input({}, {1})})})).reason,
+      "on a jump");
+}
+
 TEST_F(Verdicts, ShapesTypesAndInputsAreChecked) {
   const Case c = s.asking(Mode::kReverse, {s.call("neg", {s.input({}, {1})})});
   const auto as = [](const Array& array) {
