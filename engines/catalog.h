@@ -12,11 +12,14 @@ namespace gradfuzz {
 struct CatalogEntry {
   const char* name;
   const char* description;
-  bool in_python;
+  /// For an engine in Python, the name of its environment; else null.
+  const char* framework;
   bool is_pytorch;
   bool has_faults;
   /// Seconds after which a case counts as a hang.
   double timeout;
+
+  bool in_python() const { return framework != nullptr; }
 };
 
 /// The engines that come with gradfuzz. The first is the default.

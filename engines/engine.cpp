@@ -14,4 +14,18 @@ std::string_view name_of(Claim::Check check) {
   return kNames.at(static_cast<size_t>(check));
 }
 
+std::string_view name_of(Ability ability) {
+  constexpr std::array kNames = {"backward", "update", "intermediates", "block-writes",
+                                 "checkpoints"};
+  return kNames.at(static_cast<size_t>(ability));
+}
+
+void EngineInfo::declare_eager() {
+  for (const Op& op : op_table()) {
+    if (op.is(kView)) views.insert(op.name);
+  }
+  abilities = {Ability::kBackward, Ability::kUpdate, Ability::kIntermediates,
+               Ability::kBlockWrites};
+}
+
 }  // namespace gradfuzz

@@ -25,6 +25,12 @@ class WrongOption : public EngineUnavailable {
   using EngineUnavailable::EngineUnavailable;
 };
 
+/// What a case may need of an engine besides ops, modes and types. `fitted` rewrites each away.
+enum class Ability : uint8_t { kBackward, kUpdate, kIntermediates, kBlockWrites, kCheckpoints };
+inline constexpr int kAbilityCount = 5;
+
+std::string_view name_of(Ability ability);
+
 /// What an engine says of itself. Which of its ops have which derivatives is found by probing.
 struct EngineInfo {
   std::string name;
@@ -36,6 +42,14 @@ struct EngineInfo {
   std::set<DType> dtypes;
   /// Switches that change results, such as TF32, as the worker set them.
   std::map<std::string, std::string> settings;
+  /// The view ops whose result shares storage with its operand here.
+  std::set<std::string> views;
+  std::set<Ability> abilities;
+  /// A program that it has not seen costs far more than new values for one that it has.
+  bool compiles = false;
+
+  /// Declares what `run_eagerly` gives an engine with strides: every view, and all but checkpoints.
+  void declare_eager();
 };
 
 enum class Status : uint8_t {
@@ -80,6 +94,8 @@ class Engine {
   virtual const EngineInfo& info() = 0;
   /// The case must be valid.
   virtual Reply run(const Case& c) = 0;
+  /// Only the statuses of the reply count, so an engine that compiles need not run the case.
+  virtual Reply probe(const Case& c) { return run(c); }
   virtual Reproducer reproducer(const Case& c, const Claim& claim) = 0;
 
   /// Forgets all earlier cases.

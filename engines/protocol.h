@@ -29,6 +29,8 @@ using Request = std::variant<Hello, Case, ReproducerRequest>;
 
 Frame encode(const Hello& hello);
 Frame encode(const Case& c);
+/// Only for an engine that compiles.
+Frame encode_probe(const Case& c);
 Frame encode(const Case& c, const Claim& claim);
 Request decode_request(const Frame& frame);
 
@@ -41,6 +43,8 @@ Frame encode_failure(const std::string& message, bool wrong_option = false);
 /// These two throw EngineUnavailable if the answer is a failure.
 EngineInfo decode_info(const Frame& frame);
 Reproducer decode_reproducer(const Frame& frame);
+/// The answer to a probe, which may lack any part.
+Reply decode_statuses(const Frame& frame);
 /// Also checks that the reply has the parts that the case asked for.
 Reply decode_reply(const Frame& frame, const Case& c);
 

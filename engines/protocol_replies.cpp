@@ -66,7 +66,9 @@ Frame encode(const EngineInfo& info) {
                    {"in_place_ops", info.in_place_ops},
                    {"modes", names_of(info.modes)},
                    {"dtypes", names_of(info.dtypes)},
-                   {"settings", info.settings}})};
+                   {"settings", info.settings},
+                   {"views", info.views},
+                   {"abilities", names_of(info.abilities)}})};
 }
 
 Frame encode(const Reply& reply) {
@@ -115,7 +117,12 @@ EngineInfo decode_info(const Frame& frame) {
                          [](const Json& item) { return as_named<Mode>(item, kModeCount); }),
       .dtypes =
           set_field(json, "dtypes", [](const Json& item) { return as_named<DType>(item, 6); }),
-      .settings = field_or(json, "settings", as_string_map, std::map<std::string, std::string>())};
+      .settings = field_or(json, "settings", as_string_map, std::map<std::string, std::string>()),
+      .views = set_field(json, "views", as_string),
+      .abilities =
+          set_field(json, "abilities",
+                    [](const Json& item) { return as_named<Ability>(item, kAbilityCount); }),
+      .compiles = field_or(json, "compiles", as_bool, false)};
 }
 
 Reproducer decode_reproducer(const Frame& frame) {
@@ -128,7 +135,7 @@ Reproducer decode_reproducer(const Frame& frame) {
   return reproducer;
 }
 
-Reply decode_reply(const Frame& frame, const Case& c) {
+Reply decode_statuses(const Frame& frame) {
   const Json json = parse_json(frame.text, /*check_keys=*/false);
   const auto read_array = [&](const Json& item) { return array_from_json(item, &frame.blob); };
   const auto read_result = [&](const Json& item) {
@@ -139,12 +146,16 @@ Reply decode_reply(const Frame& frame, const Case& c) {
                       field_or(item, "message", as_string, std::string()),
                       list_field(item, "results", read_result)};
   };
-  Reply reply{.status = field(json, "status", as_status),
-              .message = field_or(json, "message", as_string, std::string()),
-              .outputs = list_field(json, "outputs", read_array),
-              .queries = list_field(json, "queries", read_query),
-              .given = list_field(json, "given", read_array),
-              .spoiled = field_or(json, "spoiled", as_bool, false)};
+  return {.status = field(json, "status", as_status),
+          .message = field_or(json, "message", as_string, std::string()),
+          .outputs = list_field(json, "outputs", read_array),
+          .queries = list_field(json, "queries", read_query),
+          .given = list_field(json, "given", read_array),
+          .spoiled = field_or(json, "spoiled", as_bool, false)};
+}
+
+Reply decode_reply(const Frame& frame, const Case& c) {
+  Reply reply = decode_statuses(frame);
   check_parts(reply, c);
   return reply;
 }

@@ -91,6 +91,12 @@ Hello hello_from_json(const Json& json) {
           field(json, "options", as_string_map)};
 }
 
+Frame case_request(const std::string& type, const Case& c) {
+  Frame frame;
+  frame.text = R"({"type":")" + type + R"(","case":)" + compact(case_to_json(c, &frame.blob)) + "}";
+  return frame;
+}
+
 }  // namespace
 
 Frame encode(const Hello& hello) {
@@ -102,11 +108,9 @@ Frame encode(const Hello& hello) {
   return {compact(json)};
 }
 
-Frame encode(const Case& c) {
-  Frame frame;
-  frame.text = R"({"type":"run","case":)" + compact(case_to_json(c, &frame.blob)) + "}";
-  return frame;
-}
+Frame encode(const Case& c) { return case_request("run", c); }
+
+Frame encode_probe(const Case& c) { return case_request("probe", c); }
 
 Frame encode(const Case& c, const Claim& claim) {
   Frame frame;

@@ -66,10 +66,11 @@ const EngineInfo& Worker::info() {
   return *info_;
 }
 
-Reply Worker::run(const Case& c) {
+Reply Worker::exchange(const Case& c, bool probing) {
   start();
   try {
-    Reply reply = decode_reply(ask(encode(c), timeout_), c);
+    Reply reply = probing ? decode_statuses(ask(encode_probe(c), timeout_))
+                          : decode_reply(ask(encode(c), timeout_), c);
     if (reply.spoiled) restart();
     return reply;
   } catch (const std::runtime_error& error) {

@@ -15,13 +15,15 @@ class Worker : public Engine {
       : command_(std::move(command)), hello_(std::move(hello)), timeout_(timeout) {}
 
   const EngineInfo& info() override;
-  Reply run(const Case& c) override;
+  Reply run(const Case& c) override { return exchange(c, false); }
+  Reply probe(const Case& c) override { return exchange(c, info().compiles); }
   Reproducer reproducer(const Case& c, const Claim& claim) override;
   void restart() override { process_.reset(); }
   std::chrono::duration<double> set_timeout(std::chrono::duration<double> limit) override;
 
  private:
   void start();
+  Reply exchange(const Case& c, bool probing);
   Frame ask(const Frame& request, std::chrono::duration<double> limit);
   /// Ends the process, and says what went wrong with it and what it printed last.
   std::string abandon(const std::exception& error, std::chrono::duration<double> limit);

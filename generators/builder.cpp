@@ -10,8 +10,6 @@ namespace gradfuzz {
 namespace {
 
 constexpr size_t kMostStepsPerStatement = 6000;
-/// A value that rounding can move by more than this share is no base to build on.
-constexpr double kWorstConditioning = 1e-9;
 
 }  // namespace
 
@@ -51,16 +49,12 @@ ValueId Builder::input(Array value, bool differentiated, Layout layout) {
 void Builder::check_result(ValueId id) const {
   const Tensor tensor = run_.read(id);
   if (tensor.size() > plan.most_elements * 2) reject("too many elements");
-  for (const Scalar& x : tensor.data) {
-    if (!x.number.is_finite() ||
-        x.number.error > kWorstConditioning * std::max(1.0, std::abs(x.value()))) {
-      reject("not finite, or ill-conditioned");
-    }
-  }
+  if (!is_well_conditioned(tensor)) reject("not finite, or ill-conditioned");
 }
 
 void Builder::add(Statement statement) {
   if (statement.kind == Statement::Kind::kCall) {
+    if (!plan.allows(*statement.op)) reject("the engine lacks it");
     run_.execute_new(statement, [&] { return case_.fresh('v'); });
   } else {
     run_.execute(statement);

@@ -1,5 +1,6 @@
 #include "generators/operands.h"
 #include "generators/statements.h"
+#include "ops/error.h"
 
 namespace gradfuzz {
 namespace {
@@ -71,6 +72,9 @@ ValueIds fill_loop(Builder& b, const Statement& loop, const Block& body, int64_t
 
 void add_loop(Builder& b, Kind kind, int64_t count) {
   Statement loop{.kind = kind, .trips = b.dice.one_of({0, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 5})};
+  loop.checkpointed = kind == Kind::kFor && b.plan.checkpoints && b.dice.chance(0.85);
+  // One trip is a plain checkpointed region.
+  if (loop.checkpointed && b.dice.chance(0.4)) loop.trips = 1;
   if (b.depth() > 0) loop.trips = std::min<int64_t>(loop.trips, 2);
   ValueId initial = real_value(b, {.max_rank = 3});
   const Shape shape = b.shape(initial);
@@ -93,8 +97,12 @@ void add_loop(Builder& b, Kind kind, int64_t count) {
 }  // namespace
 
 void add_control_flow(Builder& b, int64_t count) {
-  const Kind kind = b.dice.one_of({Kind::kIf, Kind::kIf, Kind::kFor, Kind::kFor, Kind::kWhile});
-  kind == Kind::kIf ? add_branch(b, count) : add_loop(b, kind, count);
+  using enum Construct;
+  Construct drawn = b.dice.one_of({kIf, kIf, kFor, kFor, kWhile});
+  if (b.plan.checkpoints && b.depth() == 0) drawn = kFor;
+  if (!b.plan.allows(drawn)) reject("the engine lacks it");
+  drawn == kIf ? add_branch(b, count)
+               : add_loop(b, drawn == kFor ? Kind::kFor : Kind::kWhile, count);
 }
 
 }  // namespace gradfuzz

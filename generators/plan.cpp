@@ -37,7 +37,10 @@ Mode draw_mode(const Policy& policy, Dice& dice) {
 }  // namespace
 
 Plan::Plan(const Policy& policy, Dice& dice)
-    : mode(draw_mode(policy, dice)), constants(policy.constants), risky_write(policy.risky_write) {
+    : mode(draw_mode(policy, dice)),
+      constants(policy.constants),
+      risky_write(policy.risky_write),
+      policy_(policy) {
   const bool shallow = !policy.statements && dice.chance(policy.shallow);
   if (policy.statements) {
     statements = *policy.statements;
@@ -54,6 +57,8 @@ Plan::Plan(const Policy& policy, Dice& dice)
     in_place_ops = draw_ops(weights_in(policy, mode, &OpPolicy::in_place_modes), 4, dice);
     mutation = !in_place_ops.empty();
   }
+  checkpoints = control_flow && !mutation && allows(Construct::kCheckpoint) &&
+                dice.chance(policy.checkpoints_if_control_flow);
   unused_input = dice.chance(policy.unused_input);
   intermediates = dice.chance(policy.intermediates);
   special_values = dice.chance(shallow ? 1.5 * policy.special_values : policy.special_values);
@@ -62,7 +67,7 @@ Plan::Plan(const Policy& policy, Dice& dice)
       statements == 1 && !mutation && !is_second_order(mode) && dice.chance(policy.kink_if_alone);
   empty_axis = dice.chance(policy.empty_axis);
   layouts = dice.chance(policy.layouts);
-  if (statements == 1) largest = 1e60;
+  if (statements == 1) largest = kLargestIfAlone;
 
   for (int i = 0; i < 3; ++i) sizes.push_back(dice.one_of({1, 2, 2, 2, 3, 3, 3, 4, 5}));
   if (dice.chance(shallow ? 2 * policy.long_axis : policy.long_axis / 2)) {

@@ -12,6 +12,12 @@ namespace gradfuzz {
 struct Plan {
   Plan(const Policy& policy, Dice& dice);
 
+  /// Whether the engine has this in the plan's mode. Glue is held to that too.
+  bool allows(const Op& op) const { return (policy_.ops[op.index].modes & bit(mode)) != 0; }
+  bool allows(Construct construct) const {
+    return (policy_.constructs.at(static_cast<size_t>(construct)) & bit(mode)) != 0;
+  }
+
   Mode mode = Mode::kReverse;
   int64_t statements = 1;
   /// `ops` is empty only if the policy leaves nothing to draw.
@@ -21,6 +27,7 @@ struct Plan {
   Ints sizes;
 
   bool control_flow = false;
+  bool checkpoints = false;
   bool mutation = false;
   bool unused_input = false;
   bool intermediates = false;
@@ -35,6 +42,11 @@ struct Plan {
   int64_t most_elements = 48;
   /// Bounds every value and local derivative, so that deep programs stay well-conditioned.
   double largest = 1e8;
+
+  static constexpr double kLargestIfAlone = 1e60;
+
+ private:
+  const Policy& policy_;
 };
 
 }  // namespace gradfuzz

@@ -4,6 +4,11 @@
 
 namespace gradfuzz {
 
+std::string_view name_of(Construct construct) {
+  constexpr std::array kNames = {"if", "for", "while", "checkpoint"};
+  return kNames.at(static_cast<size_t>(construct));
+}
+
 Policy::Policy() {
   for (const Op& op : op_table()) {
     // More operands and attributes mean more corners. Plain ops carry the engine-level bugs.

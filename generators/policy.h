@@ -22,6 +22,11 @@ struct OpPolicy {
   Modes in_place_modes = 0;
 };
 
+enum class Construct : uint8_t { kIf, kFor, kWhile, kCheckpoint };
+inline constexpr int kConstructCount = 4;
+
+std::string_view name_of(Construct construct);
+
 /// Every weight of the generators. A case depends on this, its seed and its number, and on
 /// nothing else.
 struct Policy {
@@ -33,6 +38,9 @@ struct Policy {
   /// In the order of Mode.
   std::array<double, kModeCount> mode_weights = {40, 12, 30, 9, 6, 3};
 
+  /// In the order of Construct: the modes in which each is generated.
+  std::array<Modes, kConstructCount> constructs = {kAllModes, kAllModes, kAllModes, 0};
+
   /// The share of cases with one or two ops, where most reported bugs are. The rest are deep.
   double shallow = 0.35;
   int64_t most_statements = 16;
@@ -41,6 +49,7 @@ struct Policy {
 
   // Chances per case.
   double control_flow_if_deep = 0.5;
+  double checkpoints_if_control_flow = 0.4;
   double mutation = 0.42;
   double unused_input = 0.17;
   double intermediates = 0.3;

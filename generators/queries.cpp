@@ -82,7 +82,7 @@ class QueryDraw {
   }
 
   void maybe_update(double probability) {
-    if (!dice_.chance(probability)) return;
+    if (!dice_.chance(probability) || b_.plan.checkpoints) return;
     const Input& target = case_.inputs[dice_.integer(0, std::ssize(case_.inputs) - 1)];
     const auto is_view_of_target = [&](ValueId id) {
       return b_.run().value(id).storage == b_.run().value(target.id).storage;

@@ -64,6 +64,14 @@ bool is_inside(Domain domain, double value) {
   }
 }
 
+bool is_well_conditioned(const Tensor& tensor) {
+  constexpr double kWorstShare = 1e-9;
+  return std::ranges::all_of(tensor.data, [](const Scalar& x) {
+    return x.number.is_finite() &&
+           x.number.error <= kWorstShare * std::max(1.0, std::abs(x.value()));
+  });
+}
+
 Array draw_values(const Shape& shape, Domain domain, const Plan& plan, Dice& dice) {
   Array array = Array::filled(DType::kF64, shape, 0);
   const double specials = plan.special_values ? dice.one_of({0.0, 0.25, 0.5, 1.0}) : 0;

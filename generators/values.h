@@ -6,6 +6,9 @@ namespace gradfuzz {
 
 bool is_inside(Domain domain, double value);
 
+/// A value that is not finite, or that rounding can move far, is no base to build on.
+bool is_well_conditioned(const Tensor& tensor);
+
 /// Ordinary values, or where the plan allows: exact zeros and ones, ties, tiny and huge
 /// magnitudes, the domain's edges, and masked logits.
 Array draw_values(const Shape& shape, Domain domain, const Plan& plan, Dice& dice);

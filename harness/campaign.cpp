@@ -6,9 +6,10 @@
 #include <mutex>
 #include <thread>
 
+#include "engines/fit.h"
 #include "generators/generate.h"
 #include "harness/report.h"
-#include "harness/support.h"
+#include "harness/survey.h"
 #include "ops/error.h"
 
 namespace gradfuzz {
@@ -17,6 +18,7 @@ namespace {
 /// The policy changes only between batches, when no case is in flight, so that a case does not
 /// depend on the number of jobs.
 constexpr uint64_t kBatch = 2000;
+constexpr uint64_t kBatchIfCompiled = 400;
 /// An op loses weight as its findings recur, but is still looked at.
 constexpr int64_t kHitsPerDamping = 8;
 constexpr int64_t kMostDamping = 4;
@@ -54,6 +56,9 @@ class Run {
   }
 
  private:
+  /// The findings that one program has had, by their kind.
+  using Met = std::map<Defect::Kind, std::string>;
+
   double elapsed() const {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count();
   }
@@ -63,8 +68,8 @@ class Run {
     std::exception_ptr error;
     try {
       const std::unique_ptr<Examiner> examiner = campaign_.make_examiner();
-      const EngineInfo& engine = examiner->engine().info();
-      if (job == 0) begin(engine, within_support(campaign_.policy, examiner->engine()));
+      examiner->engine().info();
+      if (job == 0) begin(*examiner);
       while (const std::optional<uint64_t> position = take()) {
         examine(*examiner, *position);
         const std::scoped_lock lock(mutex_);
@@ -81,17 +86,31 @@ class Run {
     ended_.notify_all();
   }
 
-  void begin(const EngineInfo& engine, const Policy& supported) {
+  void begin(const Examiner& examiner) {
+    const EngineInfo& engine = examiner.engine().info();
+    const SupportSurvey survey(engine, corpus_.folder(), store_.folder());
+    if (!survey.is_on_record()) {
+      const std::scoped_lock lock(mutex_);
+      campaign_.on_notice(fmt::format("probing what {} supports", describe(engine)));
+    }
+    const Support support = survey.take(campaign_.policy, examiner.engine());
+    support.save(store_.folder());
+    for (Sighting& loss : survey.losses(campaign_.policy, examiner.engine(), support))
+      record(examiner, std::move(loss));
+
     const std::scoped_lock lock(mutex_);
     summary_.engine = engine;
-    policy_ = supported_ = supported;
+    policy_ = supported_ = within_support(campaign_.policy, support, engine);
+    value_sets_ = campaign_.value_sets.value_or(value_sets_for(engine));
+    batch_ = std::max<uint64_t>((engine.compiles ? kBatchIfCompiled : kBatch) / value_sets_, 1);
     ready_ = true;
     budget_began_ = elapsed();
     turn_.notify_all();
   }
 
   bool is_spent() const {
-    return error_ || interrupted() || (campaign_.cases && next_ >= *campaign_.cases) ||
+    return error_ || interrupted() ||
+           (campaign_.cases && next_ * value_sets_ >= *campaign_.cases) ||
            (campaign_.seconds && elapsed() - budget_began_ >= *campaign_.seconds) ||
            (campaign_.failures && summary_.with(Outcome::kFail) >= *campaign_.failures);
   }
@@ -99,9 +118,9 @@ class Run {
   std::optional<uint64_t> take() {
     std::unique_lock lock(mutex_);
     turn_.wait(lock,
-               [&] { return error_ || (ready_ && (next_ % kBatch != 0 || in_flight_ == 0)); });
+               [&] { return error_ || (ready_ && (next_ % batch_ != 0 || in_flight_ == 0)); });
     if (is_spent()) return std::nullopt;
-    if (next_ % kBatch == 0) steer();
+    if (next_ % batch_ == 0) steer();
     ++in_flight_;
     turn_.notify_all();
     return next_++;
@@ -110,8 +129,9 @@ class Run {
   void steer() {
     std::map<std::string, int64_t> damping;
     for (const auto& item : summary_.findings) {
-      for (const std::string& op : item.second.finding.identity.culprits)
-        damping[op] += item.second.hits;
+      const Identity& identity = item.second.finding.identity;
+      if (identity.kind == Defect::Kind::kLostSupport) continue;
+      for (const std::string& op : identity.culprits) damping[op] += item.second.hits;
     }
     for (auto& [op, divisor] : damping)
       divisor = std::min(1 + divisor / kHitsPerDamping, kMostDamping);
@@ -121,41 +141,69 @@ class Run {
     policy_ = supported_;
     for (const auto& [op, divisor] : damping)
       policy_.ops[op_named(op).index].weight /= static_cast<double>(divisor);
-    summary_.policies.push_back({campaign_.shard.case_number(next_), std::move(damping)});
+    summary_.policies.push_back(
+        {campaign_.shard.program_number(next_) * value_sets_, std::move(damping)});
   }
 
+  /// All value sets of one program, which stay in one job so that it is compiled once.
   void examine(const Examiner& examiner, uint64_t position) {
-    const uint64_t number = campaign_.shard.case_number(position);
-    const bool audited = campaign_.audit_every > 0 && position % campaign_.audit_every == 0;
-    const Case c = generate(policy_, campaign_.seed, number);
+    const uint64_t program = campaign_.shard.program_number(position);
+    const Case first = fitted(generate(policy_, campaign_.seed, program), examiner.engine().info());
+    const uint64_t done = position * value_sets_;
+    const uint64_t count = std::min(value_sets_, campaign_.cases.value_or(UINT64_MAX) - done);
+    Met met;
+    for (uint64_t set = 0; set < count; ++set) {
+      const uint64_t number = program * value_sets_ + set;
+      const bool audited = campaign_.audit_every > 0 && (done + set) % campaign_.audit_every == 0;
+      Case c = set == 0 ? first : revalued(first, policy_, campaign_.seed, number);
+      const Verdict verdict = settle(examiner, c, number, audited, met);
+      const std::scoped_lock lock(mutex_);
+      summary_.count(c, verdict);
+      summary_.programs += set == 0 ? 1 : 0;
+      if (!verdict.oracle_fault.empty() && summary_.oracle_faults <= kMostSavedOracleFaults) {
+        const std::string file = store_.save_case("oracle-faults", c, campaign_.seed, number);
+        campaign_.on_notice(fmt::format("BUG IN GRADFUZZ: {} ({})", verdict.oracle_fault, file));
+      }
+    }
+  }
+
+  /// Judges the case, or puts in its place the part that the engine has. A failure of a kind that
+  /// this program has had counts as the same finding, since reducing it would compile anew.
+  Verdict settle(const Examiner& examiner, Case& c, uint64_t number, bool audited, Met& met) {
     Verdict verdict;
     try {
-      verdict = examiner.judge(c, audited ? Effort::kAll : Effort::kSuspects);
+      verdict = examiner.judge_what_it_has(c, audited ? Effort::kAll : Effort::kSuspects);
     } catch (const InvalidCase& error) {
       throw std::logic_error(fmt::format("a bug in gradfuzz: case {} of seed {} is invalid: {}",
                                          number, campaign_.seed, error.what()));
     }
-    if (verdict.defect && !follow_up(examiner, c, *verdict.defect, number)) {
-      verdict = {.outcome = Outcome::kInconclusive, .reason = "timed out once, and not again"};
+    if (!verdict.defect) return verdict;
+    if (const auto earlier = met.find(verdict.defect->kind); earlier != met.end()) {
+      const std::scoped_lock lock(mutex_);
+      ++summary_.findings.at(earlier->second).hits;
+    } else if (const auto id = follow_up(examiner, c, *verdict.defect, number)) {
+      met[verdict.defect->kind] = *id;
+    } else {
+      return {.outcome = Outcome::kInconclusive, .reason = "timed out once, and not again"};
     }
-    const std::scoped_lock lock(mutex_);
-    summary_.count(c, verdict);
-    if (!verdict.oracle_fault.empty() && summary_.oracle_faults <= kMostSavedOracleFaults) {
-      const std::string file = store_.save_case("oracle-faults", c, campaign_.seed, number);
-      campaign_.on_warning(fmt::format("BUG IN GRADFUZZ: {} ({})", verdict.oracle_fault, file));
-    }
+    return verdict;
   }
 
-  /// Returns whether the failure became a finding.
-  bool follow_up(const Examiner& examiner, const Case& c, const Defect& defect, uint64_t number) {
+  /// The id of the finding that the failure became, if it became one.
+  std::optional<std::string> follow_up(const Examiner& examiner, const Case& c,
+                                       const Defect& defect, uint64_t number) {
     try {
       std::optional<Finding> finding = minimize(examiner, c, defect);
-      if (!finding) return false;
+      if (!finding) return std::nullopt;
+      std::string id = finding->identity.id();
+      Corpus::Match match = corpus_.match(finding->identity, examiner.engine().info());
       record(examiner, {.finding = std::move(*finding),
+                        .novelty = match.novelty,
+                        .entry = std::move(match.entry),
                         .hits = 1,
                         .first_case = number,
                         .first_seconds = elapsed()});
-      return true;
+      return id;
     } catch (const EngineUnavailable& error) {
       const std::string file = store_.save_case("unfinished", c, campaign_.seed, number);
       throw EngineUnavailable(
@@ -166,9 +214,6 @@ class Run {
   void record(const Examiner& examiner, Sighting sighting) {
     const std::string id = sighting.finding.identity.id();
     const EngineInfo& engine = examiner.engine().info();
-    Corpus::Match match = corpus_.match(sighting.finding.identity, engine);
-    sighting.novelty = match.novelty;
-    sighting.entry = std::move(match.entry);
     std::unique_lock lock(mutex_);
     const auto [place, is_first] = summary_.findings.try_emplace(id, sighting);
     Sighting& kept = place->second;
@@ -178,9 +223,11 @@ class Run {
     }
     lock.unlock();
     Finding& finding = sighting.finding;
-    // The corpus has confirmed a known finding already, and a fresh worker can take seconds.
-    if (sighting.novelty != Novelty::kKnown) confirm_afresh(examiner, finding);
-    investigate(examiner, finding);
+    if (finding.defect.kind != Defect::Kind::kLostSupport) {
+      // The corpus has confirmed a known finding already, and a fresh worker can take seconds.
+      if (sighting.novelty != Novelty::kKnown) confirm_afresh(examiner, finding);
+      investigate(examiner, finding);
+    }
     const Claim claim =
         claim_for(finding.minimized, finding.defect, campaign_.timeout, finding.flaky);
     const Store::Saved files =
@@ -205,6 +252,9 @@ class Run {
   Policy supported_;
   bool ready_ = false;
   double budget_began_ = 0;
+  uint64_t value_sets_ = 1;
+  /// These two count programs.
+  uint64_t batch_ = 1;
   uint64_t next_ = 0;
   int in_flight_ = 0;
   int running_ = 0;

@@ -10,13 +10,15 @@
 
 namespace gradfuzz {
 
-/// Shard `index` of `count` has the case numbers that leave that remainder.
+/// Shard `index` of `count` has the program numbers that leave that remainder.
 struct Shard {
   uint64_t index = 0;
   uint64_t count = 1;
 
-  uint64_t case_number(uint64_t position) const { return position * count + index; }
+  uint64_t program_number(uint64_t position) const { return position * count + index; }
 };
+
+inline uint64_t value_sets_for(const EngineInfo& engine) { return engine.compiles ? 16 : 1; }
 
 struct Campaign {
   /// Called once on each job's thread.
@@ -29,6 +31,8 @@ struct Campaign {
   int jobs = 1;
   /// One case in this many goes to all three oracles even if it passes. 0 for none.
   uint64_t audit_every = 16;
+  /// Cases for each program, if not `value_sets_for` the engine.
+  std::optional<uint64_t> value_sets;
 
   // Generating ends with whichever of these comes first.
   std::optional<double> seconds;
@@ -39,7 +43,7 @@ struct Campaign {
   // These are never called at the same time.
   std::function<void(const Summary&)> on_progress = [](const Summary&) {};
   std::function<void(const Sighting&)> on_finding = [](const Sighting&) {};
-  std::function<void(const std::string&)> on_warning = [](const std::string&) {};
+  std::function<void(const std::string&)> on_notice = [](const std::string&) {};
 };
 
 /// Generates, judges, reduces and records. An error ends the campaign, and is in the summary

@@ -24,10 +24,13 @@ CorpusEntry read_entry(const std::filesystem::path& folder) {
     const Json json = read_json(file);
     if (field(json, "version", as_integer) != kEntryVersion)
       reject("this gradfuzz reads entries of version {}", kEntryVersion);
-    expect_only(json, {"version", "title", "why", "upstream", "expected"});
-    return {folder, field(json, "title", as_string), field(json, "why", as_string),
+    expect_only(json, {"version", "title", "why", "upstream", "expected", "same_bug"});
+    return {folder,
+            field(json, "title", as_string),
+            field(json, "why", as_string),
             field_or(json, "upstream", as_string, std::string()),
-            list_field(json, "expected", read_expectation)};
+            list_field(json, "expected", read_expectation),
+            list_field(json, "same_bug", as_string)};
   } catch (const InvalidCase& error) {
     throw InvalidCase(error.what(), file.string());
   }
@@ -54,6 +57,11 @@ bool CorpusEntry::fails_on(const std::string& engine, const std::string& finding
   });
 }
 
+bool CorpusEntry::concerns(const std::string& engine) const {
+  return std::ranges::count(expected, engine, &Expectation::engine) > 0 ||
+         std::ranges::count(expected, Outcome::kFail, &Expectation::outcome) == 0;
+}
+
 void CorpusEntry::expect(const Expectation& expectation) {
   const auto key = [](const Expectation& e) { return std::pair(e.engine, e.version); };
   std::erase_if(expected, [&](const Expectation& e) { return key(e) == key(expectation); });
@@ -70,10 +78,11 @@ void CorpusEntry::save() const {
         {{"engine", e.engine}, {"version", e.version}, {"outcome", name_of(e.outcome)}});
     if (!e.finding.empty()) json["expected"].back()["finding"] = e.finding;
   }
+  if (!same_bug.empty()) json["same_bug"] = same_bug;
   write_file(folder / "entry.json", pretty(json));
 }
 
-Corpus::Corpus(const std::filesystem::path& folder) {
+Corpus::Corpus(const std::filesystem::path& folder) : folder_(folder) {
   if (!std::filesystem::is_directory(folder))
     throw InvalidCase("no such corpus folder", folder.string());
   for (const auto& item : std::filesystem::directory_iterator(folder)) {
@@ -87,8 +96,10 @@ Corpus::Match Corpus::match(const Identity& identity, const EngineInfo& engine) 
   Match best;
   for (const Identity& general : identity.generalizations()) {
     const std::string id = general.id();
+    const std::string title = general.text();
     for (const CorpusEntry& entry : entries_) {
-      if (!entry.fails_on(engine.name, id)) continue;
+      const bool is_listed = std::ranges::count(entry.same_bug, title) > 0;
+      if (!entry.fails_on(engine.name, is_listed ? "" : id)) continue;
       const Expectation* here = entry.expectation(engine);
       if (here == nullptr || here->outcome != Outcome::kPass) {
         best = {Novelty::kKnown, entry.name()};

@@ -26,12 +26,17 @@ struct CorpusEntry {
   std::string why;
   std::string upstream;
   std::vector<Expectation> expected;
+  /// The titles of other findings that this bug causes.
+  std::vector<std::string> same_bug;
 
   std::string name() const { return folder.filename(); }
   std::filesystem::path case_file() const { return folder / "case.json"; }
   const Expectation* expectation(const EngineInfo& engine) const;
   /// Whether any version of the engine is expected to fail, with this identity if one is given.
   bool fails_on(const std::string& engine, const std::string& finding = "") const;
+
+  /// Whether it has an outcome on file for the engine, or is no one engine's bug.
+  bool concerns(const std::string& engine) const;
 
   void expect(const Expectation& expectation);
   void save() const;
@@ -45,6 +50,7 @@ class Corpus {
   /// Throws InvalidCase, with the file's name, if the folder or an entry cannot be read.
   explicit Corpus(const std::filesystem::path& folder);
 
+  const std::filesystem::path& folder() const { return folder_; }
   std::vector<CorpusEntry>& entries() { return entries_; }
 
   struct Match {
@@ -56,6 +62,7 @@ class Corpus {
   Match match(const Identity& identity, const EngineInfo& engine) const;
 
  private:
+  std::filesystem::path folder_;
   std::vector<CorpusEntry> entries_;
 };
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "engines/catalog.h"
+#include "ops/rewrites.h"
 #include "oracles/judge.h"
 
 namespace gradfuzz {
@@ -22,6 +23,20 @@ class Examiner {
     return gradfuzz::judge(trace, court_, effort);
   }
   Verdict judge(const Case& c, Effort effort) const { return judge(Trace(c), effort); }
+
+  /// If the engine lacks a second derivative of the case, puts the first-order part in the place
+  /// of `c`, and judges that. The verdict then names the gap.
+  Verdict judge_what_it_has(Case& c, Effort effort) const {
+    Verdict whole = judge(c, effort);
+    if (whole.outcome != Outcome::kUnsupported) return whole;
+    std::optional<Case> part = first_order_part(c);
+    if (!part) return whole;
+    Verdict verdict = judge(*part, effort);
+    if (verdict.outcome == Outcome::kUnsupported) return verdict;
+    c = std::move(*part);
+    verdict.gap = std::move(whole.reason);
+    return verdict;
+  }
 
  private:
   std::unique_ptr<Engine> engine_;

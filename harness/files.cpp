@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <fstream>
 
@@ -25,6 +26,14 @@ void write_file(const fs::path& file, std::string_view text) {
   throw std::system_error(cause, std::generic_category(), "cannot write " + file.string());
 }
 
+std::string as_file_name(std::string text) {
+  const auto is_odd = [](unsigned char letter) {
+    return std::isalnum(letter) == 0 && letter != '.' && letter != '_';
+  };
+  std::ranges::replace_if(text, is_odd, '-');
+  return text.substr(0, 200);
+}
+
 std::vector<fs::path> case_files(const std::vector<std::string>& paths) {
   std::vector<fs::path> files;
   for (const std::string& path : paths) {
@@ -36,8 +45,9 @@ std::vector<fs::path> case_files(const std::vector<std::string>& paths) {
     const int64_t before = std::ssize(files);
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
       const fs::path& file = entry.path();
-      if (file.extension() != ".json" || entry.is_directory() ||
-          file.parent_path().filename() == "runs")
+      const fs::path folder = file.parent_path().filename();
+      if (file.extension() != ".json" || entry.is_directory() || folder == "runs" ||
+          folder == "support")
         continue;
       if (file.filename() == "case.json" || !fs::exists(file.parent_path() / "case.json"))
         files.push_back(file);

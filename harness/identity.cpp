@@ -114,7 +114,7 @@ Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& st
   using enum Feature;
   const Features features(minimized);
   for (const Feature feature : {kControlFlow, kMutation, kUnusedInput, kNonContiguous,
-                                kIntermediate, kAccumulation, kUpdate}) {
+                                kIntermediate, kAccumulation, kUpdate, kCheckpoint}) {
     if (features.has(feature)) identity.triggers.emplace_back(name_of(feature));
   }
   // Where an op is to blame, only its own operands matter; otherwise any sharing may.

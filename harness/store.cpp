@@ -3,8 +3,6 @@
 #include <fmt/chrono.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "harness/files.h"
 #include "harness/report.h"
 #include "ops/json.h"
@@ -30,11 +28,8 @@ Store::Saved Store::save(const Finding& finding, const EngineInfo& engine,
                          const Reproducer& reproducer) const {
   std::filesystem::path folder = folder_ / "findings" / finding.identity.id();
   // An id does not depend on the engine, and another engine's files must stay as they are.
-  if (engine_of_finding(folder).value_or(engine.name) != engine.name) {
-    std::string suffix = "-" + engine.name;
-    std::ranges::replace(suffix, '/', '-');
-    folder += suffix;
-  }
+  if (engine_of_finding(folder).value_or(engine.name) != engine.name)
+    folder += "-" + as_file_name(engine.name);
   Saved saved{folder / "case.json", folder / reproducer.file_name, folder / "report.md"};
   Json json = to_json(finding);
   json["engine"] = to_json(engine);

@@ -22,6 +22,8 @@ class Store {
   /// Makes the folder, so that a path that cannot be written fails before the work and not after.
   explicit Store(std::filesystem::path folder);
 
+  const std::filesystem::path& folder() const { return folder_; }
+
   Saved save(const Finding& finding, const EngineInfo& engine, const Reproducer& reproducer) const;
   /// Keeps a generated case as it is, in this subfolder.
   std::filesystem::path save_case(const char* subfolder, const Case& c, uint64_t seed,

@@ -24,7 +24,8 @@ void tally(std::map<std::string, int64_t>& reasons, const std::string& reason) {
 
 std::string counted(const char* label, int64_t count, const std::map<std::string, int64_t>& reasons,
                     const Summary& summary) {
-  std::string text = fmt::format("{:<14}{} ({:.2f}%)\n", label, count, 100 * share(count, summary));
+  std::string text =
+      fmt::format("{:<13} {} ({:.2f}%)\n", label, count, 100 * share(count, summary));
   for (const auto& [reason, times] : reasons)
     text += fmt::format("{:>14}{} {}\n", "", times, reason);
   return text;
@@ -71,6 +72,7 @@ void Summary::count(const Case& c, const Verdict& verdict) {
   ++outcomes.at(static_cast<size_t>(verdict.outcome));
   if (verdict.outcome == Outcome::kInconclusive) tally(inconclusive_reasons, verdict.reason);
   if (verdict.outcome == Outcome::kUnsupported) tally(unsupported_reasons, verdict.reason);
+  if (!verdict.gap.empty()) tally(gaps, verdict.gap);
   const Features present(c);
   for (int i = 0; i < kFeatureCount; ++i)
     features.at(i) += present.has(static_cast<Feature>(i)) ? 1 : 0;
@@ -108,9 +110,11 @@ std::string announcement(const Sighting& sighting) {
 }
 
 std::string to_text(const Summary& summary) {
-  std::string text =
-      fmt::format("{}, seed {}: {} cases in {:.1f} s{}\n", describe(summary.engine), summary.seed,
-                  summary.cases(), summary.seconds, summary.interrupted ? ", interrupted" : "");
+  std::string text = fmt::format(
+      "{}, seed {}: {} cases{} in {:.1f} s{}\n", describe(summary.engine), summary.seed,
+      summary.cases(),
+      summary.programs == summary.cases() ? "" : fmt::format(" of {} programs", summary.programs),
+      summary.seconds, summary.interrupted ? ", interrupted" : "");
   text += fmt::format("{:<14}{}, of which {} by a permitted refusal\n", "passed",
                       summary.with(Outcome::kPass), summary.refusals);
   text += fmt::format("{:<14}{}\n", "failed", summary.with(Outcome::kFail));
@@ -118,13 +122,19 @@ std::string to_text(const Summary& summary) {
                   summary.inconclusive_reasons, summary);
   text += counted("unsupported", summary.with(Outcome::kUnsupported), summary.unsupported_reasons,
                   summary);
+  if (!summary.gaps.empty()) {
+    int64_t count = 0;
+    for (const auto& item : summary.gaps) count += item.second;
+    text += counted("order 1 only", count, summary.gaps, summary);
+  }
   text += fmt::format("{:<14}exact jets {}, finite differences {}, LibTorch {} (alone off in {})\n",
                       "judged by", summary.by_exact, summary.by_differences, summary.by_libtorch,
                       summary.libtorch_off);
   for (int i = 0; i < kFeatureCount; ++i) {
-    text += fmt::format("{:<{}}{} {:.0f}%{}", i == 0 ? "cases with" : "", i % 4 == 0 ? 14 : 1,
-                        name_of(static_cast<Feature>(i)),
-                        100 * share(summary.features.at(i), summary), i % 4 == 3 ? "\n" : ",");
+    text +=
+        fmt::format("{:<{}}{} {:.0f}%{}", i == 0 ? "cases with" : "", i % 4 == 0 ? 14 : 1,
+                    name_of(static_cast<Feature>(i)), 100 * share(summary.features.at(i), summary),
+                    i % 4 == 3 || i + 1 == kFeatureCount ? "\n" : ",");
   }
   text += fmt::format("{:<14}{}, of which {} new or regressed\n", "findings",
                       summary.findings.size(), summary.alarms());
@@ -152,7 +162,9 @@ Json to_json(const Summary& summary) {
                {"unsupported", summary.with(Outcome::kUnsupported)},
                {"findings", Json::array()},
                {"interrupted", summary.interrupted},
+               {"programs", summary.programs},
                {"refusals", summary.refusals},
+               {"gaps", summary.gaps},
                {"inconclusive_reasons", summary.inconclusive_reasons},
                {"unsupported_reasons", summary.unsupported_reasons},
                {"judged_by",

@@ -1,55 +1,125 @@
 #include "harness/support.h"
 
 #include <algorithm>
+#include <cstring>
 
-#include "generators/generate.h"
+#include "harness/files.h"
+#include "ops/json.h"
 
 namespace gradfuzz {
 namespace {
 
-constexpr uint64_t kSamples = 2;
+namespace fs = std::filesystem;
 
-bool lacks(const Reply& reply) {
-  return reply.status == Status::kUnsupported ||
-         std::ranges::count(reply.queries, Status::kUnsupported, &QueryReply::status) > 0;
+constexpr int kRecordVersion = 1;
+
+std::set<std::string> string_set(const Json& json, const char* name) {
+  const std::vector<std::string> items = list_field(json, name, as_string);
+  return {items.begin(), items.end()};
 }
 
-Modes probe(const Op& op, bool in_place, Engine& engine) {
-  const EngineInfo& info = engine.info();
-  if (!(in_place ? info.in_place_ops : info.ops).contains(op.name)) return 0;
-  Policy lone;
-  lone.restrict_to({&op});
-  lone.statements = 1;
-  lone.mutation = in_place ? 1 : 0;
-  lone.unused_input = lone.intermediates = lone.special_values = lone.kink_if_alone = 0;
-  lone.constants = lone.long_axis = lone.empty_axis = lone.layouts = lone.risky_write = 0;
-  Modes supported = 0;
-  for (const Mode mode : info.modes) {
-    Policy in_mode = lone;
-    in_mode.restrict_to(bit(mode));
-    // A crash or an error is not a gap. It is left in, for the campaign to report.
-    bool lacking = false;
-    for (uint64_t sample = 0; sample < kSamples && !lacking; ++sample) {
-      const Reply reply = engine.run(generate(in_mode, op.index, sample));
-      lacking = lacks(reply);
-      if (reply.status == Status::kHang) return kAllModes;
-    }
-    if (!lacking) supported |= bit(mode);
+Support read_record(const fs::path& file) {
+  try {
+    const Json json = read_json(file);
+    if (field(json, "version", as_integer) != kRecordVersion)
+      reject("this gradfuzz reads support records of version {}", kRecordVersion);
+    Support support = field(json, "engine", [](const Json& engine) {
+      return Support{field(engine, "name", as_string), field(engine, "version", as_string),
+                     field(engine, "device", as_string)};
+    });
+    support.offered = string_set(json, "offered");
+    list_field(json, "groups", [&](const Json& group) {
+      const Support::Gap gap{string_set(group, "lack"),
+                             field_or(group, "reason", as_string, std::string())};
+      const auto add = [&](const Json& form) { return support.forms[as_string(form)] = gap; };
+      return list_field(group, "forms", add).size();
+    });
+    return support;
+  } catch (const InvalidCase& error) {
+    throw InvalidCase(error.what(), file.string());
   }
-  return supported;
 }
 
 }  // namespace
 
-Policy within_support(Policy policy, Engine& engine) {
+Support Support::of(const EngineInfo& engine) {
+  Support support{engine.name, engine.version, engine.device.substr(0, engine.device.find(':'))};
+  for (const Mode mode : engine.modes) support.offered.emplace(name_of(mode));
+  for (const DType dtype : engine.dtypes) {
+    if (is_real(dtype) && dtype != DType::kF64) support.offered.emplace(name_of(dtype));
+  }
+  return support;
+}
+
+bool Support::has(const std::string& form, std::string_view capability) const {
+  const auto found = forms.find(form);
+  const std::string name(capability);
+  return found != forms.end() && offered.contains(name) && !found->second.lacks.contains(name);
+}
+
+Modes Support::modes(const std::string& form) const {
+  Modes found = 0;
+  for (int mode = 0; mode < kModeCount; ++mode) {
+    if (has(form, name_of(static_cast<Mode>(mode)))) found |= bit(static_cast<Mode>(mode));
+  }
+  return found;
+}
+
+fs::path Support::save(const fs::path& folder) const {
+  std::map<std::pair<std::set<std::string>, std::string>, std::vector<std::string>> alike;
+  for (const auto& [form, gap] : forms) alike[{gap.lacks, gap.reason}].push_back(form);
+  Json groups = Json::array();
+  for (const auto& [gap, names] : alike) {
+    Json& group = groups.emplace_back(Json{{"forms", names}, {"lack", gap.first}});
+    if (!gap.second.empty()) group["reason"] = gap.second;
+  }
+  fs::path file = folder / "support" /
+                  (as_file_name(fmt::format("{}-{}-{}", engine, version, device)) + ".json");
+  write_file(file, pretty({{"version", kRecordVersion},
+                           {"engine", {{"name", engine}, {"version", version}, {"device", device}}},
+                           {"offered", offered},
+                           {"groups", groups}}));
+  return file;
+}
+
+bool is_older(const std::string& version, const std::string& other) {
+  return strverscmp(version.c_str(), other.c_str()) < 0;
+}
+
+std::vector<Support> support_records(const fs::path& folder, const EngineInfo& engine) {
+  const Support wanted = Support::of(engine);
+  std::vector<Support> records;
+  std::error_code none_yet;
+  for (const fs::path& file : fs::directory_iterator(folder / "support", none_yet)) {
+    if (file.extension() != ".json" ||
+        !file.filename().string().starts_with(as_file_name(engine.name)))
+      continue;
+    Support record = read_record(file);
+    if (record.engine == wanted.engine && record.device == wanted.device)
+      records.push_back(std::move(record));
+  }
+  std::ranges::sort(records, is_older, &Support::version);
+  return records;
+}
+
+Policy within_support(Policy policy, const Support& support, const EngineInfo& engine) {
   Modes offered = 0;
-  for (const Mode mode : engine.info().modes) offered |= bit(mode);
+  for (const Mode mode : engine.modes) offered |= bit(mode);
   policy.restrict_to(offered);
+  const auto modes_of = [&](const std::string& form, bool declared) -> Modes {
+    if (!declared) return 0;
+    return support.forms.contains(form) ? support.modes(form) : offered;
+  };
   for (const Op& op : op_table()) {
     OpPolicy& entry = policy.ops[op.index];
-    if (entry.weight == 0) continue;
-    entry.modes &= probe(op, false, engine) & offered;
-    if (entry.in_place_modes != 0) entry.in_place_modes &= probe(op, true, engine) & offered;
+    entry.modes &= modes_of(op.name, engine.ops.contains(op.name));
+    entry.in_place_modes &= modes_of(form_of(op, true), engine.in_place_ops.contains(op.name));
+  }
+  for (int i = 0; i < kConstructCount; ++i) {
+    const auto construct = static_cast<Construct>(i);
+    policy.constructs.at(i) = modes_of(
+        std::string(name_of(construct)),
+        construct != Construct::kCheckpoint || engine.abilities.contains(Ability::kCheckpoints));
   }
   return policy;
 }

@@ -57,6 +57,8 @@ struct Statement {
   ValueIds results;
   std::vector<Block> blocks;
   int64_t trips = 0;  // exactly for `for`, at most for `while`
+  /// Only on a `for`: the engine keeps nothing from inside a trip, and computes it again instead.
+  bool checkpointed = false;
 
   bool is_control() const { return op == nullptr; }
   /// How many leading operands, and in a loop how many leading yields, are a condition.

@@ -157,7 +157,8 @@ class Reader {
       return statement;
     }
     if (json.contains("for")) {
-      expect_only(json, {"results", "for", "initial", "body"});
+      expect_only(json, {"results", "for", "checkpoint", "initial", "body"});
+      statement.checkpointed = field_or(json, "checkpoint", as_bool, false);
       statement.kind = Statement::Kind::kFor;
       statement.trips = field(json, "for", as_integer);
       statement.operands = ids(json, "initial");

@@ -78,6 +78,7 @@ class Writer {
         [[fallthrough]];
       case Statement::Kind::kFor:
         json[statement.conditions() > 0 ? "limit" : "for"] = statement.trips;
+        if (statement.checkpointed) json["checkpoint"] = true;
         json["initial"] = list(statement.operands, statement.conditions());
         json["body"] = write(statement, statement.blocks[0]);
         break;

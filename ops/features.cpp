@@ -9,9 +9,9 @@ namespace gradfuzz {
 
 std::string_view name_of(Feature feature) {
   constexpr std::array<const char*, kFeatureCount> kNames = {
-      "control-flow", "mutation",         "unused-input",   "view",
-      "fan-out",      "repeated-operand", "non-contiguous", "intermediate",
-      "accumulation", "update",           "forward-mode",   "second-order"};
+      "control-flow",     "mutation",       "unused-input", "view",         "fan-out",
+      "repeated-operand", "non-contiguous", "intermediate", "accumulation", "update",
+      "forward-mode",     "second-order",   "checkpoint"};
   return kNames.at(static_cast<size_t>(feature));
 }
 
@@ -29,6 +29,7 @@ Features::Features(const Case& c) {
   }
   for_each_statement(c.statements, [&](const Statement& statement) {
     note(kControlFlow, statement.is_control());
+    note(kCheckpoint, statement.checkpointed);
     if (statement.is_control()) return;
     note(kMutation, statement.kind == Statement::Kind::kInPlace);
     note(kView, statement.op->is(Trait::kView));

@@ -21,8 +21,9 @@ enum class Feature : uint8_t {
   kUpdate,
   kForwardMode,
   kSecondOrder,
+  kCheckpoint,
 };
-inline constexpr int kFeatureCount = 12;
+inline constexpr int kFeatureCount = 13;
 
 std::string_view name_of(Feature feature);
 

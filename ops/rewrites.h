@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "ops/trace.h"
 
@@ -14,6 +15,21 @@ Case without_mutation(const Trace& trace);
 
 /// With the taken branches inlined and the loops unrolled.
 Case without_control_flow(const Trace& trace);
+
+/// With each queried intermediate replaced in the queries by an input of zeros that is added to it.
+Case without_intermediates(const Trace& trace);
+
+/// With each `backward` as a `grad` of all that has been sent backward so far.
+Case without_accumulation(Case c);
+
+/// The values at recording time define every answer, so no result changes.
+Case without_updates(Case c);
+
+Case without_checkpoints(Case c);
+
+/// With no second derivative, and no graph made for one. Nothing, if there was neither. Unlike the
+/// others, this asks less than the case did.
+std::optional<Case> first_order_part(const Case& c);
 
 /// A program with no queries whose plain finite differences are the case's derivatives: each
 /// detached value is an input that holds its base value, and each queried intermediate has an

@@ -75,6 +75,7 @@ std::string show_block(const Case& c, const Statement& owner, const Block& block
 std::string show_loop(const Case& c, const Statement& loop) {
   const Block& body = loop.blocks[0];
   std::string head = fmt::format("for {} in range({})", c.name(body.parameters[0]), loop.trips);
+  if (loop.checkpointed) head += " checkpointed";
   if (loop.conditions() > 0) head += " while " + c.name(loop.operands[0]);
   for (size_t i = 0; i < loop.results.size(); ++i) {
     head += fmt::format("{}{} = {}", i == 0 ? " with " : ", ", c.name(body.parameters[i + 1]),
@@ -138,6 +139,10 @@ std::string printable(std::string text) {
   };
   std::ranges::replace_if(text, is_control, '?');
   return text;
+}
+
+std::string first_line(const std::string& message) {
+  return printable(message.substr(0, std::min<size_t>(message.find('\n'), 160)));
 }
 
 }  // namespace gradfuzz

@@ -19,4 +19,7 @@ std::string show(const Case& c, const ValueIds& ids);
 /// Text from outside, with the control characters that could drive a terminal replaced.
 std::string printable(std::string text);
 
+/// The start of a message from an engine, made printable.
+std::string first_line(const std::string& message);
+
 }  // namespace gradfuzz

@@ -177,6 +177,17 @@ class QueryOrder {
   bool updated_ = false;
 };
 
+/// A region that is computed again would repeat a write, or see one that came after it.
+void check_checkpoints(const Case& c) {
+  bool checkpoints = false;
+  bool writes = std::ranges::count(c.queries, Query::Kind::kUpdate, &Query::kind) > 0;
+  for_each_statement(c.statements, [&](const Statement& statement) {
+    checkpoints |= statement.checkpointed;
+    writes |= statement.kind == Statement::Kind::kInPlace;
+  });
+  if (checkpoints && writes) reject("a case with a checkpoint can have no in-place call or update");
+}
+
 }  // namespace
 
 void check_structure(const Case& c) {
@@ -199,6 +210,7 @@ void check_structure(const Case& c) {
   QueryOrder order(c, scopes);
   for (size_t i = 0; i < c.queries.size(); ++i)
     within("queries", i, [&] { order.check(c.queries[i]); });
+  check_checkpoints(c);
 }
 
 }  // namespace gradfuzz

@@ -76,34 +76,53 @@ class Unroller {
   ValueIds ids_;
 };
 
-}  // namespace
-
-Case without_control_flow(const Trace& trace) {
-  return Unroller(trace.source(), trace.run().path()).run();
-}
-
-Perturbable perturbable(const Trace& trace) {
-  const Case& source = trace.source();
-  const ValueIds intermediates = source.intermediates();
-  Perturbable result{source};
-  Case& c = result.program;
-  c.queries.clear();
-  c.seeds.clear();
+/// Adds an input of zeros to each queried intermediate of `c`, a copy of the traced case.
+std::map<ValueId, ValueId> add_offsets(Case& c, const Trace& trace) {
+  const ValueIds intermediates = c.intermediates();
+  std::map<ValueId, ValueId> offsets;
   c.statements.clear();
-  for (Input& input : c.inputs) input.differentiated = false;
-  for (const Statement& statement : source.statements) {
+  for (const Statement& statement : trace.source().statements) {
     const size_t defining = c.statements.size();
     c.statements.push_back(statement);
     for (size_t i = 0; i < statement.results.size(); ++i) {
       const ValueId id = statement.results[i];
       if (!contains(intermediates, id)) continue;
       const Value& value = trace.like(id);
-      const ValueId offset = result.offsets[id] =
-          add_input(c, Array::filled(value.dtype, value.shape, 0));
+      offsets[id] = add_input(c, Array::filled(value.dtype, value.shape, 0), true);
       const ValueId unperturbed = c.statements[defining].results[i] = c.fresh('v');
-      c.statements.push_back(Statement::call(op_named("add"), {unperturbed, offset}, {id}));
+      c.statements.push_back(Statement::call(op_named("add"), {unperturbed, offsets[id]}, {id}));
     }
   }
+  return offsets;
+}
+
+}  // namespace
+
+Case without_intermediates(const Trace& trace) {
+  Case c = trace.source();
+  const std::map<ValueId, ValueId> offsets = add_offsets(c, trace);
+  for (Query& query : c.queries) {
+    for (ValueId& id : query.wrt) id = offsets.contains(id) ? offsets.at(id) : id;
+  }
+  return c;
+}
+
+Case without_checkpoints(Case c) {
+  for_each_statement(c.statements, [](Statement& statement) { statement.checkpointed = false; });
+  return c;
+}
+
+Case without_control_flow(const Trace& trace) {
+  return Unroller(trace.source(), trace.run().path()).run();
+}
+
+Perturbable perturbable(const Trace& trace) {
+  Perturbable result{trace.source()};
+  Case& c = result.program;
+  result.offsets = add_offsets(c, trace);
+  c.queries.clear();
+  c.seeds.clear();
+  for (Input& input : c.inputs) input.differentiated = false;
 
   if (trace.run().detached().empty()) return result;
   // A detach in a loop gives another value on each trip, so each needs a statement of its own.

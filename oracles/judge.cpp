@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engines/fit.h"
 #include "ops/show.h"
 #include "oracles/witnesses.h"
 
@@ -21,29 +22,6 @@ double largest(const std::vector<Ball>& numbers) {
   double found = 0;
   for (const Ball number : numbers) found = std::max(found, std::abs(number.value));
   return found;
-}
-
-std::string lacking(const Trace& trace, const EngineInfo& info) {
-  const Case& c = trace.source();
-  std::string missing;
-  for_each_statement(c.statements, [&](const Statement& statement) {
-    if (statement.is_control()) return;
-    const bool in_place = statement.kind == Statement::Kind::kInPlace;
-    if (!(in_place ? info.in_place_ops : info.ops).contains(statement.op->name)) {
-      missing = "op " + statement.op->name + (in_place ? "_" : "");
-    }
-  });
-  for (const Query& query : c.queries) {
-    if (query.kind != Query::Kind::kUpdate && !info.modes.contains(mode_of(c, query))) {
-      missing = fmt::format("{} mode", name_of(mode_of(c, query)));
-    }
-  }
-  for (const Input& input : c.inputs) {
-    const DType dtype = input.value.dtype;
-    if (is_real(dtype) && !info.dtypes.contains(dtype))
-      missing = fmt::format("type {}", name_of(dtype));
-  }
-  return missing;
 }
 
 /// One engine's reply to one case, gone through in order. The first defect ends the trial. A doubt
@@ -98,7 +76,7 @@ class Trial {
         return true;
       case Status::kUnsupported:
         verdict_.outcome = Outcome::kUnsupported;
-        verdict_.reason = printable(message.substr(0, std::min<size_t>(message.find('\n'), 120)));
+        verdict_.reason = first_line(message);
         return false;
       case Status::kRefused:
         verdict_.refused = trace_.may_refuse(query_.value_or(0));
@@ -283,7 +261,7 @@ class Trial {
 }  // namespace
 
 Verdict judge(const Trace& trace, const Court& court, Effort effort) {
-  if (std::string missing = lacking(trace, court.engine.info()); !missing.empty()) {
+  if (std::string missing = lacking(trace.source(), court.engine.info()); !missing.empty()) {
     return {.outcome = Outcome::kUnsupported, .reason = std::move(missing)};
   }
   return Trial(trace, court, effort).run();

@@ -7,9 +7,7 @@
 namespace gradfuzz {
 
 Answers ask_libtorch(const Trace& trace, Engine& libtorch) {
-  Case plain = without_mutation(trace);
-  std::erase_if(plain.queries,
-                [](const Query& query) { return query.kind == Query::Kind::kUpdate; });
+  Case plain = without_checkpoints(without_updates(without_mutation(trace)));
   const auto lacks = [&](const Query& query) {
     return !libtorch.info().modes.contains(mode_of(plain, query));
   };

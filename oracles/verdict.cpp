@@ -18,7 +18,8 @@ std::string_view name_of(Defect::Kind kind) {
                                                                   "refusal",
                                                                   "exception",
                                                                   "crash",
-                                                                  "hang"};
+                                                                  "hang",
+                                                                  "lost-support"};
   return kNames.at(static_cast<size_t>(kind));
 }
 

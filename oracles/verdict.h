@@ -23,8 +23,9 @@ struct Defect {
     kException,
     kCrash,
     kHang,
+    kLostSupport,
   };
-  static constexpr int kKindCount = 9;
+  static constexpr int kKindCount = 10;
 
   Kind kind = Kind::kWrongValue;
   /// One or more lines that say what happened; for an exception, the engine's own words.
@@ -61,6 +62,8 @@ struct Verdict {
   Outcome outcome = Outcome::kPass;
   /// Why it is inconclusive, or what the engine lacks.
   std::string reason;
+  /// If not empty, only the first-order part of the case was judged, as the engine lacks this.
+  std::string gap;
   std::optional<Defect> defect;
   /// A pass, because the engine declined a backward pass that it may decline.
   bool refused = false;

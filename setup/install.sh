@@ -23,9 +23,9 @@ ensure() {
     [[ -d $prefix && $(<"$stamp") == "$wanted" ]] && return
     rm -rf "$prefix"
   fi
-  say "installing setup/${list##*/} in $prefix"
+  say "installing ${list#"$root"/} in $prefix"
   echo unfinished >"$stamp"
-  "$@" "$prefix" "$list" || die "could not install setup/${list##*/}; see above"
+  "$@" "$prefix" "$list" || die "could not install ${list#"$root"/}; see above"
   echo "$wanted" >"$stamp"
 }
 
@@ -51,13 +51,14 @@ make_venv() {
   "$2/bin/python" -m pip install --requirement "$3"
 }
 
+# install_debian_packages LIST
 install_debian_packages() {
   has apt-get || die "this needs micromamba, mamba or conda on PATH, or Debian's apt-get"
   local package missing=() as_root=()
   while read -r package; do
     [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
       missing+=("$package")
-  done <"$root/setup/debian.txt"
+  done <"$root/setup/$1"
   ((${#missing[@]} > 0)) || return 0
   if ((EUID != 0)); then
     has sudo || die "as root, run: apt-get install ${missing[*]}"

@@ -56,7 +56,10 @@ class LibTorchEngine : public Engine {
                         Mode::kForwardOverReverse, Mode::kReverseOverForward},
               .dtypes = {DType::kF64, DType::kF32, DType::kF16, DType::kBF16},
               .settings = apply_settings(device_)} {
+    if (!hello.options.empty())
+      throw WrongOption("engine libtorch has no option " + hello.options.begin()->first);
     for (const Row& row : rows()) (row.in_place ? info_.in_place_ops : info_.ops).emplace(row.op);
+    info_.declare_eager();
   }
 
   const EngineInfo& info() override { return info_; }

@@ -14,6 +14,8 @@ ExitStatus repro(const Options& options);
 
 ExitStatus list_ops(const Options& options);
 ExitStatus list_engines(const Options& options);
+ExitStatus list_kinks(const Options& options);
+ExitStatus conform(const Options& options);
 
 ExitStatus replay_corpus(const Options& options);
 ExitStatus add_to_corpus(const Options& options);

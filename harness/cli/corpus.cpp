@@ -1,6 +1,10 @@
+#include <algorithm>
+
+#include "engines/fit.h"
 #include "harness/cli/commands.h"
 #include "harness/files.h"
 #include "harness/report.h"
+#include "ops/edit.h"
 #include "ops/json.h"
 #include "ops/show.h"
 
@@ -36,6 +40,27 @@ std::string_view status_of(const CorpusEntry& entry, const EngineInfo& engine, O
   return expected->outcome == outcome ? "expected" : "changed";
 }
 
+ExitStatus add_same_bug(const Options& options, const Examiner& examiner, const Case& given) {
+  Corpus corpus(options.corpus_folder());
+  const EngineInfo& engine = examiner.engine().info();
+  const auto entry = std::ranges::find(corpus.entries(), options.name, &CorpusEntry::name);
+  if (entry == corpus.entries().end() || !entry->fails_on(engine.name)) {
+    throw UsageError(fmt::format("--name: no entry \"{}\" is expected to fail on {}", options.name,
+                                 engine.name));
+  }
+  const Case c = fitted(given, engine);
+  const std::optional<Defect> defect = examiner.judge(c, Effort::kSuspects).defect;
+  const std::optional<Finding> finding = defect ? minimize(examiner, c, *defect) : std::nullopt;
+  if (!finding)
+    throw UsageError(fmt::format("{}: does not fail on {}", options.paths[0], describe(engine)));
+  const std::string title = finding->identity.text();
+  if (std::ranges::count(entry->same_bug, title) == 0) entry->same_bug.push_back(title);
+  entry->save();
+  print_result(options, {{"folder", entry->folder.string()}, {"finding", finding->identity.id()}},
+               fmt::format("listed under {}: {}\n", entry->folder.string(), title));
+  return kFine;
+}
+
 }  // namespace
 
 ExitStatus replay_corpus(const Options& options) {
@@ -47,7 +72,8 @@ ExitStatus replay_corpus(const Options& options) {
   int64_t alarms = 0;
   int64_t judged = 0;
   for (CorpusEntry& entry : corpus.entries()) {
-    const Case c = load_case(entry.case_file());
+    if (!options.all && !entry.concerns(engine.name)) continue;
+    const Case c = fitted(load_case(entry.case_file()), engine);
     const Verdict verdict = examiner.judge(c, Effort::kAll);
     const std::string_view status = status_of(entry, engine, verdict.outcome);
     alarms += verdict.outcome == Outcome::kFail && status != name_of(Novelty::kKnown) ? 1 : 0;
@@ -79,24 +105,34 @@ ExitStatus add_to_corpus(const Options& options) {
       options.name[0] == '.') {
     throw UsageError(fmt::format("--name: \"{}\" cannot be a folder's name", options.name));
   }
+  const std::vector<std::filesystem::path> files = case_files(options.paths);
+  if (files.size() > 1)
+    throw UsageError(fmt::format("{} holds {} cases; name one", options.paths[0], files.size()));
+  const Case given = load_case(files[0]);
+  Options with_engine = options;
+  if (options.engine.empty())
+    with_engine.engine = engine_of_finding(files[0].parent_path()).value_or("");
+  const EngineChoice choice = with_engine.engine_choice();
+  const Examiner examiner(choice);
+  if (options.same_bug) return add_same_bug(options, examiner, given);
+
+  if (options.why.empty()) throw UsageError("--why is required, unless --same-bug is given");
   CorpusEntry entry{.folder = options.corpus_folder() / options.name,
                     .why = options.why,
                     .upstream = options.upstream};
   if (std::filesystem::exists(entry.folder))
     throw UsageError(fmt::format("--name: {} exists already", entry.folder.string()));
-  const std::vector<std::filesystem::path> files = case_files(options.paths);
-  if (files.size() > 1)
-    throw UsageError(fmt::format("{} holds {} cases; name one", options.paths[0], files.size()));
-  const Case c = load_case(files[0]);
-  Options with_engine = options;
-  if (options.engine.empty())
-    with_engine.engine = engine_of_finding(files[0].parent_path()).value_or("");
-  const Examiner examiner(with_engine.engine_choice());
+  const Case c = renamed(fitted(given, examiner.engine().info()));
   const Verdict verdict = examiner.judge(c, Effort::kAll);
   entry.title = c.title.empty() && verdict.defect ? headline(c, *verdict.defect) : c.title;
   entry.expect(observe(examiner, c, verdict));
+  if (verdict.defect) {
+    const Reproducer reproducer = examiner.engine().reproducer(
+        c, claim_for(c, *verdict.defect, choice.timeout_seconds(), false));
+    write_file(entry.folder / reproducer.file_name, reproducer.source);
+  }
   entry.save();
-  write_file(entry.case_file(), case_to_text(c));
+  write_file(entry.case_file(), case_to_text(given));
   print_result(options,
                {{"folder", entry.folder.string()},
                 {"outcome", name_of(verdict.outcome)},

@@ -6,11 +6,12 @@
 #include <thread>
 #include <utility>
 
+#include "engines/fit.h"
 #include "generators/generate.h"
 #include "harness/cli/commands.h"
 #include "harness/files.h"
 #include "harness/report.h"
-#include "harness/support.h"
+#include "harness/survey.h"
 #include "ops/json.h"
 
 namespace gradfuzz::cli {
@@ -81,6 +82,7 @@ ExitStatus fuzz(const Options& options) {
       .jobs = options.jobs.value_or(std::clamp<int>(
           static_cast<int>(std::thread::hardware_concurrency()), 1, kMostDefaultJobs)),
       .audit_every = options.audit,
+      .value_sets = options.value_sets,
       .cases = options.cases,
       .failures = options.max_failures,
       .interrupt = &interrupt_requested,
@@ -89,7 +91,7 @@ ExitStatus fuzz(const Options& options) {
           [&](const Sighting& sighting) {
             progress.say(options.json ? stderr : stdout, announcement(sighting) + "\n");
           },
-      .on_warning = [&](const std::string& warning) { progress.say(stderr, warning + "\n"); }};
+      .on_notice = [&](const std::string& notice) { progress.say(stderr, notice + "\n"); }};
   if (!options.time.empty()) campaign.seconds = parse_duration("--time", options.time);
   if (!campaign.seconds && !campaign.cases) campaign.seconds = kDefaultSeconds;
   const Corpus corpus(options.corpus_folder());
@@ -108,15 +110,26 @@ ExitStatus fuzz(const Options& options) {
 ExitStatus gen(const Options& options) {
   Policy policy = options.policy();
   const Shard shard = options.chosen_shard();
-  if (options.names_an_engine())
-    policy = within_support(policy, *make_engine(options.engine_choice()));
+  std::unique_ptr<Engine> engine;
+  if (options.names_an_engine()) {
+    engine = make_engine(options.engine_choice());
+    const SupportSurvey survey(engine->info(), options.corpus_folder(), options.store_folder());
+    policy = within_support(policy, survey.take(policy, *engine), engine->info());
+  }
+  const uint64_t sets = options.value_sets.value_or(engine ? value_sets_for(engine->info()) : 1);
   Json files = Json::array();
-  for (uint64_t position = 0; position < options.cases.value_or(kDefaultGeneratedCases);
-       ++position) {
-    const uint64_t number = shard.case_number(position);
+  Case first;
+  for (uint64_t done = 0; done < options.cases.value_or(kDefaultGeneratedCases); ++done) {
+    const uint64_t program = shard.program_number(done / sets);
+    const uint64_t number = program * sets + done % sets;
+    if (done % sets == 0) {
+      first = generate(policy, options.seed, program);
+      if (engine) first = fitted(std::move(first), engine->info());
+    }
     const std::filesystem::path file = std::filesystem::path(options.store_folder()) /
                                        fmt::format("case-{}-{:06}.json", options.seed, number);
-    write_file(file, case_to_text(generate(policy, options.seed, number)));
+    write_file(file, case_to_text(
+                         done % sets == 0 ? first : revalued(first, policy, options.seed, number)));
     files.push_back(file.string());
   }
   print_result(options, {{"seed", options.seed}, {"cases", files.size()}, {"files", files}},

@@ -55,10 +55,16 @@ class Parser {
     with_case(add(app_, "show", "Print a case as a short program", show));
     with_case(
         with_engine(add(app_, "repro", "Print a standalone reproducer for the engine", repro)));
-    with_store(with_generator(
-        with_engine(add(app_, "gen", "Write generated cases to --out, one file each", gen))));
-    with_ops(with_engine(
-        add(app_, "ops", "List the op table; with --engine, what that engine supports", list_ops)));
+    with_corpus(with_store(with_generator(
+        with_engine(add(app_, "gen", "Write generated cases to --out, one file each", gen)))));
+    with_corpus(
+        with_ops(with_engine(add(
+            app_, "ops", "List the op table; with --engine, what that engine supports", list_ops))))
+        .add_flag("--record", o_.record, "Probe anew, and put the result in the corpus");
+    with_engine(
+        add(app_, "kinks", "Show the slope that each engine chooses on each kink", list_kinks));
+    with_corpus(with_ops(with_engine(
+        add(app_, "conform", "Say what is wrong with an adapter or a worker", conform))));
     with_engine(
         add(app_, "engines", "List the engines, and whether each can start here", list_engines));
 
@@ -66,17 +72,23 @@ class Parser {
         add(app_, "corpus", "Replay the corpus against its expected results", replay_corpus)));
     replaying.add_flag("--record", o_.record,
                        "Make the outcomes the expected ones for this engine and version");
+    replaying.add_flag("--all", o_.all, "Also the entries that are only about other engines");
     CLI::App& adding = with_case(with_corpus(with_engine(
         add(replaying, "add", "Add a finding's folder or a case file", add_to_corpus))));
     adding.add_option("--name", o_.name, "The entry's folder name")->required();
-    adding.add_option("--why", o_.why, "Why the engine is wrong, with the right value derived")
-        ->required();
+    CLI::Option* why =
+        adding.add_option("--why", o_.why, "Why the engine is wrong, with the right value derived");
+    adding
+        .add_flag("--same-bug", o_.same_bug, "List the finding under the entry that has this name")
+        ->excludes(why);
     adding.add_option("--upstream", o_.upstream, "A link to the engine's own report");
   }
 
   int run(int argc, char** argv) {
+    const bool wants_json = std::count(argv, argv + argc, std::string_view("--json")) > 0;
     try {
       if (argc > 1 && argv[1][0] != '-' && !is_command(argv[1])) {
+        o_.json = wants_json;
         throw UsageError(
             fmt::format("there is no command \"{}\"; `gradfuzz --help` lists them", argv[1]));
       }
@@ -88,7 +100,7 @@ class Parser {
     } catch (const CLI::Success& request) {
       return app_.exit(request);
     } catch (const CLI::Error& error) {
-      o_.json = std::count(argv, argv + argc, std::string_view("--json")) > 0;
+      o_.json = wants_json;
       return fail(kWrongUsage, fmt::format("{}; see --help", error.what()));
     } catch (const UsageError& error) {
       return fail(kWrongUsage, error.what());
@@ -125,8 +137,12 @@ class Parser {
 
   CLI::App& with_engine(CLI::App& command) {
     command.add_option("--engine", o_.engine,
-                       "The engine; `gradfuzz engines` lists them (default native)");
-    command.add_option("--python", o_.python, "The interpreter for a Python engine");
+                       "The engine, or for check and kinks several, with commas; `gradfuzz "
+                       "engines` lists them (default native)");
+    command
+        .add_option("--python", o_.pythons,
+                    "The interpreter for a Python engine; once for all, or once for each")
+        ->allow_extra_args(false);
     command.add_option("--worker", o_.worker,
                        "A worker program of your own, which speaks the worker protocol");
     command.add_option("--device", o_.device,
@@ -149,8 +165,12 @@ class Parser {
         ->transform(whole_number_in(1, 2000));
     command.add_option("--cases", o_.cases, "How many cases to generate")
         ->transform(whole_number_in(1));
+    command
+        .add_option("--value-sets", o_.value_sets,
+                    "Cases for each program (default 1, and 16 for an engine that compiles)")
+        ->transform(whole_number_in(1, 10'000));
     command.add_option("--seed", o_.seed, "The seed (default 1)")->transform(whole_number_in(0));
-    command.add_option("--shard", o_.shard, "I/N: only every Nth case, from case I on");
+    command.add_option("--shard", o_.shard, "I/N: only every Nth program, from program I on");
     return with_ops(command);
   }
 

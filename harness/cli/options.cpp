@@ -2,9 +2,11 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <map>
+#include <sstream>
 
 #include "engines/installation.h"
 
@@ -37,6 +39,10 @@ double parse_duration(const char* option, const std::string& text) {
 }
 
 EngineChoice Options::engine_choice() const {
+  if (engine.find(',') != std::string::npos)
+    throw UsageError("--engine: only `check`, `kinks` and `engines` take several engines");
+  if (pythons.size() > 1) throw UsageError("--python: it is given twice for one engine");
+  const std::string python = pythons.empty() ? "" : pythons[0];
   EngineChoice choice{.python = python, .worker = worker};
   if (!engine.empty() || !worker.empty()) choice.hello.engine = engine.empty() ? "custom" : engine;
   const CatalogEntry* entry = find_engine(choice.hello.engine);
@@ -46,7 +52,7 @@ EngineChoice Options::engine_choice() const {
     throw UsageError(fmt::format("--engine: there is no engine \"{}\"; there are {}", engine,
                                  fmt::join(names, ", ")));
   }
-  if (!python.empty() && (!worker.empty() || !entry->in_python)) {
+  if (!python.empty() && (!worker.empty() || !entry->in_python())) {
     throw UsageError(
         fmt::format("--python: engine {} does not run in Python", choice.hello.engine));
   }
@@ -60,6 +66,34 @@ EngineChoice Options::engine_choice() const {
   }
   if (!timeout.empty()) choice.timeout = parse_duration("--timeout", timeout);
   return choice;
+}
+
+std::vector<EngineChoice> Options::engine_choices() const {
+  if (engine.find(',') == std::string::npos) return {engine_choice()};
+  std::vector<EngineChoice> choices;
+  size_t in_python = 0;
+  std::istringstream names(engine);
+  for (Options own = *this; std::getline(names, own.engine, ',');) {
+    if (own.engine.empty() ||
+        std::ranges::count(choices, own.engine,
+                           [](const EngineChoice& choice) { return choice.hello.engine; }) > 0) {
+      throw UsageError(fmt::format("--engine: \"{}\" must name each engine once", engine));
+    }
+    // Each option goes to the engines that it can be meant for.
+    const CatalogEntry* entry = find_engine(own.engine);
+    own.worker = entry == nullptr ? worker : "";
+    own.fault = entry == nullptr || entry->has_faults ? fault : "";
+    own.pythons.clear();
+    if (entry != nullptr && entry->in_python() && !pythons.empty())
+      own.pythons = {pythons[std::min(in_python++, pythons.size() - 1)]};
+    choices.push_back(own.engine_choice());
+  }
+  if (pythons.size() > std::min<size_t>(in_python, 1) && pythons.size() != in_python) {
+    throw UsageError(
+        fmt::format("--python: it is given {} times, and {} of the engines run in Python",
+                    pythons.size(), in_python));
+  }
+  return choices;
 }
 
 Policy Options::policy() const {

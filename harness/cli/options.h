@@ -23,7 +23,7 @@ struct Options {
   bool json = false;
 
   std::string engine;
-  std::string python;
+  std::vector<std::string> pythons;
   std::string worker;
   std::string device = "auto";
   std::string fault;
@@ -36,6 +36,7 @@ struct Options {
   std::string shard = "0/1";
   std::string time;
   std::optional<uint64_t> cases;
+  std::optional<uint64_t> value_sets;
   std::optional<int64_t> max_failures;
   std::optional<int> jobs;
   uint64_t audit = Campaign().audit_every;
@@ -43,14 +44,17 @@ struct Options {
   std::string out;
   std::string corpus;
   bool record = false;
+  bool all = false;
+  bool same_bug = false;
   std::string name;
   std::string why;
   std::string upstream;
 
   bool names_an_engine() const {
-    return !(engine + python + worker + fault + timeout).empty() || device != "auto";
+    return !(engine + worker + fault + timeout).empty() || !pythons.empty() || device != "auto";
   }
   EngineChoice engine_choice() const;
+  std::vector<EngineChoice> engine_choices() const;
   Policy policy() const;
   Shard chosen_shard() const;
   std::filesystem::path corpus_folder() const;

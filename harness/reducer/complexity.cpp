@@ -42,7 +42,7 @@ Complexity::Complexity(const Case& c)
     ++statements;
     operands += std::ssize(statement.operands) - std::ranges::count(statement.operands, kAbsent);
     if (statement.is_control()) {
-      control += 100 + statement.trips;
+      control += 100 + statement.trips + (statement.checkpointed ? 1 : 0);
       return;
     }
     writes += statement.kind == Statement::Kind::kInPlace ? 1 : 0;

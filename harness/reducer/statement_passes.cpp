@@ -127,6 +127,8 @@ bool remove_control_flow(const Trace& trace, const Offer& offer) {
     for (size_t side = 0; side < all[i]->blocks.size(); ++side) {
       if (offer([&](Case& c) { inline_block(c, i, side); })) return true;
     }
+    if (all[i]->checkpointed && offer([&](Case& c) { nth_statement(c, i).checkpointed = false; }))
+      return true;
     for (const int64_t trips : {all[i]->trips / 2, all[i]->trips - 1}) {
       if (trips > 0 && offer([&](Case& c) { nth_statement(c, i).trips = trips; })) return true;
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Callable, Iterable, List, Sequence
 
@@ -14,6 +15,19 @@ if TYPE_CHECKING:
 
 Tensor = Any
 Tensors = List[Tensor]
+Function = Callable[..., Tensors]
+
+REVERSE_MODES = ("reverse", "reverse-over-reverse")
+ALL_MODES = (
+    *REVERSE_MODES,
+    *("forward", "forward-over-reverse", "reverse-over-forward", "forward-over-forward"),
+)
+ALL_VIEWS = (
+    *("unsqueeze", "squeeze", "select", "select_at", "slice", "transpose", "permute"),
+    *("expand", "diagonal", "unflatten", "unfold"),
+)
+
+_LONGEST_MESSAGE = 2000
 
 
 class UnavailableError(Exception):
@@ -21,17 +35,32 @@ class UnavailableError(Exception):
 
 
 class Adapter(ABC):
+    """docs/connect.md describes the fields, and the functions that `calls` may have."""
+
     version: str
     device: str
     table: OpTable
+    calls: Any
     modes: Sequence[str]
     dtypes: Sequence[str]
     settings: dict[str, str]
     """Switches that change results, as they were set."""
+    views: Sequence[str] = ()
+    abilities: Sequence[str] = ()
+    compiles = False
+
+    # Frameworks raise one type for nearly everything, so only the text tells these apart.
+    refused: str | None = None
+    unsupported: str | None = None
+    spoiled: str | None = None
 
     @abstractmethod
     def run(self, case: Case) -> Reply:
         """An exception of the framework's is part of the reply, and is not raised."""
+
+    def probe(self, case: Case) -> Reply:
+        """Only the statuses count, so an engine that compiles can stop short of that."""
+        return self.run(case)
 
     @abstractmethod
     def dialect(self) -> Dialect:
@@ -48,26 +77,21 @@ class Adapter(ABC):
     def counters(self, trips: int) -> Iterable[Tensor]:
         """A loop's index on each trip, as a 0-d tensor of i64."""
 
-    @abstractmethod
-    def classify(self, error: Exception) -> Failure: ...
+    def describe(self, error: Exception) -> str:
+        """The framework's words, with the cause on the first line."""
+        return f"{type(error).__name__}: {str(error).strip()}"
 
-    # Python's own control flow. A framework that has its own overrides these two.
-
-    def branch(
-        self, condition: Tensor, then: Callable[[], Tensors], otherwise: Callable[[], Tensors]
-    ) -> Tensors:
-        return then() if condition else otherwise()
-
-    def loop(
-        self,
-        trips: int,
-        conditional: bool,
-        state: Tensors,
-        body: Callable[[Tensor, Tensors], Tensors],
-    ) -> Tensors:
-        """In a conditional loop, the first of `state` says whether to go on."""
-        for counter in self.counters(trips):
-            if conditional and not state[0]:
-                break
-            state = body(counter, state)
-        return state
+    def classify(self, error: Exception) -> Failure:
+        text = self.describe(error)
+        message = text[:_LONGEST_MESSAGE]
+        if self.spoiled and re.search(self.spoiled, text):
+            return Failure("error", message, spoiled=True)
+        if self.refused and re.search(self.refused, text):
+            return Failure("refused", message)
+        # A mapping may name a function that only other versions of the framework have.
+        absent = re.match(r"AttributeError: (module .*|'Tensor' object) has no attribute", text)
+        if absent or isinstance(error, NotImplementedError):
+            return Failure("unsupported", message)
+        if self.unsupported and re.search(self.unsupported, text):
+            return Failure("unsupported", message)
+        return Failure("error", message)

@@ -5,6 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any, Iterator, NamedTuple, Union
 
+DTYPE_NAMES = {
+    "f64": "float64",
+    "f32": "float32",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "i64": "int64",
+    "bool": "bool",
+}
 _INFINITIES = {"inf": math.inf, "-inf": -math.inf}
 
 
@@ -57,6 +65,12 @@ class Loop(NamedTuple):
     counter: str
     carried: list[str]
     body: Block
+    checkpointed: bool = False
+
+    def free_names(self) -> list[str]:
+        """What the body uses from outside itself."""
+        own = {self.counter, *self.carried, *_names_defined(self.body)}
+        return [name for name in dict.fromkeys(names_used(self.body)) if name and name not in own]
 
 
 Statement = Union[Call, Branch, Loop]
@@ -80,9 +94,11 @@ class Case(NamedTuple):
     outputs: list[str]
     seeds: list[Given]
     queries: list[Query]
+    structure: bytes = b""
+    """Equal for two cases that differ only in their values."""
 
     def inner_queries(self, outer: Query) -> list[Query]:
-        """What a forward-mode query must ask again, on its own recording of the program."""
+        """What a transform must ask again, on its own run of the program."""
         return [
             query._replace(keep_graph=True)
             for query in self.queries
@@ -103,6 +119,16 @@ def names_used(block: Block) -> Iterator[str | None]:
         else:
             yield from statement.initial
             yield from names_used(statement.body)
+
+
+def _names_defined(block: Block) -> Iterator[str]:
+    for statement in block.statements:
+        yield from statement.results
+        if isinstance(statement, Branch):
+            yield from _names_defined(statement.then)
+            yield from _names_defined(statement.otherwise)
+        elif isinstance(statement, Loop):
+            yield from (statement.counter, *statement.carried, *_names_defined(statement.body))
 
 
 def read_array(json: Any, blob: memoryview) -> Array:
@@ -142,6 +168,7 @@ def _read_statement(json: Any) -> Statement:
         body["index"],
         body["carried"],
         _read_block(body),
+        json.get("checkpoint", False),
     )
 
 
@@ -162,11 +189,12 @@ def _read_query(json: Any) -> Query:
     )
 
 
-def read_case(json: Any, blob: memoryview) -> Case:
+def read_case(json: Any, blob: memoryview, structure: bytes = b"") -> Case:
     return Case(
         [_read_given(item, blob) for item in json["inputs"]],
         [_read_statement(item) for item in json["statements"]],
         json["outputs"],
         [_read_given(item, blob) for item in json["seeds"]],
         [_read_query(item) for item in json["queries"]],
+        structure,
     )

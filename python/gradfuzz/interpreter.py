@@ -1,10 +1,10 @@
-"""Runs a program's statements with any adapter's ops and control flow."""
+"""Runs a program's statements with any adapter's ops, and its control flow or else Python's."""
 
 from __future__ import annotations
 
 from typing import Dict, Optional
 
-from .adapter import Adapter, Tensor, Tensors
+from .adapter import Adapter, Function, Tensor, Tensors
 from .case import Block, Branch, Call, Loop, Statement
 
 Values = Dict[Optional[str], Tensor]
@@ -31,26 +31,49 @@ def run_statements(adapter: Adapter, statements: list[Statement], values: Values
         values.update(zip(statement.results, results))
 
 
-def _run_block(adapter: Adapter, block: Block, values: Values) -> Tensors:
-    run_statements(adapter, block.statements, values)
-    return [values[name] for name in block.yields]
+def _as_function(adapter: Adapter, block: Block, parameters: list[str], values: Values) -> Function:
+    def function(*arguments: Tensor) -> Tensors:
+        values.update(zip(parameters, arguments))
+        run_statements(adapter, block.statements, values)
+        return [values[name] for name in block.yields]
+
+    return function
 
 
 def _run_branch(adapter: Adapter, branch: Branch, values: Values) -> Tensors:
-    return adapter.branch(
-        values[branch.condition],
-        lambda: _run_block(adapter, branch.then, values),
-        lambda: _run_block(adapter, branch.otherwise, values),
-    )
+    then = _as_function(adapter, branch.then, [], values)
+    otherwise = _as_function(adapter, branch.otherwise, [], values)
+    condition = values[branch.condition]
+    if hasattr(adapter.calls, "branch"):
+        return list(adapter.calls.branch(condition, then, otherwise))
+    return then() if condition else otherwise()
+
+
+def _body_of(adapter: Adapter, loop: Loop, values: Values) -> Function:
+    parameters = [loop.counter, *loop.carried]
+    if not loop.checkpointed:
+        return _as_function(adapter, loop.body, parameters, values)
+    # The region runs again during a backward pass, when `values` has moved on.
+    free = loop.free_names()
+    region = _as_function(adapter, loop.body, parameters + free, {})
+    closed = [values[name] for name in free]
+    return lambda *arguments: list(adapter.calls.checkpoint(region, *arguments, *closed))
 
 
 def _run_loop(adapter: Adapter, loop: Loop, values: Values) -> Tensors:
-    conditions = [] if loop.condition is None else [loop.condition]
-
-    def body(counter: Tensor, state: Tensors) -> Tensors:
-        values[loop.counter] = counter
-        values.update(zip(loop.carried, state[len(conditions) :]))
-        return _run_block(adapter, loop.body, values)
-
-    state = [values[name] for name in conditions + loop.initial]
-    return adapter.loop(loop.trips, bool(conditions), state, body)[len(conditions) :]
+    body = _body_of(adapter, loop, values)
+    carried = [values[name] for name in loop.initial]
+    if loop.condition is None:
+        if hasattr(adapter.calls, "for_loop"):
+            return list(adapter.calls.for_loop(loop.trips, body, carried))
+        for counter in adapter.counters(loop.trips):
+            carried = body(counter, *carried)
+        return carried
+    go_on = values[loop.condition]
+    if hasattr(adapter.calls, "while_loop"):
+        return list(adapter.calls.while_loop(loop.trips, body, go_on, carried))
+    for counter in adapter.counters(loop.trips):
+        if not go_on:
+            break
+        go_on, *carried = body(counter, *carried)
+    return carried

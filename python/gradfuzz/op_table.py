@@ -8,16 +8,16 @@ case's operands and attributes reach them as arguments.
 from __future__ import annotations
 
 import re
-from typing import Any, Callable, Dict, List, Mapping, NamedTuple, Union
+from typing import Any, Callable, Dict, List, Mapping, NamedTuple, Sequence, Union
 
-from .case import Call
+from .case import DTYPE_NAMES, Call
 from .source import literal, variable, variables
 
 Attributes = Dict[str, Any]
 Function = Callable[[List[Any], Attributes], Any]
 
 _FIELD = re.compile(r"\{(\w+)\}")
-_KEYWORD = re.compile(r", (\w+)=\{\1\}")
+_KEYWORD = re.compile(r", \w+=\{(\w+)\}")
 
 
 class Either(NamedTuple):
@@ -39,6 +39,14 @@ class Derived(NamedTuple):
     """Needed only if the value has no literal."""
 
 
+class Limit(NamedTuple):
+    """A corner of some ops that the framework does not have."""
+
+    ops: Sequence[str]
+    applies: Callable[[list[Any], Attributes], object]
+    what: str
+
+
 class UnmappedOpError(NotImplementedError):
     pass
 
@@ -48,24 +56,30 @@ class OpTable:
         self,
         namespace: Mapping[str, object],
         ops: Mapping[str, Template],
-        in_place_ops: Mapping[str, Template],
-        derived: Mapping[str, Derived],
-        implied: Mapping[str, object],
+        in_place_ops: Mapping[str, Template] | None = None,
+        derived: Mapping[str, Derived] | None = None,
+        implied: Mapping[str, object] | None = None,
+        limits: Sequence[Limit] = (),
     ) -> None:
-        """`namespace` holds the modules that the mappings name.
+        """`namespace` holds the modules and the functions that the mappings name.
 
         `implied` holds keyword arguments that have this same default wherever they occur, and
         that a person would therefore leave out.
         """
         self.ops = ops
-        self.in_place_ops = in_place_ops
-        self._derived = derived
-        self._implied = implied
-        self._globals = {**namespace, "derived": derived}
+        self.in_place_ops = in_place_ops or {}
+        self.namespace = namespace
+        self._derived = {**_COMMON_FIELDS, **(derived or {})}
+        self._implied = implied or {}
+        self._limits = {op: [limit for limit in limits if op in limit.ops] for op in ops}
+        self._globals = {**namespace, "derived": self._derived}
         self._compiled: dict[str, Function] = {}
 
     def apply(self, call: Call, operands: list[Any]) -> Any:
         template = self._template(call)
+        for limit in self._limits.get(call.op, ()):
+            if limit.applies(operands, call.attributes):
+                raise UnmappedOpError(f"this engine lacks {limit.what}")
         function = self._compiled.get(template) or self._compile(template)
         return function(operands, call.attributes)
 
@@ -112,28 +126,51 @@ class OpTable:
         return function
 
 
-def _slices(attributes: Attributes) -> list[Any]:
-    chosen = slice(attributes["start"], attributes["end"], attributes["step"])
-    dim = attributes["dim"]
-    return [slice(None)] * dim + [chosen] if dim >= 0 else [..., chosen] + [slice(None)] * ~dim
+def _subscript(chosen: Callable[[Attributes], Any]) -> Derived:
+    """What goes between the brackets to index along `dim`, in NumPy's way."""
 
+    def parts(attributes: Attributes) -> list[Any]:
+        dim, part = attributes["dim"], chosen(attributes)
+        return [slice(None)] * dim + [part] if dim >= 0 else [..., part] + [slice(None)] * ~dim
 
-def _subscript(attributes: Attributes) -> object:
-    parts = _slices(attributes)
-    return parts[0] if len(parts) == 1 else tuple(parts)
-
-
-def _subscript_source(attributes: Attributes) -> str:
     def text(part: Any) -> str:
-        if part is ...:
-            return "..."
+        if not isinstance(part, slice):
+            return "..." if part is ... else literal(part)
         if part.start is None:
             return ":"
         step = "" if part.step == 1 else f":{literal(part.step)}"
         return f"{literal(part.start)}:{literal(part.stop)}{step}"
 
-    return ", ".join(map(text, _slices(attributes)))
+    return Derived(
+        lambda attributes: (
+            chosen(attributes) if attributes["dim"] == 0 else tuple(parts(attributes))
+        ),
+        lambda attributes: ", ".join(map(text, parts(attributes))),
+    )
 
 
-SUBSCRIPT = Derived(_subscript, _subscript_source)
-"""What goes between the brackets for the op `slice`, in any framework with NumPy's indexing."""
+_COMMON_FIELDS = {
+    "sliced": _subscript(lambda given: slice(given["start"], given["end"], given["step"])),
+    "selected": _subscript(lambda attributes: attributes["index"]),
+    # A reduction's `dim`, where None means all axes.
+    "axes": Derived(lambda attributes: tuple(attributes["dim"]) or None),
+    "only_axis": Derived(lambda attributes: next(iter(attributes["dim"]), None)),
+    "whole_exponent": Derived(lambda attributes: _whole(attributes["exponent"])),
+    "dtype_name": Derived(lambda attributes: DTYPE_NAMES[attributes["dtype"]]),
+    "is_tanh": Derived(lambda attributes: attributes["approximate"] == "tanh"),
+}
+
+
+def _whole(number: float) -> float:
+    """As a person writes an exponent, which in some frameworks picks another kernel."""
+    return int(number) if number.is_integer() else number
+
+
+def scaled(plain: str, otherwise: str) -> Either:
+    """For an op whose `alpha` the framework lacks."""
+    return Either(lambda call: call.attributes["alpha"] == 1, plain, otherwise)
+
+
+def biased(template: str) -> Either:
+    """For an op whose last operand is an optional bias, where the framework leaves adding it."""
+    return Either(lambda call: call.operands[2] is None, template, template + " + {2}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import json
+import resource
 import socket
 import sys
 from typing import Any
@@ -17,26 +18,45 @@ PROTOCOL = 1
 CHANNEL = 3
 
 
+class WrongOptionError(UnavailableError):
+    pass
+
+
+def _peak_memory() -> int:
+    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, most_growth: int = 1 << 30) -> None:
+        """Compilers keep what they make, so it asks to be replaced after `most_growth` bytes."""
         self._adapter: Adapter | None = None
+        self._most_growth = most_growth
+        self._first_memory: int | None = None
 
     def answer(self, frame: channel.Frame) -> tuple[Any, bytes | bytearray]:
         try:
-            return self._serve(json.loads(frame.text), memoryview(frame.blob))
+            return self._serve(bytes(frame.text), memoryview(frame.blob))
         except UnavailableError as error:
-            return {"failure": str(error)}, b""
+            return {"failure": str(error), "wrong_option": isinstance(error, WrongOptionError)}, b""
         except Exception as error:
             return {"failure": f"cannot serve the request: {type(error).__name__}: {error}"}, b""
 
-    def _serve(self, request: Any, blob: memoryview) -> tuple[Any, bytes | bytearray]:
+    def _has_outgrown(self) -> bool:
+        self._first_memory = self._first_memory or _peak_memory()
+        return _peak_memory() - self._first_memory > self._most_growth
+
+    def _serve(self, text: bytes, blob: memoryview) -> tuple[Any, bytes | bytearray]:
+        request = json.loads(text)
         kind = request["type"]
         if kind == "hello":
             return self._greet(request), b""
         if self._adapter is None:
             raise UnavailableError("the first request must be a hello")
-        if kind == "run":
-            reply = self._adapter.run(read_case(request["case"], blob))
+        if kind in ("run", "probe"):
+            serve = self._adapter.run if kind == "run" else self._adapter.probe
+            reply = serve(read_case(request["case"], blob, text))
+            if self._has_outgrown():
+                reply.message["spoiled"] = True
             return reply.message, reply.blob
         if kind != "reproducer":
             raise ValueError(f"unknown request {kind!r}")
@@ -51,7 +71,7 @@ class Worker:
         if hello["protocol"] != PROTOCOL:
             raise UnavailableError(f"this worker speaks protocol {PROTOCOL}")
         if hello["options"]:
-            raise UnavailableError(f"it has no option {min(hello['options'])!r}")
+            raise WrongOptionError(f"the Python worker has no option {min(hello['options'])!r}")
         # A framework makes some 100,000 objects that live for ever. The collector need not look
         # at them, either as they are made or later.
         gc.disable()
@@ -69,6 +89,9 @@ class Worker:
             "modes": list(adapter.modes),
             "dtypes": list(adapter.dtypes),
             "settings": adapter.settings,
+            "views": list(adapter.views),
+            "abilities": list(adapter.abilities),
+            "compiles": adapter.compiles,
         }
 
 

@@ -13,7 +13,7 @@ import torch
 from cases import EXAMPLES, GRAD, JVP, call, case, cube, leaf, query, tensor, update
 from client import HELLO, Client
 from gradfuzz.case import Array, Given
-from gradfuzz.engines.torch_eager import TorchEager
+from gradfuzz.engines.torch.eager import TorchEager
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

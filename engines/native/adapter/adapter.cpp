@@ -153,6 +153,7 @@ class NativeEngine : public Engine {
              .modes = {Mode::kReverse, Mode::kReverseOverReverse},
              .dtypes = {kF64, kF32, kF16, kBF16},
              .settings = runtime_->backend->settings()};
+    info_.declare_eager();
     info_.settings["fault"] = options_.fault.empty() ? "none" : options_.fault;
     for (const Op& op : op_table()) {
       if (!runtime_->operators.contains(op.name)) continue;

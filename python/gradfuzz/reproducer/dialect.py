@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from types import ModuleType
 
+from ..adapter import Adapter
 from ..case import Block, Branch, Call, Case, Given, Loop, Query, Statement, names_used
-from ..op_table import OpTable
 from ..source import indented, literal, unpacking, variable, variables
 
 # These give a sequence, even where it holds one tensor.
@@ -17,21 +16,23 @@ def _assignment(targets: list[str], values: list[str]) -> list[str]:
     return [f"{', '.join(targets)} = {variables(values)}"] if targets else []
 
 
+def _unpacked(results: list[str], call: str) -> str:
+    return f"{unpacking(results)} = {call}" if results else call
+
+
 class Dialect(ABC):
-    """Control flow and queries are written as Adapter and EagerAdapter run them.
+    """Writes control flow and queries as interpreter.py and queries.py run them."""
 
-    An engine that overrides how it runs one overrides the method here that writes it.
-    """
-
-    table: OpTable
-    helpers: ModuleType
-    """Functions that the script may call: those of eager.Autodiff, and `elements(tensor)`."""
     imports: dict[str, str]
     """For each module that the script may name, the line that imports it."""
     setup: list[str]
-    found_on: str
-    label: str
-    """An expression for the name and version of the framework that runs the script."""
+
+    def __init__(self, adapter: Adapter, framework: str, version: str) -> None:
+        """`version` is an expression, for the framework that runs the script."""
+        self.adapter = adapter
+        self.calls = adapter.calls
+        self.found_on = f"{framework} {adapter.version}, on {adapter.device}"
+        self.label = f'f"{framework} {{{version}}}"'
 
     @abstractmethod
     def tensor(self, given: Given) -> str: ...
@@ -42,53 +43,101 @@ class Dialect(ABC):
     @abstractmethod
     def counters(self, trips: int) -> str: ...
 
+    @abstractmethod
+    def elements(self, tensor: str) -> str:
+        """An expression for a flat list of floats."""
+
+    def has(self, function: str) -> bool:
+        return hasattr(self.calls, function)
+
     def statements(self, statements: list[Statement]) -> list[str]:
         lines = []
         for statement in statements:
             if isinstance(statement, Call):
-                lines.append(self.call(statement))
+                lines.append(self._call(statement))
             elif isinstance(statement, Branch):
-                lines += self.branch(statement)
+                lines += self._branch(statement)
             else:
-                lines += self.loop(statement)
+                lines += self._loop(statement)
         return lines
 
-    def call(self, call: Call) -> str:
-        source = self.table.render(call)
+    def _call(self, call: Call) -> str:
+        source = self.adapter.table.render(call)
         if call.in_place:
             return source
         targets = unpacking if call.op in _SEVERAL_RESULTS else variables
         return f"{targets(call.results)} = {source}"
 
-    def branch(self, branch: Branch) -> list[str]:
+    def _block(self, block: Block, targets: list[str]) -> list[str]:
+        return self.statements(block.statements) + _assignment(targets, block.yields)
+
+    def _function(self, name: str, parameters: list[str], block: Block) -> list[str]:
+        body = [*self.statements(block.statements), f"return [{variables(block.yields)}]"]
+        return [f"def {name}({variables(parameters)}):", *indented(body)]
+
+    def _branch(self, branch: Branch) -> list[str]:
+        condition = variable(branch.condition)
+        if self.has("branch"):
+            return [
+                *self._function("then", [], branch.then),
+                *self._function("otherwise", [], branch.otherwise),
+                _unpacked(branch.results, f"branch({condition}, then, otherwise)"),
+            ]
         results = [variable(name) for name in branch.results]
-        then = self._block(branch.then, results) or ["pass"]
         otherwise = self._block(branch.otherwise, results)
-        lines = [f"if {variable(branch.condition)}:", *indented(then)]
+        lines = [f"if {condition}:", *indented(self._block(branch.then, results) or ["pass"])]
         return [*lines, "else:", *indented(otherwise)] if otherwise else lines
 
-    def loop(self, loop: Loop) -> list[str]:
+    def _region(self, loop: Loop) -> tuple[list[str], str]:
+        """The definition of a checkpointed body, and the expression that runs one trip."""
+        arguments = [loop.counter, *loop.carried, *loop.free_names()]
+        name = f"region_{variable(loop.counter)}"
+        call = f"checkpoint({name}, {variables(arguments)})"
+        return self._function(name, arguments, loop.body), call
+
+    def _loop(self, loop: Loop) -> list[str]:
+        helper = "for_loop" if loop.condition is None else "while_loop"
+        if not self.has(helper):
+            return self._python_loop(loop)
+        parameters = [loop.counter, *loop.carried]
+        if loop.checkpointed:
+            region, trip = self._region(loop)
+            lines = [*region, f"def body({variables(parameters)}):", f"    return {trip}"]
+        else:
+            lines = self._function("body", parameters, loop.body)
+        condition = "" if loop.condition is None else f"{variable(loop.condition)}, "
+        call = f"{helper}({literal(loop.trips)}, body, {condition}[{variables(loop.initial)}])"
+        return [*lines, _unpacked(loop.results, call)]
+
+    def _python_loop(self, loop: Loop) -> list[str]:
         state = [variable(name) for name in loop.carried]
         initial = loop.initial
+        region: list[str] = []
         body = []
         if loop.condition is not None:
             state.insert(0, f"go_on_{variable(loop.counter)}")
             initial = [loop.condition, *initial]
             body = [f"if not {state[0]}:", "    break"]
-        body += self._block(loop.body, state)
-        if loop.counter in names_used(loop.body):
+        if loop.checkpointed:
+            region, trip = self._region(loop)
+            body.append(_unpacked(loop.carried, trip))
+        else:
+            body += self._block(loop.body, state)
+        if loop.checkpointed or loop.counter in names_used(loop.body):
             head = f"for {variable(loop.counter)} in {self.counters(loop.trips)}:"
         else:
             head = f"for _ in range({literal(loop.trips)}):"
         return [
+            *region,
             *_assignment(state, initial),
             head,
             *indented(body or ["pass"]),
             *_assignment([variable(name) for name in loop.results], loop.carried),
         ]
 
-    def _block(self, block: Block, targets: list[str]) -> list[str]:
-        return self.statements(block.statements) + _assignment(targets, block.yields)
+    def is_transform(self, query: Query) -> bool:
+        """Whether the query runs the program for itself."""
+        return query.kind == "jvp" or (query.kind == "grad" and self.has("vjp"))
 
     def query(self, case: Case, query: Query, recording: str) -> list[str]:
         """`recording` is the line that runs the program and names what it returns."""
@@ -96,16 +145,22 @@ class Dialect(ABC):
         if query.kind == "update":
             return [f"update({wrt}, {seeds})"]
         results = unpacking(query.results)
-        if query.kind == "jvp":
-            body = [recording]
-            for inner in case.inner_queries(query):
-                body += self.query(case, inner, recording)
+        if self.is_transform(query):
+            inner = case.inner_queries(query)
+            asked = {name for other in inner for name in other.results}
+            is_used = set(query.of) - asked or not all(map(self.is_transform, inner))
+            body = [recording] if is_used else []
+            for other in inner:
+                body += self.query(case, other, recording)
+            call = "jvp(function, [{}], tangents=[{}])"
+            if query.kind == "grad":
+                call = "vjp(function, [{}], cotangents=[{}])"
             return [
                 "",
                 f"def function({wrt}):",
                 *indented([*body, f"return [{of}]"]),
                 "",
-                f"{results} = jvp(function, [{wrt}], tangents=[{seeds}])",
+                f"{results} = {call.format(wrt, seeds)}",
             ]
         function = "grad" if query.kind == "grad" else "backward"
         options = (

@@ -4,34 +4,66 @@ from __future__ import annotations
 
 import ast
 import inspect
-from types import ModuleType
+import sys
 from typing import Iterator, Mapping
 
-_STANDARD = ("faulthandler", "itertools", "math", "subprocess", "sys", "traceback")
+_STANDARD = (
+    "faulthandler",
+    "itertools",
+    "math",
+    "operator",
+    "os",
+    "subprocess",
+    "sys",
+    "traceback",
+)
+_PACKAGE = __name__.partition(".")[0]
 
 
 def _names(source: str) -> set[str]:
-    return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
+    """Those that the source reads and does not itself define."""
+    nodes = list(ast.walk(ast.parse(source)))
+    names = {node.id for node in nodes if isinstance(node, ast.Name)}
+    return names - {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
 
 
-def _functions(module: ModuleType) -> Iterator[tuple[str, str]]:
-    """The name and source of each, without the annotations, whose names a script lacks."""
-    source = inspect.getsource(module)
+def _heading(node: ast.FunctionDef, source: str) -> str:
+    arguments = node.args
+    parameters = [argument.arg for argument in arguments.args]
+    for place, default in enumerate(arguments.defaults, len(parameters) - len(arguments.defaults)):
+        parameters[place] += f"={ast.get_source_segment(source, default)}"
+    parameters += [f"*{arguments.vararg.arg}"] if arguments.vararg else []
+    parameters += [f"**{arguments.kwarg.arg}"] if arguments.kwarg else []
+    return f"{' ' * node.col_offset}def {node.name}({', '.join(parameters)}):"
+
+
+def _without_annotations(source: str) -> str:
+    """A script lacks their names."""
     lines = source.splitlines()
-    for node in ast.parse(source).body:
-        if not isinstance(node, ast.FunctionDef):
-            continue
-        parameters = inspect.signature(getattr(module, node.name)).parameters.values()
-        bare = inspect.Signature([item.replace(annotation=item.empty) for item in parameters])
-        body = lines[node.body[0].lineno - 1 : node.end_lineno]
-        yield node.name, "\n".join([f"def {node.name}{bare}:", *body])
+    functions = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef)]
+    for node in sorted(functions, key=lambda node: -node.lineno):
+        end = node.lineno
+        while not lines[end - 1].endswith(":"):
+            end += 1
+        lines[node.lineno - 1 : end] = [_heading(node, source)]
+    return "\n".join(lines)
+
+
+def _functions(namespace: Mapping[str, object]) -> Iterator[tuple[str, str]]:
+    """The name and source of our own functions in it, and of those beside them."""
+    modules = {value.__module__ for value in namespace.values() if inspect.isfunction(value)}
+    beside = [vars(sys.modules[name]) for name in sorted(modules) if name.startswith(_PACKAGE)]
+    for scope in [*beside, namespace]:
+        for name, value in scope.items():
+            if inspect.isfunction(value) and value.__module__.startswith(_PACKAGE):
+                yield name, _without_annotations(inspect.getsource(value))
 
 
 def link(
-    source: str, modules: list[ModuleType], imports: Mapping[str, str]
+    source: str, namespace: Mapping[str, object], imports: Mapping[str, str]
 ) -> tuple[str, list[str]]:
-    """The import lines for `source`, and the definitions that it needs from `modules`."""
-    available = dict(function for module in modules for function in _functions(module))
+    """The import lines for `source`, and the definitions that it needs from `namespace`."""
+    available = dict(_functions(namespace))
     names = _names(source)
     needed: set[str] = set()
     while fresh := (names & available.keys()) - needed:

@@ -7,16 +7,14 @@ import textwrap
 
 from ..case import Case, Given
 from ..claim import Claim, Derivation, Difference
-from ..source import indented, literal, prose, variable, variables
+from ..source import indented, literal, prose, unpacking, variable, variables
+from ..staged import StagedAdapter
 from . import runtime
 from .dialect import Dialect
 from .linker import link
+from .program import Program, bind, compiled_call, function, names_of
 
 _WIDTH = 92
-
-
-def _function(head: str, body: list[str]) -> str:
-    return "\n".join([f"def {head}:", *indented(body or ["pass"])])
 
 
 def _wrapped(line: str) -> list[str]:
@@ -37,83 +35,81 @@ def _definitions(dialect: Dialect, givens: list[Given]) -> list[str]:
     return [part for line in lines for part in _wrapped(line)]
 
 
-def _names(givens: list[Given]) -> list[str]:
-    return [given.name for given in givens]
-
-
-def _bind(names: list[str], call: str) -> str:
-    return f"{variables(names)} = {call}" if names else call
-
-
-class _Program:
-    """A case's statements as a function of its inputs, which returns what the queries name."""
-
-    def __init__(self, name: str, case: Case) -> None:
-        self._case = case
-        self._call = f"{name}({variables(_names(case.inputs))})"
-        given = _names(case.inputs + case.seeds)
-        wanted = case.outputs + [name for query in case.queries for name in query.wrt]
-        self._returned = [name for name in dict.fromkeys(wanted) if name not in given]
-        self.recording = _bind(self._returned, self._call)
-
-    def definition(self, dialect: Dialect, docstring: str = "") -> str:
-        body = dialect.statements(self._case.statements)
-        if docstring:
-            body.insert(0, f'"""{docstring}"""')
-        if self._returned:
-            body.append(f"return {variables(self._returned)}")
-        return _function(self._call, body)
-
-
 class _Script:
     def __init__(self, dialect: Dialect, case: Case, claim: Claim) -> None:
         self._dialect = dialect
         self._case = case
         self._claim = claim
-        self._program = _Program("program", case)
+        self._program = Program("program", case)
         self._inputs = _definitions(dialect, case.inputs)
         self.parts: list[str] = []
 
         derivation = claim.derivation if claim.check == "element" else None
         if derivation and case.inputs:
             # Two functions need them.
-            names = _names(case.inputs)
+            names = names_of(case.inputs)
             self._define("inputs()", [*self._inputs, f"return {variables(names)}"])
-            self._inputs = [_bind(names, "inputs()")]
+            self._inputs = [bind(names, "inputs()")]
         self.parts.append(self._program.definition(dialect))
-        self._define("run()", self._run())
+        self._compiles_all = dialect.has("compiled") and isinstance(dialect.adapter, StagedAdapter)
+        subject = claim.subject if claim.check in ("element", "shape") else None
+        body = self._run_compiled() if self._compiles_all else self._run(subject)
+        self._define("run()", body if subject is None else [*body, f"return {variable(subject)}"])
         self._define("check()", self._check(self._derive(derivation) if derivation else None))
 
     def _define(self, head: str, body: list[str]) -> None:
-        self.parts.append(_function(head, body))
+        self.parts.append(function(head, body))
 
-    def _run(self) -> list[str]:
+    def _run_compiled(self) -> list[str]:
+        """What a compiler does depends on all that is asked for, so nothing is left out."""
         case = self._case
-        subject = self._claim.subject if self._claim.check in ("element", "shape") else None
+        givens = case.inputs + case.seeds
+        found = case.outputs + [name for query in case.queries for name in query.results]
+        leaves = [given.name for given in givens if given.differentiated]
+        body = [f"leaves({variables(leaves)})"] if self._dialect.has("leaves") else []
+        body.append(self._program.recording)
+        for query in case.queries:
+            body += self._dialect.query(case, query, self._program.recording)
+        arguments = names_of(givens)
+        self._define(f"answers({variables(arguments)})", [*body, f"return [{variables(found)}]"])
+        return [
+            *self._inputs,
+            *_definitions(self._dialect, case.seeds),
+            f"{unpacking(found)} = {compiled_call('answers', arguments)}",
+        ]
+
+    def _run(self, subject: str | None) -> list[str]:
+        case, program = self._case, self._program
         queries = case.queries
         is_result = any(subject in query.results for query in queries)
         # What comes after the subject may be refused, and rightly.
         if is_result:
             while subject not in queries[-1].results:
                 queries = queries[:-1]
-        elif subject is not None and subject not in _names(case.inputs + case.seeds):
+        elif subject is not None and subject not in names_of(case.inputs + case.seeds):
             queries = []
         named = {subject, *(name for query in queries for name in query.seeds + query.wrt)}
         lines = self._inputs + _definitions(
             self._dialect, [seed for seed in case.seeds if seed.name in named]
         )
-        # Forward mode records the program for itself.
-        if not is_result or any(query.kind != "jvp" for query in queries):
-            lines.append(self._program.recording)
+        recording = (
+            program.compiled_recording if self._dialect.has("compiled") else program.recording
+        )
+        if not is_result or not all(map(self._dialect.is_transform, queries)):
+            lines.append(recording)
         for query in queries:
-            lines += self._dialect.query(case, query, self._program.recording)
-        return lines if subject is None else [*lines, f"return {variable(subject)}"]
+            lines += self._dialect.query(case, query, recording)
+        if subject is None and isinstance(self._dialect.adapter, StagedAdapter):
+            # A lazy engine computes only what is read.
+            found = case.outputs + [name for query in queries for name in query.results]
+            lines.append(f"return [{self._dialect.elements('y')} for y in [{variables(found)}]]")
+        return lines
 
     def _derive(self, derivation: Derivation) -> str:
         """Defines a function for each term, and returns an expression for the right value."""
         program = self._program
         if derivation.rewritten:
-            program = _Program("perturbable", derivation.program)
+            program = Program("perturbable", derivation.program)
             docstring = "The program with detached values held, and queried ones made movable."
             self.parts.append(program.definition(self._dialect, docstring))
         known = {given.name: given.array for given in self._case.inputs}
@@ -128,7 +124,7 @@ class _Script:
                     '"""A weighted sum of the outputs, at inputs that are moved a little."""',
                     *inputs,
                     *self._moves(term),
-                    program.recording,
+                    program.compiled_recording if self._compiles_all else program.recording,
                     *self._weighted_sum(term, derivation.program.outputs),
                 ],
             )
@@ -146,8 +142,9 @@ class _Script:
         return lines
 
     def _weighted_sum(self, term: Difference, outputs: list[str]) -> list[str]:
+        elements = self._dialect.elements
         dots = [
-            f"dot(elements({variable(outputs[position])}), {literal(weights.elements())})"
+            f"dot({elements(variable(outputs[position]))}, {literal(weights.elements())})"
             for position, weights in term.weights
         ] or ["0.0"]
         if len(dots) == 1:
@@ -172,10 +169,11 @@ class _Script:
             ]
         if claim.check != "element":
             raise ValueError(f"unknown check {claim.check!r}")
+        element = f"{self._dialect.elements('result')}[{literal(claim.element)}]"
         close = f"abs(got - right) <= {literal(claim.tolerance)}"
         return [
             "result = run()",
-            f"got = 0.0 if result is None else elements(result)[{literal(claim.element)}]",
+            f"got = 0.0 if result is None else {element}",
             f"right = {literal(claim.expected)}",
             f'print({label}, "gives", "no gradient" if result is None else got)',
             'print("The right value is", right)',
@@ -196,5 +194,6 @@ def write_script(dialect: Dialect, case: Case, claim: Claim) -> str:
     ending = [*dialect.setup, f"sys.exit(0 if {passes} else 1)"]
     main = "\n".join(['if __name__ == "__main__":', *indented(ending)])
     parts = _Script(dialect, case, claim).parts
-    imports, helpers = link("\n".join([*parts, main]), [dialect.helpers, runtime], dialect.imports)
+    namespace = {**vars(runtime), **dialect.adapter.table.namespace, **vars(dialect.calls)}
+    imports, helpers = link("\n".join([*parts, main]), namespace, dialect.imports)
     return "\n\n\n".join([f"{docstring}\n\n{imports}", *parts, *helpers, main]) + "\n"

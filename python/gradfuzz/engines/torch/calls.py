@@ -1,16 +1,15 @@
 """PyTorch calls that are not ops. The worker runs them, and a reproducer copies those it needs.
 
-So they may use only each other and the imports that torch_dialect.py lists.
+So they may use only each other and the imports that dialect.py lists.
 """
 
 from __future__ import annotations
 
-from typing import Callable
-
 import torch
 from torch.autograd import forward_ad
+from torch.utils import checkpoint as checkpointing
 
-from ..adapter import Tensor, Tensors
+from ...adapter import Function, Tensor, Tensors
 
 
 def configure() -> None:
@@ -69,11 +68,15 @@ def backward(
     return [x.grad for x in inputs]
 
 
-def jvp(function: Callable[..., Tensors], primals: Tensors, tangents: Tensors) -> Tensors:
+def jvp(function: Function, primals: Tensors, tangents: Tensors) -> Tensors:
     """The tangents of the function's results, by forward mode."""
     with forward_ad.dual_level():
         results = function(*map(forward_ad.make_dual, primals, tangents))
         return [None if y is None else forward_ad.unpack_dual(y).tangent for y in results]
+
+
+def checkpoint(region: Function, *arguments: Tensor) -> Tensors:
+    return list(checkpointing.checkpoint(region, *arguments, use_reentrant=False))
 
 
 def update(target: Tensor, delta: Tensor) -> None:

@@ -1,12 +1,12 @@
-"""How a reproducer spells eager PyTorch."""
+"""How a reproducer spells PyTorch."""
 
 from __future__ import annotations
 
-from ..case import Given
-from ..reproducer.dialect import Dialect
-from ..source import literal, nested_literal
-from . import torch_calls
-from .torch_ops import DTYPES, TABLE
+from ...adapter import Adapter
+from ...case import Given
+from ...reproducer.dialect import Dialect
+from ...source import literal, nested_literal
+from .ops import DTYPES
 
 _LAYOUTS = {
     "contiguous": "{}",
@@ -17,16 +17,14 @@ _LAYOUTS = {
 
 
 class TorchDialect(Dialect):
-    table = TABLE
-    helpers = torch_calls
-    label = 'f"PyTorch {torch.__version__}"'
-
-    def __init__(self, version: str, device: str) -> None:
-        self.found_on = f"PyTorch {version}, on {device}"
+    def __init__(self, adapter: Adapter) -> None:
+        super().__init__(adapter, "PyTorch", "torch.__version__")
+        device = adapter.device
         self.imports = {
             "torch": "import torch",
             "F": "import torch.nn.functional as F",
             "forward_ad": "from torch.autograd import forward_ad",
+            "checkpointing": "from torch.utils import checkpoint as checkpointing",
         }
         self.setup = ["torch.set_num_threads(1)" if device == "cpu" else "configure()"]
         self._on_device = "" if device == "cpu" else f", device={literal(device)}"
@@ -35,7 +33,8 @@ class TorchDialect(Dialect):
         array = given.array
         options = f"dtype={self.dtype(array.dtype)}{self._on_device}"
         plain = given.layout == "contiguous"
-        if given.differentiated and plain:
+        is_leaf = given.differentiated and not self.has("vjp")
+        if is_leaf and plain:
             options += ", requires_grad=True"
         elements = array.elements()
         # Compared as text, which tells -0 from 0.
@@ -45,10 +44,13 @@ class TorchDialect(Dialect):
         else:
             source = f"torch.tensor({nested_literal(array)}, {options})"
         source = _LAYOUTS[given.layout].format(source)
-        return source + ".requires_grad_()" if given.differentiated and not plain else source
+        return source + ".requires_grad_()" if is_leaf and not plain else source
 
     def dtype(self, name: str) -> str:
         return str(DTYPES[name])
 
     def counters(self, trips: int) -> str:
         return f"torch.arange({literal(trips)}{self._on_device})"
+
+    def elements(self, tensor: str) -> str:
+        return f"elements({tensor})"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch.nn import functional
 
-from ..op_table import SUBSCRIPT, Derived, Either, OpTable, Template
+from ...op_table import Derived, Either, OpTable, Template
 
 DTYPES = {
     "f64": torch.float64,
@@ -93,7 +93,7 @@ _OPS: dict[str, Template] = {
     "to": "{0}.to({dtype})",
     "sum": _reduction("sum"),
     "mean": _reduction("mean"),
-    "prod": _reduction("prod", dim="{only_dim}"),
+    "prod": _reduction("prod", dim="{only_axis}"),
     "amax": _reduction("amax"),
     "amin": _reduction("amin"),
     "logsumexp": _reduction("logsumexp", everywhere=", dim=list(range({0}.dim()))"),
@@ -123,7 +123,7 @@ _OPS: dict[str, Template] = {
     "select_at": "{0}.select({dim}, int({1}))",
     "transpose": "{0}.transpose({dim0}, {dim1})",
     "permute": "{0}.permute({dims})",
-    "slice": "{0}[{subscript}]",
+    "slice": "{0}[{sliced}]",
     "squeeze": "{0}.squeeze({dim})",
     "expand": "{0}.expand({size})",
     "diagonal": "{0}.diagonal({offset}, {dim1}, {dim2})",
@@ -153,24 +153,17 @@ _IN_PLACE_OPS: dict[str, Template] = {
     "copy": "{0}.copy_({1})",
 }
 
-TABLE = OpTable(
-    namespace={"torch": torch, "F": functional},
-    ops=_OPS,
-    in_place_ops=_IN_PLACE_OPS,
-    derived={
-        "subscript": SUBSCRIPT,
-        "only_dim": Derived(lambda attributes: attributes["dim"][0]),
-        "dtype": Derived(
-            lambda attributes: DTYPES[attributes["dtype"]],
-            lambda attributes: str(DTYPES[attributes["dtype"]]),
-        ),
-    },
-    implied={
-        "alpha": 1,
-        "beta": 1,
-        "groups": 1,
-        "keepdim": False,
-        "ceil_mode": False,
-        "accumulate": False,
-    },
-)
+
+def table(**spelt_otherwise: Template) -> OpTable:
+    dtype = Derived(
+        lambda attributes: DTYPES[attributes["dtype"]],
+        lambda attributes: str(DTYPES[attributes["dtype"]]),
+    )
+    off = dict.fromkeys(("keepdim", "ceil_mode", "accumulate"), False)
+    return OpTable(
+        namespace={"torch": torch, "F": functional},
+        ops={**_OPS, **spelt_otherwise},
+        in_place_ops=_IN_PLACE_OPS,
+        derived={"dtype": dtype},
+        implied={"alpha": 1, "beta": 1, "groups": 1, **off},
+    )

@@ -1,0 +1,45 @@
+"""exception with softmax
+
+Found by gradfuzz in PyTorch 1.13.0a0, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import sys
+
+import torch
+from torch.autograd import forward_ad
+
+
+def program(x0):
+    v0 = torch.softmax(x0, dim=1)
+    return v0
+
+
+def run():
+    x0 = torch.full([1, 0], 0, dtype=torch.float64, requires_grad=True)
+    u0 = torch.full([1, 0], 0, dtype=torch.float64)
+    v0 = program(x0)
+
+    def function(x0):
+        v0 = program(x0)
+        return [v0]
+
+    (g0,) = jvp(function, [x0], tangents=[u0])
+
+
+def check():
+    run()
+    print(f"PyTorch {torch.__version__}", "raises nothing.")
+    return True
+
+
+def jvp(function, primals, tangents):
+    """The tangents of the function's results, by forward mode."""
+    with forward_ad.dual_level():
+        results = function(*map(forward_ad.make_dual, primals, tangents))
+        return [None if y is None else forward_ad.unpack_dual(y).tangent for y in results]
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    sys.exit(0 if check() else 1)

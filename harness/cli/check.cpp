@@ -1,0 +1,143 @@
+#include <algorithm>
+
+#include "engines/fit.h"
+#include "harness/cli/commands.h"
+#include "harness/comparison.h"
+#include "harness/files.h"
+#include "harness/report.h"
+#include "ops/show.h"
+
+namespace gradfuzz::cli {
+namespace {
+
+std::string verdict_text(const Case& c, const Verdict& verdict) {
+  std::string text(name_of(verdict.outcome));
+  if (verdict.defect) text += fmt::format(": {}", name_of(verdict.defect->kind));
+  if (!verdict.reason.empty()) text += ": " + verdict.reason;
+  if (verdict.refused) text += ": the engine refused a backward pass after a write, as it may";
+  if (verdict.libtorch_off) text += " (the LibTorch oracle alone is off)";
+  text += "\n";
+  if (verdict.defect) text += indented(evidence(c, *verdict.defect));
+  if (!verdict.oracle_fault.empty()) text += indented("BUG IN GRADFUZZ: " + verdict.oracle_fault);
+  return text;
+}
+
+Json verdict_to_json(const Case& c, const Verdict& verdict) {
+  Json json = {{"outcome", name_of(verdict.outcome)},
+               {"refused", verdict.refused},
+               {"libtorch_off", verdict.libtorch_off}};
+  json["judged_by"] = {{"exact", verdict.by_exact},
+                       {"finite_differences", verdict.by_differences},
+                       {"libtorch", verdict.by_libtorch}};
+  if (!verdict.reason.empty()) json["reason"] = verdict.reason;
+  if (verdict.defect) json["defect"] = to_json(c, *verdict.defect);
+  if (!verdict.oracle_fault.empty()) json["oracle_fault"] = verdict.oracle_fault;
+  return json;
+}
+
+/// A case of which only a part passed has not passed.
+Verdict judge_whole(const Examiner& examiner, Case& c) {
+  c = fitted(std::move(c), examiner.engine().info());
+  Verdict verdict = examiner.judge_what_it_has(c, Effort::kAll);
+  if (verdict.gap.empty() || verdict.outcome == Outcome::kFail) return verdict;
+  return {.outcome = Outcome::kUnsupported,
+          .reason =
+              fmt::format("{} (at first order alone: {})", verdict.gap, name_of(verdict.outcome))};
+}
+
+class Checker {
+ public:
+  explicit Checker(const Options& options) : options_(options) {
+    for (const EngineChoice& choice : options.engine_choices())
+      examiners_.push_back(std::make_unique<Examiner>(choice));
+    counts_.resize(examiners_.size());
+  }
+
+  void check(const std::filesystem::path& file, const Case& c) {
+    const bool several = examiners_.size() > 1;
+    Json result = {{"case", file.string()}};
+    std::string text = printable(file.string()) + (several ? ":\n" : ": ");
+    std::vector<Column> columns;
+    for (size_t i = 0; i < examiners_.size(); ++i) {
+      Engine& engine = examiners_[i]->engine();
+      Case judged = c;
+      const Verdict verdict = judge_whole(*examiners_[i], judged);
+      counts_[i].count(judged, verdict);
+      if (!several) {
+        result.update(verdict_to_json(judged, verdict));
+        text += verdict_text(judged, verdict);
+        continue;
+      }
+      const std::string& name = engine.info().name;
+      result["engines"][name] = verdict_to_json(judged, verdict);
+      text += indented(name + ": " + verdict_text(judged, verdict), "  ");
+      columns.push_back({name, given_by(engine, c)});
+    }
+    if (several) {
+      result["tensors"] = side_by_side_json(c, columns);
+      text += "\n" + indented(side_by_side(c, columns), "  ") + "\n";
+    }
+    results_.push_back(std::move(result));
+    if (!options_.json) fmt::print("{}", text);
+  }
+
+  ExitStatus finish(const Json& invalid) const {
+    using enum Outcome;
+    Json engines = Json::array();
+    std::string text;
+    for (size_t i = 0; i < examiners_.size(); ++i) {
+      const EngineInfo& engine = examiners_[i]->engine().info();
+      const Summary& counts = counts_[i];
+      engines.push_back({{"engine", to_json(engine)},
+                         {"cases", counts.cases()},
+                         {"passed", counts.with(kPass)},
+                         {"failed", counts.with(kFail)},
+                         {"inconclusive", counts.with(kInconclusive)},
+                         {"unsupported", counts.with(kUnsupported)}});
+      text += fmt::format("{}: {} passed, {} failed, {} inconclusive, {} unsupported\n",
+                          describe(engine), counts.with(kPass), counts.with(kFail),
+                          counts.with(kInconclusive), counts.with(kUnsupported));
+    }
+    Json json = engines.size() == 1 ? engines[0] : Json{{"engines", engines}};
+    json["results"] = results_;
+    json["invalid"] = invalid;
+    print_result(options_, json, text);
+    if (!invalid.empty()) return kWrongUsage;
+    if (any_with(kFail)) return kFound;
+    return any_with(kPass) ? kFine : give_up(kNothingCompared);
+  }
+
+ private:
+  bool any_with(Outcome outcome) const {
+    return std::ranges::any_of(counts_, [&](const Summary& one) { return one.with(outcome) > 0; });
+  }
+
+  const Options& options_;
+  std::vector<std::unique_ptr<Examiner>> examiners_;
+  std::vector<Summary> counts_;
+  Json results_ = Json::array();
+};
+
+}  // namespace
+
+ExitStatus check(const Options& options) {
+  Checker checker(options);
+  const std::vector<std::filesystem::path> files = case_files(options.paths);
+  Json invalid = Json::array();
+  for (const std::filesystem::path& file : files) {
+    Case c;
+    try {
+      c = load_case(file);
+    } catch (const InvalidCase& error) {
+      // One bad file does not keep the others from being judged.
+      if (files.size() == 1) throw;
+      fmt::print(stderr, "gradfuzz: {}\n", printable(error.what()));
+      invalid.push_back({{"case", file.string()}, {"error", error.cause()}});
+      continue;
+    }
+    checker.check(file, c);
+  }
+  return checker.finish(invalid);
+}
+
+}  // namespace gradfuzz::cli

@@ -1,0 +1,37 @@
+#include <array>
+
+#include "engines/installation.h"
+#include "harness/cli/commands.h"
+#include "harness/conformance.h"
+#include "harness/report.h"
+#include "ops/json.h"
+
+namespace gradfuzz::cli {
+
+ExitStatus conform(const Options& options) {
+  std::array<int, 4> counts{};
+  Json rules = Json::array();
+  check_conformance(
+      options.engine_choice(), options.policy(), share_folder() / "corpus" / "conformance",
+      Corpus(options.corpus_folder()), [&](const Conformance& outcome) {
+        ++counts.at(static_cast<size_t>(outcome.result));
+        rules.push_back({{"rule", outcome.rule},
+                         {"result", name_of(outcome.result)},
+                         {"detail", outcome.detail}});
+        if (options.json || outcome.result == Conformance::Result::kKept) return;
+        fmt::print("{}: {}\n{}", name_of(outcome.result), outcome.rule, indented(outcome.detail));
+        std::fflush(stdout);
+      });
+  const auto [kept, broken, skipped, known] = counts;
+  print_result(options,
+               {{"ok", kept},
+                {"wrong", broken},
+                {"skipped", skipped},
+                {"known_bugs", known},
+                {"rules", rules}},
+               fmt::format("{} ok, {} wrong, {} skipped, {} known bugs of the framework\n", kept,
+                           broken, skipped, known));
+  return broken > 0 ? kFound : kFine;
+}
+
+}  // namespace gradfuzz::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+
+#include "harness/summary.h"
+#include "harness/support.h"
+
+namespace gradfuzz {
+
+/// Finds out what an engine supports, beside what a corpus and a store have on record.
+class SupportSurvey {
+ public:
+  SupportSurvey(const EngineInfo& engine, const std::filesystem::path& corpus,
+                const std::filesystem::path& store);
+
+  bool is_on_record() const { return accepted_ || stored_; }
+  Support take(const Policy& policy, Engine& engine) const;
+  /// What the last older version had, or what the corpus expects of this one, and is now gone. A
+  /// loss is known once the corpus's record of this version has it.
+  std::vector<Sighting> losses(const Policy& policy, Engine& engine, const Support& now) const;
+
+ private:
+  std::optional<Support> accepted_;
+  std::optional<Support> stored_;
+  std::optional<Support> older_;
+};
+
+}  // namespace gradfuzz

@@ -1,0 +1,76 @@
+"""Tensors in and out through NumPy, for an adapter whose `calls` has `tensor` and `to_numpy`."""
+
+from __future__ import annotations
+
+from typing import Iterable
+
+import numpy as np
+
+from .adapter import Adapter, Tensor
+from .case import DTYPE_NAMES, Array, Given
+from .reproducer.dialect import Dialect
+from .source import literal, nested_literal
+
+
+def _wrappers(calls: object, given: Given) -> list[str]:
+    """The functions of `calls` that a new tensor passes through."""
+    wanted = [given.layout, "leaf" if given.differentiated else ""]
+    return [name for name in wanted if hasattr(calls, name)]
+
+
+class NumpyAdapter(Adapter):
+    framework: str
+    label: str
+    """An expression for the framework's version, in a reproducer."""
+    imports: dict[str, str]
+    """For each module that `calls` and the mappings name, the line that imports it."""
+    dtypes = tuple(DTYPE_NAMES)
+
+    def make(self, given: Given) -> Tensor:
+        dtype, shape, data = given.array
+        tensor = self.calls.tensor(np.frombuffer(data).reshape(shape), DTYPE_NAMES[dtype])
+        for name in _wrappers(self.calls, given):
+            tensor = getattr(self.calls, name)(tensor)
+        return tensor
+
+    def dtype_name(self, tensor: Tensor) -> str:
+        return str(getattr(tensor.dtype, "name", tensor.dtype)).rpartition(".")[2].lower()
+
+    def read(self, tensor: Tensor) -> Array:
+        name = self.dtype_name(tensor)
+        short = [key for key, value in DTYPE_NAMES.items() if value == name]
+        if not short:
+            raise TypeError(f"a result has the type {name}")
+        doubles = np.asarray(self.calls.to_numpy(tensor), dtype="<f8")
+        return Array(short[0], list(doubles.shape), memoryview(doubles.tobytes()))
+
+    def counters(self, trips: int) -> Iterable[Tensor]:
+        return [self.calls.tensor(trip, "int64") for trip in range(trips)]
+
+    def dialect(self) -> Dialect:
+        return _NumpyDialect(self)
+
+
+class _NumpyDialect(Dialect):
+    def __init__(self, adapter: NumpyAdapter) -> None:
+        super().__init__(adapter, adapter.framework, adapter.label)
+        self.imports = {"np": "import numpy as np", **adapter.imports}
+        self.setup = [f"configure({literal(adapter.device)})"]
+
+    def tensor(self, given: Given) -> str:
+        array = given.array
+        data = nested_literal(array) if array.data else f"np.zeros({literal(array.shape)})"
+        dtype = "" if array.dtype == "f64" else f", {literal(DTYPE_NAMES[array.dtype])}"
+        source = f"tensor({data}{dtype})"
+        for name in _wrappers(self.calls, given):
+            source = f"{name}({source})"
+        return source
+
+    def dtype(self, name: str) -> str:
+        return f"tensor(0, {literal(DTYPE_NAMES[name])}).dtype"
+
+    def counters(self, trips: int) -> str:
+        return f"[tensor(trip, 'int64') for trip in range({literal(trips)})]"
+
+    def elements(self, tensor: str) -> str:
+        return f"to_numpy({tensor}).ravel().tolist()"

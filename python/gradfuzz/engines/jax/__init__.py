@@ -1,0 +1,1 @@
+"""JAX: one primitive at a time, and compiled."""

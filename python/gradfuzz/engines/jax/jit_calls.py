@@ -1,0 +1,14 @@
+"""The calls of `jax-jit`: those of `jax`, and compiling."""
+
+from __future__ import annotations
+
+import jax
+
+from ...adapter import Function, Tensor
+from .calls import *  # noqa: F403
+
+
+def compiled(function: Function, *examples: Tensor) -> Function:
+    """An XLA executable, which has no way to fall back."""
+    executable: Function = jax.jit(function).lower(*examples).compile()
+    return executable

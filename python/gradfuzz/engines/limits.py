@@ -1,0 +1,32 @@
+"""Corners of the op table that several frameworks do not have."""
+
+from __future__ import annotations
+
+from ..op_table import Attributes, Limit
+
+NO_AXIS_OF_SCALAR = Limit(
+    (
+        *("sum", "mean", "prod", "amax", "amin", "logsumexp", "var", "std", "vector_norm"),
+        *("cumsum", "cumprod", "logcumsumexp", "cummax", "softmax", "log_softmax"),
+    ),
+    lambda operands, attributes: attributes["dim"] != [] and len(operands[0].shape) == 0,
+    "an axis of a 0-d tensor",
+)
+NO_DILATED_POOLING = Limit(
+    ("max_pool1d", "max_pool2d"),
+    lambda _, attributes: max(attributes["dilation"]) > 1,
+    "dilated pooling",
+)
+NO_NORM_OF_SEVERAL_AXES = Limit(
+    ("vector_norm",), lambda _, attributes: len(attributes["dim"]) > 1, "a norm of several axes"
+)
+
+
+def _has_short_windows(_: object, attributes: Attributes) -> bool:
+    counts_padding = attributes.get("count_include_pad", True)
+    return attributes["ceil_mode"] or (any(attributes["padding"]) and not counts_padding)
+
+
+NO_SHORT_WINDOWS = Limit(
+    ("avg_pool1d", "avg_pool2d"), _has_short_windows, "pooling over part of a window"
+)

@@ -1,0 +1,50 @@
+"""MLX calls that are not ops. The worker runs them, and a reproducer copies those it needs."""
+
+from __future__ import annotations
+
+import mlx.core as mx
+import numpy as np
+
+from ...adapter import Function, Tensor, Tensors
+
+
+def configure(device: str) -> None:
+    mx.set_default_device(mx.cpu if device == "cpu" else mx.Device(mx.gpu, int(device[5:])))
+    # mlx.nn would otherwise call a C++ compiler for each activation and rank.
+    mx.disable_compile()
+
+
+def tensor(data: object, dtype: str = "float64") -> Tensor:
+    doubles = mx.array(np.array(data, np.float64), mx.float64)
+    return doubles.astype(getattr(mx, dtype.replace("bool", "bool_")), stream=mx.cpu)
+
+
+def transposed(x: Tensor) -> Tensor:
+    """The same values in column-major order."""
+    return mx.contiguous(x.T).T
+
+
+def strided(x: Tensor) -> Tensor:
+    """The same values in every second element of a buffer."""
+    return mx.stack([mx.zeros_like(x), x], axis=-1)[..., 1]
+
+
+def broadcast(x: Tensor) -> Tensor:
+    """The same values, which are all equal, in one element with every stride 0."""
+    return mx.broadcast_to(x.reshape(-1)[0], x.shape) if x.size else x
+
+
+def to_numpy(x: Tensor) -> Tensor:
+    return np.array(x.astype(mx.float64, stream=mx.cpu))
+
+
+def vjp(function: Function, primals: Tensors, cotangents: Tensors) -> Tensors:
+    return list(mx.vjp(function, primals, cotangents)[1])
+
+
+def jvp(function: Function, primals: Tensors, tangents: Tensors) -> Tensors:
+    return list(mx.jvp(function, primals, tangents)[1])
+
+
+def checkpoint(region: Function, *arguments: Tensor) -> Tensors:
+    return list(mx.checkpoint(region)(*arguments))

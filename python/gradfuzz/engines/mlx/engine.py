@@ -1,0 +1,37 @@
+"""The engine `mlx`. Its GPU back ends lack float64, so by default it runs on the CPU."""
+
+from __future__ import annotations
+
+import mlx.core as mx
+
+from ...adapter import ALL_MODES
+from ...arrays import NumpyAdapter
+from ...staged import StagedAdapter
+from ..devices import choose_device
+from . import calls
+from .ops import TABLE
+
+
+class Mlx(NumpyAdapter, StagedAdapter):
+    framework = "MLX"
+    label = "mx.__version__"
+    table = TABLE
+    calls = calls
+    modes = ALL_MODES
+    abilities = ("block-writes", "checkpoints")
+    unsupported = (
+        r"(?i)not (yet )?(implemented|supported)|NYI|only supports?|unsupported|does not support"
+    )
+
+    def __init__(self, device: str) -> None:
+        super().__init__()
+        self.imports = {"mx": "import mlx.core as mx", "nn": "from mlx import nn"}
+        self.version = mx.__version__
+        self.device = choose_device(
+            device.replace("auto", "cpu"), self.framework, lambda: mx.device_count(mx.gpu)
+        )
+        self.settings = {"compile": "false"}
+        calls.configure(self.device)
+
+
+start = Mlx

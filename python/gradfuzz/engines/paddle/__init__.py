@@ -1,0 +1,1 @@
+"""Paddle: the dynamic graph and the static one."""

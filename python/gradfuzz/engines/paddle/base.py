@@ -1,0 +1,47 @@
+"""What Paddle's engines share: devices, and its exceptions."""
+
+from __future__ import annotations
+
+import re
+
+import paddle
+
+from ...adapter import REVERSE_MODES, Tensor
+from ...arrays import NumpyAdapter
+from ..devices import choose_device
+
+_DTYPES = {"fp64": "float64", "fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
+
+
+class PaddleAdapter(NumpyAdapter):
+    framework = "Paddle"
+    label = "paddle.__version__"
+    # Its jvp is two backward passes, and no forward mode.
+    modes = REVERSE_MODES
+    refused = r"modified by an inplace operation"
+    unsupported = (
+        r"doesn't have any grad op|has no grad op|do not have grad|\(Unimplemented\)"
+        r"|kernel .* is not registered|The data type of .* must be|No matching kernel"
+    )
+    spoiled = r"CUDA error"
+
+    def __init__(self, device: str) -> None:
+        super().__init__()
+        self.imports = {
+            "paddle": "import paddle",
+            "F": "import paddle.nn.functional as F",
+            "recompute": "from paddle.distributed.fleet.utils import recompute",
+        }
+        self.version = paddle.__version__
+        self.device = choose_device(device, self.framework, paddle.device.cuda.device_count)
+        self.settings = {}
+        self.calls.configure(self.device)
+
+    def dtype_name(self, tensor: Tensor) -> str:
+        name = super().dtype_name(tensor)
+        return _DTYPES.get(name, name)
+
+    def describe(self, error: Exception) -> str:
+        # The static graph puts the Python stack of the op before the cause.
+        cause = re.search(r"^\s*(\w+Error: .*)", str(error).rpartition('File "')[2], re.M | re.S)
+        return cause[1] if cause else super().describe(error)

@@ -1,0 +1,90 @@
+"""Calls of Paddle's dynamic graph that are not ops. A reproducer copies those it needs."""
+
+from __future__ import annotations
+
+import numpy as np
+import paddle
+from paddle.distributed.fleet.utils import recompute
+
+from ...adapter import Function, Tensor, Tensors
+
+
+def configure(device: str) -> None:
+    paddle.set_device(device.replace("cuda", "gpu"))
+    # Paddle's own handler would turn a crash into a long report.
+    paddle.disable_signal_handler()
+
+
+def tensor(data: object, dtype: str = "float64") -> Tensor:
+    doubles = paddle.to_tensor(np.array(data, np.float64))
+    return doubles if dtype == "float64" else doubles.astype(dtype)
+
+
+def leaf(x: Tensor) -> Tensor:
+    x.stop_gradient = False
+    return x
+
+
+def transposed(x: Tensor) -> Tensor:
+    """The same values in column-major order."""
+    axes = list(reversed(range(x.ndim)))
+    return x.transpose(axes).contiguous().transpose(axes).detach() if x.size > 1 else x
+
+
+def strided(x: Tensor) -> Tensor:
+    """The same values in every second element of a buffer."""
+    return paddle.stack([paddle.zeros_like(x), x], axis=-1)[..., 1].detach() if x.size > 1 else x
+
+
+def to_numpy(x: Tensor) -> Tensor:
+    x = x.detach()
+    return (x if x.dtype == paddle.float64 else x.astype("float64")).numpy()
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    cotangents: Tensors,
+    keep_graph: bool = False,
+    create_graph: bool = False,
+) -> Tensors:
+    """paddle.grad, with None where nothing is connected."""
+    pairs = [(y, u) for y, u in zip(outputs, cotangents) if y is not None and not y.stop_gradient]
+    xs = [x for x in inputs if not x.stop_gradient]
+    if not pairs or not xs:
+        return [None] * len(inputs)
+    ys, us = distinct(pairs)
+    found = iter(paddle.grad(ys, xs, us, keep_graph, create_graph, allow_unused=True))
+    return [None if x.stop_gradient else next(found) for x in inputs]
+
+
+def backward(
+    outputs: Tensors,
+    inputs: Tensors,
+    cotangents: Tensors,
+    keep_graph: bool = False,
+    create_graph: bool = False,
+) -> Tensors:
+    """paddle.autograd.backward, and then what the inputs have accumulated."""
+    pairs = [(y, u) for y, u in zip(outputs, cotangents) if y is not None and not y.stop_gradient]
+    if pairs:
+        paddle.autograd.backward(*distinct(pairs), keep_graph)
+    return [x.grad for x in inputs]
+
+
+def distinct(pairs: list[tuple[Tensor, Tensor]]) -> tuple[Tensors, Tensors]:
+    """Paddle takes an output only once, so its cotangents are summed."""
+    outputs = list({id(y): y for y, _ in pairs}.values())
+    groups = [[u for y, u in pairs if y is output] for output in outputs]
+    return outputs, [sum(group[1:], group[0]) for group in groups]
+
+
+def checkpoint(region: Function, *arguments: Tensor) -> Tensors:
+    results = recompute(lambda *xs: tuple(region(*xs)), *arguments, use_reentrant=False)
+    return list(results) if isinstance(results, (tuple, list)) else [results]
+
+
+def update(target: Tensor, delta: Tensor) -> None:
+    """What an optimizer's step does."""
+    with paddle.no_grad():
+        target.add_(delta)

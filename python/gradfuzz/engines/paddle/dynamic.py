@@ -1,0 +1,24 @@
+"""The engine `paddle`: the dynamic graph."""
+
+from __future__ import annotations
+
+from ...adapter import ALL_VIEWS
+from ...eager import EagerAdapter
+from . import calls
+from .base import PaddleAdapter
+from .ops import table
+
+
+class PaddleDynamic(PaddleAdapter, EagerAdapter):
+    table = table(in_place=True)
+    calls = calls
+    abilities = ("backward", "update", "intermediates", "block-writes", "checkpoints")
+
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        # Paddle 2 has no strides, and in Paddle 3 `expand` still copies.
+        if not self.version.startswith("2."):
+            self.views = [view for view in ALL_VIEWS if view != "expand"]
+
+
+start = PaddleDynamic

@@ -1,0 +1,1 @@
+"""PyTorch: eager, with function transforms, and compiled."""

@@ -1,0 +1,26 @@
+"""The engine `torch`: eager PyTorch."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from ...adapter import ALL_MODES, ALL_VIEWS, Tensor
+from ...eager import EagerAdapter
+from . import calls
+from .base import TorchAdapter
+
+
+class TorchEager(TorchAdapter, EagerAdapter):
+    calls = calls
+    # Dual tensors have only one level.
+    modes = tuple(mode for mode in ALL_MODES if mode != "forward-over-forward")
+    views = ALL_VIEWS
+    abilities = ("backward", "update", "intermediates", "block-writes", "checkpoints")
+
+    def release(self, leaves: Sequence[Tensor]) -> None:
+        # A gradient with a graph refers to its own leaf, in a cycle that no collector sees.
+        for leaf in leaves:
+            leaf.grad = None
+
+
+start = TorchEager

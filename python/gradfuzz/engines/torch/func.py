@@ -1,0 +1,19 @@
+"""The engine `torch-func`: PyTorch's function transforms."""
+
+from __future__ import annotations
+
+from ...adapter import ALL_MODES, ALL_VIEWS
+from ...staged import StagedAdapter
+from . import func_calls
+from .base import TorchAdapter
+
+
+class TorchFunc(TorchAdapter, StagedAdapter):
+    calls = func_calls
+    oldest = (2, 0)
+    modes = ALL_MODES
+    views = ALL_VIEWS
+    abilities = ("block-writes",)
+
+
+start = TorchFunc
