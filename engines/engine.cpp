@@ -24,6 +24,7 @@ void EngineInfo::declare_eager() {
   for (const Op& op : op_table()) {
     if (op.is(kView)) views.insert(op.name);
   }
+  scalar_axes = true;
   abilities = {Ability::kBackward, Ability::kUpdate, Ability::kIntermediates,
                Ability::kBlockWrites};
 }

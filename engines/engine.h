@@ -45,10 +45,12 @@ struct EngineInfo {
   /// The view ops whose result shares storage with its operand here.
   std::set<std::string> views;
   std::set<Ability> abilities;
+  /// Whether a reduction may name an axis of a 0-d tensor, as in PyTorch.
+  bool scalar_axes = false;
   /// A program that it has not seen costs far more than new values for one that it has.
   bool compiles = false;
 
-  /// Declares what `run_eagerly` gives an engine with strides: every view, and all but checkpoints.
+  /// Declares what `run_eagerly` gives an engine with strides: all of the above but checkpoints.
   void declare_eager();
 };
 

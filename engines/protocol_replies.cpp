@@ -68,6 +68,7 @@ Frame encode(const EngineInfo& info) {
                    {"dtypes", names_of(info.dtypes)},
                    {"settings", info.settings},
                    {"views", info.views},
+                   {"scalar_axes", info.scalar_axes},
                    {"abilities", names_of(info.abilities)}})};
 }
 
@@ -122,6 +123,7 @@ EngineInfo decode_info(const Frame& frame) {
       .abilities =
           set_field(json, "abilities",
                     [](const Json& item) { return as_named<Ability>(item, kAbilityCount); }),
+      .scalar_axes = field_or(json, "scalar_axes", as_bool, false),
       .compiles = field_or(json, "compiles", as_bool, false)};
 }
 

@@ -89,6 +89,10 @@ class CallDraw : public Draw {
   void absent() override { call_.operands.push_back(kAbsent); }
 
   void set(std::string_view attribute, Attribute value) override {
+    if (!b_.plan.allows_scalar_axes() && call_.op->family == "reduction" && attribute == "dim" &&
+        b_.shape(call_.operands[0]).empty()) {
+      reject("the engine lacks it");
+    }
     call_.attributes.at(call_.op->attribute_index(attribute)) = std::move(value);
   }
 

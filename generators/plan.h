@@ -18,6 +18,8 @@ struct Plan {
     return (policy_.constructs.at(static_cast<size_t>(construct)) & bit(mode)) != 0;
   }
 
+  bool allows_scalar_axes() const { return policy_.scalar_axes; }
+
   Mode mode = Mode::kReverse;
   int64_t statements = 1;
   /// `ops` is empty only if the policy leaves nothing to draw.

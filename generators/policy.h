@@ -41,6 +41,9 @@ struct Policy {
   /// In the order of Construct: the modes in which each is generated.
   std::array<Modes, kConstructCount> constructs = {kAllModes, kAllModes, kAllModes, 0};
 
+  /// Whether a reduction may name an axis of a 0-d tensor.
+  bool scalar_axes = true;
+
   /// The share of cases with one or two ops, where most reported bugs are. The rest are deep.
   double shallow = 0.35;
   int64_t most_statements = 16;

@@ -1,6 +1,7 @@
 #include "harness/campaign.h"
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
@@ -16,9 +17,10 @@ namespace gradfuzz {
 namespace {
 
 /// The policy changes only between batches, when no case is in flight, so that a case does not
-/// depend on the number of jobs.
+/// depend on the number of jobs. Batches double in length until they have this many cases.
 constexpr uint64_t kBatch = 2000;
-constexpr uint64_t kBatchIfCompiled = 400;
+constexpr uint64_t kBatchIfCompiled = 200;
+constexpr uint64_t kFirstBatch = 32;
 /// An op loses weight as its findings recur, but is still looked at.
 constexpr int64_t kHitsPerDamping = 8;
 constexpr int64_t kMostDamping = 4;
@@ -115,12 +117,16 @@ class Run {
            (campaign_.failures && summary_.with(Outcome::kFail) >= *campaign_.failures);
   }
 
+  bool starts_batch() const {
+    return next_ % batch_ == 0 ||
+           (next_ < batch_ && next_ * value_sets_ >= kFirstBatch && std::has_single_bit(next_));
+  }
+
   std::optional<uint64_t> take() {
     std::unique_lock lock(mutex_);
-    turn_.wait(lock,
-               [&] { return error_ || (ready_ && (next_ % batch_ != 0 || in_flight_ == 0)); });
+    turn_.wait(lock, [&] { return error_ || (ready_ && (!starts_batch() || in_flight_ == 0)); });
     if (is_spent()) return std::nullopt;
-    if (next_ % batch_ == 0) steer();
+    if (starts_batch()) steer();
     ++in_flight_;
     turn_.notify_all();
     return next_++;
@@ -128,8 +134,9 @@ class Run {
 
   void steer() {
     std::map<std::string, int64_t> damping;
+    seen_.clear();
     for (const auto& item : summary_.findings) {
-      const Identity& identity = item.second.finding.identity;
+      const Identity& identity = seen_.emplace_back(item.second.finding.identity);
       if (identity.kind == Defect::Kind::kLostSupport) continue;
       for (const std::string& op : identity.culprits) damping[op] += item.second.hits;
     }
@@ -167,8 +174,20 @@ class Run {
     }
   }
 
-  /// Judges the case, or puts in its place the part that the engine has. A failure of a kind that
-  /// this program has had counts as the same finding, since reducing it would compile anew.
+  /// Where each step of a reduction costs a compilation or a new worker, a failure counts as a
+  /// finding that this program has had, or that any such case would be a variant of.
+  std::optional<std::string> explanation(const Examiner& examiner, const Case& c,
+                                         const Defect& defect, const Met& met) const {
+    if (met.contains(defect.kind)) return met.at(defect.kind);
+    const bool ends_worker =
+        defect.kind == Defect::Kind::kCrash || defect.kind == Defect::Kind::kHang;
+    if (!ends_worker && !examiner.engine().info().compiles) return std::nullopt;
+    const auto found = std::ranges::find_if(
+        seen_, [&](const Identity& identity) { return identity.covers(c, defect.kind); });
+    return found == seen_.end() ? std::nullopt : std::optional(found->id());
+  }
+
+  /// Judges the case, or puts in its place the part that the engine has.
   Verdict settle(const Examiner& examiner, Case& c, uint64_t number, bool audited, Met& met) {
     Verdict verdict;
     try {
@@ -178,9 +197,9 @@ class Run {
                                          number, campaign_.seed, error.what()));
     }
     if (!verdict.defect) return verdict;
-    if (const auto earlier = met.find(verdict.defect->kind); earlier != met.end()) {
+    if (const auto earlier = explanation(examiner, c, *verdict.defect, met)) {
       const std::scoped_lock lock(mutex_);
-      ++summary_.findings.at(earlier->second).hits;
+      ++summary_.findings.at(*earlier).hits;
     } else if (const auto id = follow_up(examiner, c, *verdict.defect, number)) {
       met[verdict.defect->kind] = *id;
     } else {
@@ -242,8 +261,9 @@ class Run {
   const Corpus& corpus_;
   const Store& store_;
   const std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
-  /// Read without the lock while a case is in flight, when nothing writes it.
+  /// These two are read without the lock while a case is in flight, when nothing writes them.
   Policy policy_;
+  std::vector<Identity> seen_;
 
   std::mutex mutex_;
   std::condition_variable turn_;

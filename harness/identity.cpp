@@ -73,6 +73,29 @@ void add_value_class(const std::vector<Input>& tensors, const char* suffix,
     triggers.push_back(fmt::format("{}-{}", kNames.at(static_cast<size_t>(found)), suffix));
 }
 
+/// The mode comes first, if there is a query.
+std::vector<std::string> triggers_of(const Case& c, bool has_culprits) {
+  std::vector<std::string> triggers;
+  if (!c.queries.empty()) triggers.emplace_back(name_of(deepest_mode(c)));
+
+  using enum Feature;
+  const Features features(c);
+  for (const Feature feature : {kControlFlow, kMutation, kUnusedInput, kNonContiguous,
+                                kIntermediate, kAccumulation, kUpdate, kCheckpoint}) {
+    if (features.has(feature)) triggers.emplace_back(name_of(feature));
+  }
+  // Where an op is to blame, only its own operands matter; otherwise any sharing may.
+  const bool shared = has_culprits ? features.has(kRepeatedOperand)
+                                   : features.has(kFanOut) && !features.has(kMutation);
+  if (shared) triggers.emplace_back(name_of(has_culprits ? kRepeatedOperand : kFanOut));
+  if (features.has(kMutation) && features.has(kView)) triggers.emplace_back(name_of(kView));
+  if (Complexity(c).empty_tensors > 0) triggers.emplace_back("empty");
+  const size_t structural = triggers.size();
+  add_value_class(c.inputs, "input", triggers);
+  if (triggers.size() == structural) add_value_class(c.seeds, "seed", triggers);
+  return triggers;
+}
+
 }  // namespace
 
 std::string Identity::text() const {
@@ -106,30 +129,25 @@ std::vector<Identity> Identity::generalizations() const {
   return all;
 }
 
+bool Identity::covers(const Case& failing, Defect::Kind how) const {
+  const std::vector<std::string> ops = ops_of(failing);
+  // A wrong first derivative spoils the second too, in any nesting.
+  const bool spreads =
+      kind == Defect::Kind::kWrongDerivative && how == Defect::Kind::kWrongSecondDerivative;
+  const std::vector<std::string> present = triggers_of(failing, true);
+  return (how == kind || spreads) && !culprits.empty() &&
+         std::ranges::all_of(
+             culprits, [&](const std::string& op) { return std::ranges::count(ops, op) > 0; }) &&
+         std::ranges::all_of(triggers, [&](const std::string& trigger) {
+           return std::ranges::count(present, trigger) > 0 ||
+                  (is_mode(trigger) && !present.empty() &&
+                   present[0].find(trigger) != std::string::npos);
+         });
+}
+
 Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& still_fails) {
   const std::set<std::string> culprits = culprits_of(minimized, still_fails);
-  Identity identity{kind, {culprits.begin(), culprits.end()}};
-  if (!minimized.queries.empty()) identity.triggers.emplace_back(name_of(deepest_mode(minimized)));
-
-  using enum Feature;
-  const Features features(minimized);
-  for (const Feature feature : {kControlFlow, kMutation, kUnusedInput, kNonContiguous,
-                                kIntermediate, kAccumulation, kUpdate, kCheckpoint}) {
-    if (features.has(feature)) identity.triggers.emplace_back(name_of(feature));
-  }
-  // Where an op is to blame, only its own operands matter; otherwise any sharing may.
-  const bool shared = culprits.empty() ? features.has(kFanOut) && !features.has(kMutation)
-                                       : features.has(kRepeatedOperand);
-  if (shared)
-    identity.triggers.emplace_back(name_of(culprits.empty() ? kFanOut : kRepeatedOperand));
-  if (features.has(kMutation) && features.has(kView))
-    identity.triggers.emplace_back(name_of(kView));
-  if (Complexity(minimized).empty_tensors > 0) identity.triggers.emplace_back("empty");
-  const size_t structural = identity.triggers.size();
-  add_value_class(minimized.inputs, "input", identity.triggers);
-  if (identity.triggers.size() == structural)
-    add_value_class(minimized.seeds, "seed", identity.triggers);
-  return identity;
+  return {kind, {culprits.begin(), culprits.end()}, triggers_of(minimized, !culprits.empty())};
 }
 
 std::vector<std::string> ops_of(const Case& c) {

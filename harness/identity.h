@@ -23,6 +23,8 @@ struct Identity {
   /// This identity and those that need less to show, the most general first: in the same mode
   /// with only some of its other triggers, or with some of them and no op in particular.
   std::vector<Identity> generalizations() const;
+  /// Whether it has culprits, and a case that failed in this way has them and all else it needs.
+  bool covers(const Case& failing, Defect::Kind how) const;
 };
 
 Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& still_fails);

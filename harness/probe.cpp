@@ -15,8 +15,8 @@ namespace {
 
 /// An engine may lack only some corners of an op, so one sample that it declines settles nothing.
 constexpr int kAcceptedSamples = 2;
-constexpr int kDeclinedSamples = 5;
-constexpr uint64_t kMostSamples = 24;
+constexpr size_t kDeclinedSamples = 12;
+constexpr uint64_t kMostSamples = 40;
 
 template <class Enum>
 std::optional<Enum> named(const std::string& name, int count) {
@@ -42,6 +42,7 @@ Policy plain(Policy policy) {
   policy.mutation = policy.unused_input = policy.intermediates = policy.special_values = 0;
   policy.kink_if_alone = policy.constants = policy.long_axis = policy.empty_axis = 0;
   policy.layouts = policy.risky_write = 0;
+  policy.scalar_axes = false;
   return policy;
 }
 
@@ -97,10 +98,10 @@ class Prober {
   /// A crash or an error is not a gap. It is left in, for the campaign to report.
   std::optional<Declined> ask(const std::string& form, const std::string& capability,
                               const Policy& supported) {
-    std::optional<Declined> first;
+    std::vector<Declined> declined;
     int accepted = 0;
-    int declined = 0;
-    for (uint64_t sample = 0; sample < kMostSamples && declined < kDeclinedSamples; ++sample) {
+    for (uint64_t sample = 0; sample < kMostSamples && declined.size() < kDeclinedSamples;
+         ++sample) {
       const std::optional<Case> c = probe_case(form, capability, sample, supported);
       if (!c) continue;
       std::optional<std::string> reason = lacking(*c, engine_.info());
@@ -111,9 +112,12 @@ class Prober {
         reason = declining(reply);
       }
       if (!reason && ++accepted == kAcceptedSamples) return std::nullopt;
-      if (reason && declined++ == 0) first = {*c, first_line(*reason)};
+      if (reason) declined.push_back({*c, first_line(*reason)});
     }
-    return first;
+    if (declined.empty()) return std::nullopt;
+    return std::ranges::max(declined, {}, [&](const Declined& one) {
+      return std::ranges::count(declined, one.reason, &Declined::reason);
+    });
   }
 
  private:
@@ -197,7 +201,7 @@ Support probe(const Policy& policy, Engine& engine, const std::optional<Support>
       } else if (const auto declined = prober.ask(form, capability, supported)) {
         reason = declined->reason;
       }
-      if (reason && gap.lacks.empty()) gap.reason = *reason;
+      if (reason && gap.lacks.empty() && !dtype_named(capability)) gap.reason = *reason;
       if (reason) gap.lacks.insert(capability);
     }
     support.forms[form] = std::move(gap);

@@ -106,6 +106,7 @@ Policy within_support(Policy policy, const Support& support, const EngineInfo& e
   Modes offered = 0;
   for (const Mode mode : engine.modes) offered |= bit(mode);
   policy.restrict_to(offered);
+  policy.scalar_axes = engine.scalar_axes;
   const auto modes_of = [&](const std::string& form, bool declared) -> Modes {
     if (!declared) return 0;
     return support.forms.contains(form) ? support.modes(form) : offered;

@@ -16,7 +16,7 @@ namespace gradfuzz {
 struct Support {
   struct Gap {
     std::set<std::string> lacks;
-    /// The engine's own words for the first of them.
+    /// The engine's own words for the plainest mode that it lacks.
     std::string reason;
   };
 

@@ -1,16 +1,38 @@
 #include <algorithm>
 
+#include "ops/edit.h"
 #include "ops/rewrites.h"
 
 namespace gradfuzz {
+
+namespace {
+
+/// A new seed, if both are seeds of float64.
+std::optional<ValueId> sum_of(Case& c, ValueId first, ValueId second) {
+  if (c.given(first) == nullptr || c.given(second) == nullptr) return std::nullopt;
+  Array sum = c.given(first)->value;
+  if (sum.dtype != DType::kF64) return std::nullopt;
+  std::ranges::transform(sum.data, c.given(second)->value.data, sum.data.begin(), std::plus());
+  return add_seed(c, std::move(sum));
+}
+
+}  // namespace
 
 Case without_accumulation(Case c) {
   ValueIds of;
   ValueIds seeds;
   for (Query& query : c.queries) {
     if (query.kind != Query::Kind::kBackward) continue;
-    of.insert(of.end(), query.of.begin(), query.of.end());
-    seeds.insert(seeds.end(), query.seeds.begin(), query.seeds.end());
+    for (size_t i = 0; i < query.of.size(); ++i) {
+      const size_t earlier = position_of(of, query.of[i]);
+      if (const auto sum =
+              earlier < of.size() ? sum_of(c, seeds[earlier], query.seeds[i]) : std::nullopt) {
+        seeds[earlier] = *sum;
+      } else {
+        of.push_back(query.of[i]);
+        seeds.push_back(query.seeds[i]);
+      }
+    }
     query.kind = Query::Kind::kGrad;
     query.of = of;
     query.seeds = seeds;

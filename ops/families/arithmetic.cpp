@@ -21,6 +21,11 @@ Scalar atan2(X y, X x) {
   return atan(y / x) + std::copysign(pi, y.value());
 }
 
+/// A usual formula for one operand's share is 1 less the other's, which rounds like a sigmoid.
+Scalar logaddexp(X a, X b) {
+  return log_sum_exp(std::array{a, b}) + noise_in(a, 1, 1) + noise_in(b, 1, 1);
+}
+
 Op scaled_sum(const char* name, double sign, unsigned traits) {
   return {.name = name,
           .operands = {{"input"}, {"other"}},
@@ -132,8 +137,7 @@ std::vector<Op> arithmetic_ops() {
           "minimum", [](X a, X b) { return minimum(std::array{a, b}); }, kElementwise),
       binary("atan2", atan2),
       binary("hypot", [](X a, X b) { return sqrt(a * a + b * b); }),
-      binary(
-          "logaddexp", [](X a, X b) { return log_sum_exp(std::array{a, b}); }, kElementwise),
+      binary("logaddexp", logaddexp, kElementwise),
       binary(
           "xlogy", [](X a, X b) { return a * log(b); }, kPointwise, kAny, kPositive),
       interpolation(),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Callable, Iterable, List, Sequence
 
 from .case import Array, Case, Given
 from .op_table import OpTable
+from .recent import Recent
 from .reply import Failure, Reply
 
 if TYPE_CHECKING:
@@ -47,12 +48,18 @@ class Adapter(ABC):
     """Switches that change results, as they were set."""
     views: Sequence[str] = ()
     abilities: Sequence[str] = ()
+    scalar_axes = False
     compiles = False
+    is_lazy = False
+    """It computes a tensor only once that is read."""
 
     # Frameworks raise one type for nearly everything, so only the text tells these apart.
     refused: str | None = None
     unsupported: str | None = None
     spoiled: str | None = None
+
+    def __init__(self) -> None:
+        self.recent = Recent(8)
 
     @abstractmethod
     def run(self, case: Case) -> Reply:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Iterator, NamedTuple, Union
+from typing import Any, Iterator, NamedTuple, Sequence, Union
 
 DTYPE_NAMES = {
     "f64": "float64",
@@ -67,11 +67,6 @@ class Loop(NamedTuple):
     body: Block
     checkpointed: bool = False
 
-    def free_names(self) -> list[str]:
-        """What the body uses from outside itself."""
-        own = {self.counter, *self.carried, *_names_defined(self.body)}
-        return [name for name in dict.fromkeys(names_used(self.body)) if name and name not in own]
-
 
 Statement = Union[Call, Branch, Loop]
 
@@ -129,6 +124,12 @@ def _names_defined(block: Block) -> Iterator[str]:
             yield from _names_defined(statement.otherwise)
         elif isinstance(statement, Loop):
             yield from (statement.counter, *statement.carried, *_names_defined(statement.body))
+
+
+def free_names(block: Block, parameters: Sequence[str] = ()) -> list[str]:
+    """What the block uses from outside itself."""
+    own = {*parameters, *_names_defined(block)}
+    return [name for name in dict.fromkeys(names_used(block)) if name and name not in own]
 
 
 def read_array(json: Any, blob: memoryview) -> Array:

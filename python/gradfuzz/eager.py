@@ -1,4 +1,4 @@
-"""Runs a case on an engine that records a graph, reading each answer as it comes."""
+"""Runs a case step by step, reading each answer as it comes."""
 
 from __future__ import annotations
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 from typing import Dict, Optional
 
 from .adapter import Adapter, Function, Tensor, Tensors
-from .case import Block, Branch, Call, Loop, Statement
+from .case import Block, Branch, Call, Loop, Statement, free_names
 
 Values = Dict[Optional[str], Tensor]
 """Tensors by name. A case defines no name twice, so one table serves all its blocks."""
 
 
-def run_statements(adapter: Adapter, statements: list[Statement], values: Values) -> None:
+def run_statements(
+    adapter: Adapter, statements: list[Statement], values: Values, nested: bool = False
+) -> None:
     apply = adapter.table.apply
     for statement in statements:
         if isinstance(statement, Call):
@@ -22,6 +24,8 @@ def run_statements(adapter: Adapter, statements: list[Statement], values: Values
             if not isinstance(results, (tuple, list)):
                 values[statement.results[0]] = results
                 continue
+        elif not nested and hasattr(adapter.calls, "traced"):
+            results = _run_traced(adapter, statement, values)
         elif isinstance(statement, Branch):
             results = _run_branch(adapter, statement, values)
         else:
@@ -31,13 +35,28 @@ def run_statements(adapter: Adapter, statements: list[Statement], values: Values
         values.update(zip(statement.results, results))
 
 
-def _as_function(adapter: Adapter, block: Block, parameters: list[str], values: Values) -> Function:
+def _as_function(
+    adapter: Adapter, block: Block, parameters: list[str], outside: Values | None
+) -> Function:
+    """With no `outside`, it sees only its arguments, and can run again at any later time."""
+
     def function(*arguments: Tensor) -> Tensors:
+        values = {} if outside is None else outside
         values.update(zip(parameters, arguments))
-        run_statements(adapter, block.statements, values)
+        run_statements(adapter, block.statements, values, nested=True)
         return [values[name] for name in block.yields]
 
     return function
+
+
+def _run_traced(adapter: Adapter, statement: Branch | Loop, values: Values) -> Tensors:
+    """As a function of its own, so that the next query or value set need not trace it again."""
+    block = Block([statement], statement.results)
+    free = free_names(block)
+    function = adapter.recent.get(
+        repr(statement), lambda: adapter.calls.traced(_as_function(adapter, block, free, None))
+    )
+    return list(function(*[values[name] for name in free]))
 
 
 def _run_branch(adapter: Adapter, branch: Branch, values: Values) -> Tensors:
@@ -53,9 +72,8 @@ def _body_of(adapter: Adapter, loop: Loop, values: Values) -> Function:
     parameters = [loop.counter, *loop.carried]
     if not loop.checkpointed:
         return _as_function(adapter, loop.body, parameters, values)
-    # The region runs again during a backward pass, when `values` has moved on.
-    free = loop.free_names()
-    region = _as_function(adapter, loop.body, parameters + free, {})
+    free = free_names(loop.body, parameters)
+    region = _as_function(adapter, loop.body, parameters + free, None)
     closed = [values[name] for name in free]
     return lambda *arguments: list(adapter.calls.checkpoint(region, *arguments, *closed))
 

@@ -153,12 +153,16 @@ _COMMON_FIELDS = {
     "sliced": _subscript(lambda given: slice(given["start"], given["end"], given["step"])),
     "selected": _subscript(lambda attributes: attributes["index"]),
     # A reduction's `dim`, where None means all axes.
-    "axes": Derived(lambda attributes: tuple(attributes["dim"]) or None),
+    "axes": Derived(lambda attributes: _axes(attributes["dim"])),
     "only_axis": Derived(lambda attributes: next(iter(attributes["dim"]), None)),
     "whole_exponent": Derived(lambda attributes: _whole(attributes["exponent"])),
     "dtype_name": Derived(lambda attributes: DTYPE_NAMES[attributes["dtype"]]),
     "is_tanh": Derived(lambda attributes: attributes["approximate"] == "tanh"),
 }
+
+
+def _axes(dim: list[int]) -> object:
+    return dim[0] if len(dim) == 1 else tuple(dim) or None
 
 
 def _whole(number: float) -> float:

@@ -91,6 +91,7 @@ class Worker:
             "settings": adapter.settings,
             "views": list(adapter.views),
             "abilities": list(adapter.abilities),
+            "scalar_axes": adapter.scalar_axes,
             "compiles": adapter.compiles,
         }
 

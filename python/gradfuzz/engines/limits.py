@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..op_table import Attributes, Limit
+from ..op_table import Limit
 
 NO_AXIS_OF_SCALAR = Limit(
     (
@@ -19,14 +19,4 @@ NO_DILATED_POOLING = Limit(
 )
 NO_NORM_OF_SEVERAL_AXES = Limit(
     ("vector_norm",), lambda _, attributes: len(attributes["dim"]) > 1, "a norm of several axes"
-)
-
-
-def _has_short_windows(_: object, attributes: Attributes) -> bool:
-    counts_padding = attributes.get("count_include_pad", True)
-    return attributes["ceil_mode"] or (any(attributes["padding"]) and not counts_padding)
-
-
-NO_SHORT_WINDOWS = Limit(
-    ("avg_pool1d", "avg_pool2d"), _has_short_windows, "pooling over part of a window"
 )

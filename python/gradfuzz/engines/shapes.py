@@ -67,6 +67,22 @@ def overhang(size: int, kernel: int, stride: int, padding: int, dilation: int = 
     return start + span - size - 2 * padding if start < size + padding else 0
 
 
+def pool_widths(
+    shape: Ints, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool, dilation: Ints = (1, 1)
+) -> list[tuple[int, int]]:
+    """The padding of each axis, with room for the last window of ceil mode."""
+    axes = zip(shape[2:], kernel, stride, padding, dilation)
+    return [(0, 0), (0, 0), *[(axis[3], axis[3] + ceil_mode * overhang(*axis)) for axis in axes]]
+
+
+def counted(shape: Ints, padding: Ints, widths: list[tuple[int, int]], count_padding: bool) -> Any:
+    """1 where an element of the padded tensor counts towards an average, and else 0."""
+    inner = np.pad(
+        np.ones(shape), [(0, 0), (0, 0), *zip(padding, padding)], constant_values=count_padding
+    )
+    return np.pad(inner, [(0, after - before) for before, after in widths])
+
+
 def per_channel(vector: Any, rank: int) -> Any:
     """A vector that broadcasts along the second axis."""
     return vector[(slice(None),) + (None,) * (rank - 2)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 
 from ..adapter import Adapter
-from ..case import Block, Branch, Call, Case, Given, Loop, Query, Statement, names_used
+from ..case import Block, Branch, Call, Case, Given, Loop, Query, Statement, free_names, names_used
 from ..source import indented, literal, unpacking, variable, variables
 
 # These give a sequence, even where it holds one tensor.
@@ -50,11 +50,16 @@ class Dialect(ABC):
     def has(self, function: str) -> bool:
         return hasattr(self.calls, function)
 
-    def statements(self, statements: list[Statement]) -> list[str]:
+    def statements(self, statements: list[Statement], nested: bool = False) -> list[str]:
         lines = []
         for statement in statements:
             if isinstance(statement, Call):
                 lines.append(self._call(statement))
+            elif not nested and self.has("traced"):
+                block = Block([statement], statement.results)
+                free = free_names(block)
+                lines += self._function("control", free, block)
+                lines.append(_unpacked(block.yields, f"traced(control)({variables(free)})"))
             elif isinstance(statement, Branch):
                 lines += self._branch(statement)
             else:
@@ -69,10 +74,13 @@ class Dialect(ABC):
         return f"{targets(call.results)} = {source}"
 
     def _block(self, block: Block, targets: list[str]) -> list[str]:
-        return self.statements(block.statements) + _assignment(targets, block.yields)
+        return self.statements(block.statements, nested=True) + _assignment(targets, block.yields)
 
     def _function(self, name: str, parameters: list[str], block: Block) -> list[str]:
-        body = [*self.statements(block.statements), f"return [{variables(block.yields)}]"]
+        body = [
+            *self.statements(block.statements, nested=True),
+            f"return [{variables(block.yields)}]",
+        ]
         return [f"def {name}({variables(parameters)}):", *indented(body)]
 
     def _branch(self, branch: Branch) -> list[str]:
@@ -90,7 +98,8 @@ class Dialect(ABC):
 
     def _region(self, loop: Loop) -> tuple[list[str], str]:
         """The definition of a checkpointed body, and the expression that runs one trip."""
-        arguments = [loop.counter, *loop.carried, *loop.free_names()]
+        arguments = [loop.counter, *loop.carried]
+        arguments += free_names(loop.body, arguments)
         name = f"region_{variable(loop.counter)}"
         call = f"checkpoint({name}, {variables(arguments)})"
         return self._function(name, arguments, loop.body), call

@@ -51,7 +51,7 @@ class _Script:
             self._define("inputs()", [*self._inputs, f"return {variables(names)}"])
             self._inputs = [bind(names, "inputs()")]
         self.parts.append(self._program.definition(dialect))
-        self._compiles_all = dialect.has("compiled") and isinstance(dialect.adapter, StagedAdapter)
+        self._compiles_all = isinstance(dialect.adapter, StagedAdapter)
         subject = claim.subject if claim.check in ("element", "shape") else None
         body = self._run_compiled() if self._compiles_all else self._run(subject)
         self._define("run()", body if subject is None else [*body, f"return {variable(subject)}"])
@@ -99,8 +99,7 @@ class _Script:
             lines.append(recording)
         for query in queries:
             lines += self._dialect.query(case, query, recording)
-        if subject is None and isinstance(self._dialect.adapter, StagedAdapter):
-            # A lazy engine computes only what is read.
+        if subject is None and self._dialect.adapter.is_lazy:
             found = case.outputs + [name for query in queries for name in query.results]
             lines.append(f"return [{self._dialect.elements('y')} for y in [{variables(found)}]]")
         return lines

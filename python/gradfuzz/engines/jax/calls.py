@@ -34,6 +34,12 @@ def jvp(function: Function, primals: Tensors, tangents: Tensors) -> Tensors:
     return list(jax.jvp(function, primals, tangents)[1])
 
 
+def traced(function: Function) -> Function:
+    """JAX compiles a branch or a loop as a whole in any case, and this keeps the result."""
+    jitted: Function = jax.jit(function)
+    return jitted
+
+
 def branch(condition: Tensor, then: Function, otherwise: Function) -> Tensors:
     return list(lax.cond(condition, then, otherwise))
 

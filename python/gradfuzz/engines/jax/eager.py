@@ -2,47 +2,13 @@
 
 from __future__ import annotations
 
-import jax
-
-from ...adapter import ALL_MODES, Function, Tensors
-from ...arrays import NumpyAdapter
-from ...staged import StagedAdapter
-from ..devices import choose_device
+from ...eager import EagerAdapter
 from . import calls
-from .ops import IMPORTS, TABLE
+from .base import JaxAdapter
 
 
-def _count_gpus() -> int:
-    try:
-        return len(jax.devices("cuda"))
-    except RuntimeError:
-        return 0
-
-
-class Jax(NumpyAdapter, StagedAdapter):
-    framework = "JAX"
-    label = "jax.__version__"
-    imports = IMPORTS
-    table = TABLE
+class JaxEager(JaxAdapter, EagerAdapter):
     calls = calls
-    modes = ALL_MODES
-    abilities = ("checkpoints",)
-    compiles = True
-    unsupported = r"Linearization failed|not implemented|Unsupported dtype"
-    spoiled = r"CUDA_ERROR"
-
-    def __init__(self, device: str) -> None:
-        super().__init__()
-        self.version = jax.__version__
-        self.device = choose_device(device, self.framework, _count_gpus)
-        self.settings = {"x64": "true", "matmul_precision": "highest"}
-        calls.configure(self.device)
-
-    def trace(self, function: Function, tensors: Tensors) -> None:
-        traced = jax.jit(function).trace(*tensors)
-        # Only lowering shows which types a library has.
-        if any(self.dtype_name(tensor) in ("float16", "bfloat16") for tensor in tensors):
-            traced.lower()
 
 
-start = Jax
+start = JaxEager

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ...staged import StagedAdapter
 from . import jit_calls
-from .eager import Jax
+from .base import JaxAdapter
 
 
-class JaxJit(Jax):
+class JaxJit(JaxAdapter, StagedAdapter):
     calls = jit_calls
 
 

@@ -5,7 +5,20 @@ from __future__ import annotations
 import jax
 
 from ...adapter import Function, Tensor
-from .calls import *  # noqa: F403
+from .calls import branch, checkpoint, configure, for_loop, jvp, tensor, to_numpy, vjp, while_loop
+
+__all__ = [
+    "branch",
+    "checkpoint",
+    "compiled",
+    "configure",
+    "for_loop",
+    "jvp",
+    "tensor",
+    "to_numpy",
+    "vjp",
+    "while_loop",
+]
 
 
 def compiled(function: Function, *examples: Tensor) -> Function:

@@ -14,7 +14,7 @@ from ...adapter import Tensor
 from ...op_table import Either, OpTable, Template, biased, scaled
 from .. import shapes
 from ..limits import NO_AXIS_OF_SCALAR
-from ..shapes import Ints, batch_axes, channel_affine, overhang, per_channel
+from ..shapes import Ints, batch_axes, channel_affine, counted, per_channel, pool_widths
 
 IMPORTS = {
     "jax": "import jax",
@@ -37,10 +37,7 @@ def convolve(
 def max_pool(
     x: Tensor, kernel: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil_mode: bool
 ) -> Tensor:
-    ends = [
-        ceil_mode * overhang(*axis) for axis in zip(x.shape[2:], kernel, stride, padding, dilation)
-    ]
-    pairs = [(0, 0), (0, 0)] + [(width, width + end) for width, end in zip(padding, ends)]
+    pairs = pool_widths(x.shape, kernel, stride, padding, ceil_mode, dilation)
     window, steps, gaps = ([1, 1, *sizes] for sizes in (kernel, stride, dilation))
     return lax.reduce_window(x, -math.inf, lax.max, window, steps, pairs, window_dilation=gaps)
 
@@ -48,13 +45,10 @@ def max_pool(
 def avg_pool(
     x: Tensor, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool, count_padding: bool
 ) -> Tensor:
-    ends = [ceil_mode * overhang(*axis) for axis in zip(x.shape[2:], kernel, stride, padding)]
-    pairs = [(0, 0), (0, 0)] + [(width, width + end) for width, end in zip(padding, ends)]
+    pairs = pool_widths(x.shape, kernel, stride, padding, ceil_mode)
     window, steps = [1, 1, *kernel], [1, 1, *stride]
-    widths = [(0, 0), (0, 0), *zip(padding, padding)]
-    counted = jnp.pad(jnp.ones_like(x), widths, constant_values=count_padding)
-    beyond = [(0, end) for end in [0, 0, *ends]]
-    counts = lax.reduce_window(counted, 0.0, lax.add, window, steps, beyond)
+    ones = counted(x.shape, padding, pairs, count_padding).astype(x.dtype)
+    counts = lax.reduce_window(ones, 0.0, lax.add, window, steps, "VALID")
     return lax.reduce_window(x, 0.0, lax.add, window, steps, pairs) / counts
 
 

@@ -47,4 +47,11 @@ def jvp(function: Function, primals: Tensors, tangents: Tensors) -> Tensors:
 
 
 def checkpoint(region: Function, *arguments: Tensor) -> Tensors:
-    return list(mx.checkpoint(region)(*arguments))
+    """mx.checkpoint differentiates in all that it is passed, so it gets only the reals."""
+    is_real = [mx.issubdtype(x.dtype, mx.floating) for x in arguments]
+
+    def of_reals(*reals: Tensor) -> Tensors:
+        rest = iter(reals)
+        return region(*[next(rest) if real else x for x, real in zip(arguments, is_real)])
+
+    return list(mx.checkpoint(of_reals)(*[x for x, real in zip(arguments, is_real) if real]))

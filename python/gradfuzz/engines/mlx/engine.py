@@ -6,18 +6,19 @@ import mlx.core as mx
 
 from ...adapter import ALL_MODES
 from ...arrays import NumpyAdapter
-from ...staged import StagedAdapter
+from ...eager import EagerAdapter
 from ..devices import choose_device
 from . import calls
 from .ops import TABLE
 
 
-class Mlx(NumpyAdapter, StagedAdapter):
+class Mlx(NumpyAdapter, EagerAdapter):
     framework = "MLX"
     label = "mx.__version__"
     table = TABLE
     calls = calls
     modes = ALL_MODES
+    is_lazy = True
     abilities = ("block-writes", "checkpoints")
     unsupported = (
         r"(?i)not (yet )?(implemented|supported)|NYI|only supports?|unsupported|does not support"

@@ -16,9 +16,8 @@ from ..limits import (
     NO_AXIS_OF_SCALAR,
     NO_DILATED_POOLING,
     NO_NORM_OF_SEVERAL_AXES,
-    NO_SHORT_WINDOWS,
 )
-from ..shapes import Ints, coordinates
+from ..shapes import Ints, coordinates, counted, pool_widths
 
 LACKS = (
     *("exp2", "logit", "erfc", "sinc", "hypot", "xlogy", "lerp", "addcmul", "addcdiv"),
@@ -32,8 +31,24 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor, **options: object) -> Tens
     return mx.moveaxis(y if bias is None else y + bias, -1, 1)
 
 
-def pool(layer: Tensor, x: Tensor) -> Tensor:
+def pool(layers: list[Tensor], x: Tensor, kernel: Ints, stride: Ints) -> Tensor:
+    layer = layers[len(kernel) - 1](tuple(kernel), tuple(stride))
     return mx.moveaxis(layer(mx.moveaxis(x, 1, -1)), -1, 1)
+
+
+def max_pool(x: Tensor, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool) -> Tensor:
+    widths = pool_widths(x.shape, kernel, stride, padding, ceil_mode)
+    padded = mx.pad(x, widths, constant_values=-math.inf)
+    return pool([nn.MaxPool1d, nn.MaxPool2d], padded, kernel, stride)
+
+
+def avg_pool(
+    x: Tensor, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool, count_padding: bool
+) -> Tensor:
+    widths = pool_widths(x.shape, kernel, stride, padding, ceil_mode)
+    ones = mx.array(counted(x.shape, padding, widths, count_padding), x.dtype)
+    layers = [nn.AvgPool1d, nn.AvgPool2d]
+    return pool(layers, mx.pad(x, widths), kernel, stride) / pool(layers, ones, kernel, stride)
 
 
 def layer_norm(x: Tensor, shape: Ints, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
@@ -93,7 +108,7 @@ _CONVOLUTION = (
     "convolve({0}, {1}, {2}, stride={stride}, padding={padding}, kernel_dilation={dilation}"
     ", groups={groups})"
 )
-_POOL = "pool(nn.{}Pool{}d(*map(tuple, [{{kernel_size}}, {{stride}}, {{padding}}])), {{0}})"
+_POOL = "{0}, {kernel_size}, {stride}, {padding}, {ceil_mode}"
 
 _OPS: dict[str, Template] = {
     **{op: f"mx.{op}({{0}})" for op in _SAME_NAME},
@@ -135,8 +150,8 @@ _OPS: dict[str, Template] = {
     "cholesky": "mx.linalg.cholesky({0})",
     **{op: f"mx.{op}({{0}}, {{diagonal}})" for op in ("tril", "triu")},
     **dict.fromkeys(("conv1d", "conv2d"), _CONVOLUTION),
-    **{f"max_pool{axes}d": _POOL.format("Max", axes) for axes in (1, 2)},
-    **{f"avg_pool{axes}d": _POOL.format("Avg", axes) for axes in (1, 2)},
+    **dict.fromkeys(("max_pool1d", "max_pool2d"), f"max_pool({_POOL})"),
+    **dict.fromkeys(("avg_pool1d", "avg_pool2d"), f"avg_pool({_POOL}, {{count_include_pad}})"),
     "layer_norm": "layer_norm({0}, {normalized_shape}, {1}, {2}, {eps})",
     "batch_norm": "batch_norm({0}, [{1}, {2}, {3}, {4}], {eps})",
     "unsqueeze": "mx.expand_dims({0}, {dim})",
@@ -195,7 +210,6 @@ _LIMITS = [
     NO_NORM_OF_SEVERAL_AXES,
     # It is documented as the maximum of its two lines.
     Limit(("leaky_relu",), lambda _, given: given["negative_slope"] > 1, "a slope above 1"),
-    NO_SHORT_WINDOWS._replace(ops=("max_pool1d", "max_pool2d", "avg_pool1d", "avg_pool2d")),
 ]
 
 TABLE = OpTable(

@@ -18,10 +18,12 @@ class PaddleAdapter(NumpyAdapter):
     label = "paddle.__version__"
     # Its jvp is two backward passes, and no forward mode.
     modes = REVERSE_MODES
+    scalar_axes = True
     refused = r"modified by an inplace operation"
     unsupported = (
         r"doesn't have any grad op|has no grad op|do not have grad|\(Unimplemented\)"
         r"|kernel .* is not registered|The data type of .* must be|No matching kernel"
+        r"|only one pair of hooks|Not supported to retrieve"
     )
     spoiled = r"CUDA error"
 
@@ -30,7 +32,6 @@ class PaddleAdapter(NumpyAdapter):
         self.imports = {
             "paddle": "import paddle",
             "F": "import paddle.nn.functional as F",
-            "recompute": "from paddle.distributed.fleet.utils import recompute",
         }
         self.version = paddle.__version__
         self.device = choose_device(device, self.framework, paddle.device.cuda.device_count)

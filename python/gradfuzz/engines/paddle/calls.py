@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 import paddle
-from paddle.distributed.fleet.utils import recompute
 
 from ...adapter import Function, Tensor, Tensors
 
@@ -80,6 +79,8 @@ def distinct(pairs: list[tuple[Tensor, Tensor]]) -> tuple[Tensors, Tensors]:
 
 
 def checkpoint(region: Function, *arguments: Tensor) -> Tensors:
+    from paddle.distributed.fleet.utils import recompute
+
     results = recompute(lambda *xs: tuple(region(*xs)), *arguments, use_reentrant=False)
     return list(results) if isinstance(results, (tuple, list)) else [results]
 

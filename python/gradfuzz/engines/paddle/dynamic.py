@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import paddle
+
 from ...adapter import ALL_VIEWS
+from ...case import Case
 from ...eager import EagerAdapter
+from ...reply import Reply
 from . import calls
 from .base import PaddleAdapter
 from .ops import table
@@ -19,6 +23,12 @@ class PaddleDynamic(PaddleAdapter, EagerAdapter):
         # Paddle 2 has no strides, and in Paddle 3 `expand` still copies.
         if not self.version.startswith("2."):
             self.views = [view for view in ALL_VIEWS if view != "expand"]
+
+    def run(self, case: Case) -> Reply:
+        # An exception inside a backward pass or a checkpoint leaves these switched.
+        paddle.set_grad_enabled(True)
+        paddle.framework.core.eager.reset_saved_tensors_hooks()
+        return super().run(case)
 
 
 start = PaddleDynamic

@@ -114,7 +114,7 @@ _OPS: dict[str, Template] = {
     "batch_norm": Either(
         lambda call: call.operands[1] is None,
         "F.batch_norm({0}, *statistics({0}), {3}, {4}, training=True, epsilon={eps})",
-        "F.batch_norm({0}, {1}, {2}, {3}, {4}, training=False, epsilon={eps})",
+        "F.batch_norm({0}, {1}, {2}, {3}, {4}, epsilon={eps}, use_global_stats=True)",
     ),
     "unsqueeze": "{0}.unsqueeze({dim})",
     "squeeze": "{0}.squeeze({dim})",
@@ -170,6 +170,11 @@ def _drops_a_window(operands: list[Tensor], attributes: Attributes) -> bool:
 
 _LIMITS = [
     NO_AXIS_OF_SCALAR._replace(ops=("cumprod",)),
+    Limit(
+        ("layer_norm",),
+        lambda operands, given: len(given["normalized_shape"]) == len(operands[0].shape),
+        "a layer norm of all axes",
+    ),
     Limit(("layer_norm",), lambda _, given: given["eps"] > 0.001, "an epsilon above 0.001"),
     NO_DILATED_POOLING,
     Limit(

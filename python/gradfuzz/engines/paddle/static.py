@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from ...case import Case
-from ...reply import Reply
 from ...staged import StagedAdapter
 from . import static_calls
 from .base import PaddleAdapter
@@ -15,11 +13,7 @@ class PaddleStatic(PaddleAdapter, StagedAdapter):
     calls = static_calls
     dtypes = ("f64", "f32", "f16", "i64", "bool")
     abilities = ("intermediates",)
-    compiles = True
-    unsupported = rf"{PaddleAdapter.unsupported}|in dynamic graph mode|'begin_norm_axis' in Op"
-
-    def probe(self, case: Case) -> Reply:
-        return self.run(case)
+    unsupported = rf"{PaddleAdapter.unsupported}|in dynamic graph mode"
 
 
 start = PaddleStatic

@@ -1,7 +1,4 @@
-"""TensorFlow calls that are not ops. The worker runs them, and a reproducer copies those it needs.
-
-Outside a tf.function, tf.cond and tf.while_loop are only Python's own, so each is given one.
-"""
+"""TensorFlow calls that are not ops. The worker runs them, and a reproducer copies some."""
 
 from __future__ import annotations
 
@@ -46,32 +43,32 @@ def jvp(function: Function, primals: Tensors, tangents: Tensors) -> Tensors:
     return dense(accumulator.jvp(results), results)
 
 
-def in_graph(function: Function) -> Tensors:
-    return list(tf.function(function, autograph=False)())
+def traced(function: Function) -> Function:
+    """Outside a graph, tf.cond and tf.while_loop are only Python's own control flow."""
+    in_graph: Function = tf.function(function, autograph=False)
+    return in_graph
 
 
 def branch(condition: Tensor, then: Function, otherwise: Function) -> Tensors:
-    return in_graph(lambda: tf.cond(condition, then, otherwise))
+    return list(tf.nest.flatten(tf.cond(condition, then, otherwise)))
 
 
 def for_loop(trips: int, body: Function, carried: Tensors) -> Tensors:
-    return in_graph(
-        lambda: tf.while_loop(
-            lambda i, *state: i < trips,
-            lambda i, *state: [i + 1, *body(i, *state)],
-            [tf.constant(0, tf.int64), *carried],
-        )
-    )[1:]
+    state = tf.while_loop(
+        lambda i, *state: i < trips,
+        lambda i, *state: [i + 1, *body(i, *state)],
+        [tf.constant(0, tf.int64), *carried],
+    )
+    return list(state[1:])
 
 
 def while_loop(limit: int, body: Function, go_on: Tensor, carried: Tensors) -> Tensors:
-    return in_graph(
-        lambda: tf.while_loop(
-            lambda i, going, *state: (i < limit) & going,
-            lambda i, going, *state: [i + 1, *body(i, *state)],
-            [tf.constant(0, tf.int64), go_on, *carried],
-        )
-    )[2:]
+    state = tf.while_loop(
+        lambda i, going, *state: (i < limit) & going,
+        lambda i, going, *state: [i + 1, *body(i, *state)],
+        [tf.constant(0, tf.int64), go_on, *carried],
+    )
+    return list(state[2:])
 
 
 def checkpoint(region: Function, *arguments: Tensor) -> Tensors:

@@ -8,18 +8,20 @@ import tensorflow as tf
 
 from ...adapter import ALL_MODES
 from ...arrays import NumpyAdapter
-from ...staged import StagedAdapter
+from ...eager import EagerAdapter
 from ..devices import choose_device
 from . import calls
 from .ops import TABLE
 
 
-class TensorFlow(NumpyAdapter, StagedAdapter):
+class TensorFlow(NumpyAdapter, EagerAdapter):
     framework = "TensorFlow"
     label = "tf.__version__"
     table = TABLE
     calls = calls
     modes = ALL_MODES
+    # Forward mode and control flow trace a function for each new shape.
+    compiles = True
     abilities = ("checkpoints",)
     unsupported = (
         r"^UnimplementedError|gradient registry has no entry|No gradient defined"

@@ -14,9 +14,8 @@ from ..limits import (
     NO_AXIS_OF_SCALAR,
     NO_DILATED_POOLING,
     NO_NORM_OF_SEVERAL_AXES,
-    NO_SHORT_WINDOWS,
 )
-from ..shapes import Ints, batch_axes, coordinates, overhang, per_channel
+from ..shapes import Ints, batch_axes, coordinates, counted, per_channel, pool_widths
 
 LACKS = (
     *("logit", "mish", "hardsigmoid", "hardswish", "celu", "prelu", "glu", "cummax"),
@@ -47,18 +46,23 @@ def convolve(
     return from_images(y if bias is None else tf.nn.bias_add(y, bias), len(x.shape))
 
 
+def pool(function: Tensor, x: Tensor, kernel: Ints, stride: Ints) -> Tensor:
+    pooled = function(as_images(x), planar(kernel, 1), planar(stride, 1), "VALID")
+    return from_images(pooled, len(x.shape))
+
+
 def max_pool(x: Tensor, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool) -> Tensor:
-    ends = [ceil_mode * overhang(*axis) for axis in zip(x.shape[2:], kernel, stride, padding)]
-    pairs = [(0, 0), (0, 0)] + [(width, width + end) for width, end in zip(padding, ends)]
-    padded = as_images(tf.pad(x, pairs, constant_values=-math.inf))
-    pooled = tf.nn.max_pool2d(padded, planar(kernel, 1), planar(stride, 1), "VALID")
-    return from_images(pooled, len(x.shape))
+    widths = pool_widths(x.shape, kernel, stride, padding, ceil_mode)
+    return pool(tf.nn.max_pool2d, tf.pad(x, widths, constant_values=-math.inf), kernel, stride)
 
 
-def avg_pool(x: Tensor, kernel: Ints, stride: Ints, padding: Ints) -> Tensor:
-    padded = as_images(tf.pad(x, [(0, 0), (0, 0), *zip(padding, padding)]))
-    pooled = tf.nn.avg_pool2d(padded, planar(kernel, 1), planar(stride, 1), "VALID")
-    return from_images(pooled, len(x.shape))
+def avg_pool(
+    x: Tensor, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool, count_padding: bool
+) -> Tensor:
+    widths = pool_widths(x.shape, kernel, stride, padding, ceil_mode)
+    ones = tf.constant(counted(x.shape, padding, widths, count_padding), x.dtype)
+    share = pool(tf.nn.avg_pool2d, ones, kernel, stride)
+    return pool(tf.nn.avg_pool2d, tf.pad(x, widths), kernel, stride) / share
 
 
 def layer_norm(x: Tensor, axes: Ints, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
@@ -181,7 +185,8 @@ _OPS: dict[str, Template] = {
         "max_pool({0}, {kernel_size}, {stride}, {padding}, {ceil_mode})",
     ),
     **dict.fromkeys(
-        ("avg_pool1d", "avg_pool2d"), "avg_pool({0}, {kernel_size}, {stride}, {padding})"
+        ("avg_pool1d", "avg_pool2d"),
+        "avg_pool({0}, {kernel_size}, {stride}, {padding}, {ceil_mode}, {count_include_pad})",
     ),
     "layer_norm": "layer_norm({0}, last_axes({normalized_shape}), {1}, {2}, {eps})",
     "batch_norm": "batch_norm({0}, [{1}, {2}, {3}, {4}], {eps})",
@@ -226,7 +231,6 @@ _OPS: dict[str, Template] = {
 _LIMITS = [
     NO_AXIS_OF_SCALAR,
     NO_DILATED_POOLING,
-    NO_SHORT_WINDOWS,
     NO_NORM_OF_SEVERAL_AXES,
     Limit(("conv1d", "conv2d"), lambda _, given: given["groups"] > 1, "a gradient in groups"),
 ]

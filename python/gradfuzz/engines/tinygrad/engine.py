@@ -10,7 +10,9 @@ import tinygrad
 
 from ...adapter import REVERSE_MODES, Tensor, UnavailableError
 from ...arrays import NumpyAdapter
-from ...staged import StagedAdapter
+from ...case import Case
+from ...reply import Reply
+from ...staged import StagedAdapter, probe_by
 from ..devices import choose_device
 from . import calls
 from .ops import TABLE
@@ -41,7 +43,7 @@ class Tinygrad(NumpyAdapter, StagedAdapter):
     calls = calls
     modes = REVERSE_MODES
     abilities = ("intermediates",)
-    compiles = True
+    scalar_axes = True
     unsupported = r"failed to compute gradient for"
 
     def __init__(self, device: str) -> None:
@@ -60,6 +62,9 @@ class Tinygrad(NumpyAdapter, StagedAdapter):
                 f"tinygrad cannot compile a kernel ({error}). On the CPU it needs clang, which "
                 "`apt-get install clang` gives"
             ) from error
+
+    def probe(self, case: Case) -> Reply:
+        return probe_by(lambda function, tensors: function(*tensors), self, case)
 
     def dtype_name(self, tensor: Tensor) -> str:
         return _DTYPES.get(tensor.dtype) or super().dtype_name(tensor)

@@ -26,6 +26,7 @@ _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 class TorchAdapter(Adapter):
     table = table()
     dtypes = tuple(DTYPES)
+    scalar_axes = True
     oldest = (1, 13)
     refused = r"modified by an inplace operation|its base has been modified inplace"
     unsupported = (

@@ -12,9 +12,9 @@ from ...adapter import ALL_VIEWS, Function
 from ...case import Case
 from ...eager import EagerAdapter
 from ...interpreter import Values
+from ...recent import Recent
 from ...reply import Reply
 from ...reproducer.program import Program
-from ...staged import Recent
 from . import compiled_calls
 from .base import TorchAdapter
 from .ops import table
@@ -39,7 +39,7 @@ class TorchCompiled(TorchAdapter, EagerAdapter):
         torch._dynamo.config.suppress_errors = False
         self._backend = self.settings["backend"] = "inductor"
         # Compiling resets Dynamo, so only the last program is still compiled.
-        self._recent = Recent(1)
+        self.recent = Recent(1)
 
     def record(self, case: Case, values: Values) -> None:
         # Dynamo compiles bytecode, so it gets the very function that a reproducer shows.
@@ -51,7 +51,7 @@ class TorchCompiled(TorchAdapter, EagerAdapter):
             exec(program.definition(self.dialect()), namespace)
             return compiled_calls.compiled(namespace["program"], backend=self._backend)
 
-        results = self._recent.get(case, compile_it)(*inputs)
+        results = self.recent.get((case.structure, self._backend), compile_it)(*inputs)
         values.update(zip(program.returned, results if isinstance(results, tuple) else [results]))
 
     def probe(self, case: Case) -> Reply:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ...adapter import ALL_MODES, ALL_VIEWS
-from ...staged import StagedAdapter
+from ...eager import EagerAdapter
 from . import func_calls
 from .base import TorchAdapter
 
 
-class TorchFunc(TorchAdapter, StagedAdapter):
+class TorchFunc(TorchAdapter, EagerAdapter):
     calls = func_calls
     oldest = (2, 0)
     modes = ALL_MODES

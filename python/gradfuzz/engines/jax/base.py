@@ -1,0 +1,49 @@
+"""What JAX's engines share."""
+
+from __future__ import annotations
+
+import jax
+
+from ...adapter import ALL_MODES, Function, Tensors
+from ...arrays import NumpyAdapter
+from ...case import Case
+from ...reply import Reply
+from ...staged import probe_by
+from ..devices import choose_device
+from . import calls
+from .ops import IMPORTS, TABLE
+
+
+def _count_gpus() -> int:
+    try:
+        return len(jax.devices("cuda"))
+    except RuntimeError:
+        return 0
+
+
+class JaxAdapter(NumpyAdapter):
+    framework = "JAX"
+    label = "jax.__version__"
+    imports = IMPORTS
+    table = TABLE
+    modes = ALL_MODES
+    abilities = ("checkpoints",)
+    compiles = True
+    unsupported = r"Linearization failed|not implemented|Unsupported dtype"
+    spoiled = r"CUDA_ERROR"
+
+    def __init__(self, device: str) -> None:
+        super().__init__()
+        self.version = jax.__version__
+        self.device = choose_device(device, self.framework, _count_gpus)
+        self.settings = {"x64": "true", "matmul_precision": "highest"}
+        calls.configure(self.device)
+
+    def probe(self, case: Case) -> Reply:
+        return probe_by(self._trace, self, case)
+
+    def _trace(self, function: Function, tensors: Tensors) -> None:
+        traced = jax.jit(function).trace(*tensors)
+        # Only lowering shows which types a library has.
+        if any(self.dtype_name(tensor) in ("float16", "bfloat16") for tensor in tensors):
+            traced.lower()
