@@ -9,9 +9,9 @@ namespace gradfuzz {
 
 std::string_view name_of(Feature feature) {
   constexpr std::array<const char*, kFeatureCount> kNames = {
-      "control-flow",     "mutation",       "unused-input", "view",         "fan-out",
-      "repeated-operand", "non-contiguous", "intermediate", "accumulation", "update",
-      "forward-mode",     "second-order",   "checkpoint"};
+      "control-flow",     "mutation",       "unused-input", "view",           "fan-out",
+      "repeated-operand", "non-contiguous", "intermediate", "accumulation",   "update",
+      "forward-mode",     "second-order",   "checkpoint",   "input-as-output"};
   return kNames.at(static_cast<size_t>(feature));
 }
 
@@ -44,6 +44,7 @@ Features::Features(const Case& c) {
     note(kAccumulation, query.kind == Query::Kind::kBackward && ++backward_passes > 1);
     note(kForwardMode, query.kind == Query::Kind::kJvp);
     note(kSecondOrder, is_second_order(mode_of(c, query)));
+    for (const ValueId id : query.of) note(kInputAsOutput, contains(query.wrt, id));
     // An unused input counts only where a derivative in it is asked for.
     for (const Input& input : c.inputs)
       note(kUnusedInput, uses[input.id] == 0 && contains(query.wrt, input.id));

@@ -22,8 +22,9 @@ enum class Feature : uint8_t {
   kForwardMode,
   kSecondOrder,
   kCheckpoint,
+  kInputAsOutput,
 };
-inline constexpr int kFeatureCount = 13;
+inline constexpr int kFeatureCount = 14;
 
 std::string_view name_of(Feature feature);
 

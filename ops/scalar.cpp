@@ -117,8 +117,9 @@ Scalar apply(const Primitive& primitive, const Scalar& x) {
   if (x.tracked) {
     note_magnitude(hazards, jet.slopes.first.value);
     note_magnitude(hazards, jet.slopes.second.value);
-    if (jet.singular) ++hazards.non_finite;
   }
+  // Also for a constant, to which an engine may give a tangent of zero.
+  if (jet.singular) ++hazards.non_finite;
   if (!x.varies()) return {jet.value, kNoNode, x.tracked};
   if (jet.singular) ++hazards.singularities;
   return {jet.value, tape.apply(x.node, jet), true};

@@ -13,6 +13,8 @@ Jet expand(const Primitive& primitive, Ball x) {
   const double reach = primitive.reach(x.value);
   jet.singular = !(reach > 16 * x.error) || !std::isfinite(jet.value.value) ||
                  !std::isfinite(first.value) || !std::isfinite(second.value);
+  // A second derivative may be a difference of terms of this size, as that of 1/(1+x) * 1/(1-x) is.
+  if (!jet.singular) second.error += kStepError * std::abs(first.value) / reach;
   if (x.error == 0) return jet;
   if (jet.singular) {
     jet.value.error = first.error = second.error = INFINITY;

@@ -22,9 +22,7 @@ Scalar atan2(X y, X x) {
 }
 
 /// A usual formula for one operand's share is 1 less the other's, which rounds like a sigmoid.
-Scalar logaddexp(X a, X b) {
-  return log_sum_exp(std::array{a, b}) + noise_in(a, 1, 1) + noise_in(b, 1, 1);
-}
+Scalar logaddexp(X a, X b) { return log_sum_exp(std::array{a, b}) + noise_in(a - b, 1, 1); }
 
 Op scaled_sum(const char* name, double sign, unsigned traits) {
   return {.name = name,

@@ -16,3 +16,6 @@ class Recent:
         if len(self._kept) > self._size:
             del self._kept[next(iter(self._kept))]
         return value
+
+    def clear(self) -> None:
+        self._kept.clear()

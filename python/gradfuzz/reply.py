@@ -22,6 +22,9 @@ class Reply:
         self.message: dict[str, Any] = {"status": "ok", "outputs": [], "queries": [], "given": []}
         self.blob = bytearray()
 
+    def has_error(self) -> bool:
+        return any(part["status"] == "error" for part in [self.message, *self.message["queries"]])
+
     def _put(self, array: Array) -> dict[str, Any]:
         offset = len(self.blob) // 8
         self.blob += array.data

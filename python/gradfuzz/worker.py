@@ -55,6 +55,9 @@ class Worker:
         if kind in ("run", "probe"):
             serve = self._adapter.run if kind == "run" else self._adapter.probe
             reply = serve(read_case(request["case"], blob, text))
+            # What was traced up to an exception may be half made, and fail otherwise next time.
+            if reply.has_error():
+                self._adapter.recent.clear()
             if self._has_outgrown():
                 reply.message["spoiled"] = True
             return reply.message, reply.blob

@@ -41,6 +41,8 @@ _DEFAULTS = {
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     "TF_CPP_MIN_LOG_LEVEL": "2",
+    # tinygrad would compile in a pool of processes.
+    "PARALLEL": "0",
 }
 
 

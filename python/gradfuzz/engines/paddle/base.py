@@ -23,7 +23,7 @@ class PaddleAdapter(NumpyAdapter):
     unsupported = (
         r"doesn't have any grad op|has no grad op|do not have grad|\(Unimplemented\)"
         r"|kernel .* is not registered|The data type of .* must be|No matching kernel"
-        r"|only one pair of hooks|Not supported to retrieve"
+        r"|only one pair of hooks|Not supported to retrieve|only supports? "
     )
     spoiled = r"CUDA error"
 

@@ -73,9 +73,21 @@ def backward(
 
 def distinct(pairs: list[tuple[Tensor, Tensor]]) -> tuple[Tensors, Tensors]:
     """Paddle takes an output only once, so its cotangents are summed."""
-    outputs = list({id(y): y for y, _ in pairs}.values())
-    groups = [[u for y, u in pairs if y is output] for output in outputs]
-    return outputs, [sum(group[1:], group[0]) for group in groups]
+    outputs: Tensors = []
+    cotangents: Tensors = []
+    for y, u in pairs:
+        same = [i for i, other in enumerate(outputs) if is_same(y, other)]
+        if same:
+            cotangents[same[0]] = cotangents[same[0]] + u
+        else:
+            outputs.append(y)
+            cotangents.append(u)
+    return outputs, cotangents
+
+
+def is_same(x: Tensor, y: Tensor) -> bool:
+    """An op that changes nothing may give its operand in a new Python object."""
+    return bool(x.name == y.name if paddle.in_dynamic_mode() else x.is_same(y))
 
 
 def checkpoint(region: Function, *arguments: Tensor) -> Tensors:
