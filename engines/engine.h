@@ -59,8 +59,8 @@ enum class Status : uint8_t {
   kRefused,      // a backward pass declined because a value that it needs was overwritten
   kUnsupported,  // the engine says that it lacks something
   kError,        // any other exception
-  kCrash,        // this and the next come from the supervisor, never from a worker
-  kHang,
+  kCrash,        // from the supervisor, or from a worker that runs cases in a child
+  kHang,         // only from the supervisor
 };
 
 std::string_view name_of(Status status);

@@ -5,7 +5,7 @@
 namespace gradfuzz {
 namespace {
 
-constexpr int kWorkerStatuses = 4;
+constexpr int kWorkerStatuses = 5;
 
 template <class Enum>
 Json names_of(const std::set<Enum>& values) {

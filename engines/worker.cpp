@@ -32,8 +32,13 @@ std::string Worker::abandon(const std::exception& error, std::chrono::duration<d
   if (has_cause(error, ChannelError::Cause::kTimeout)) {
     message = fmt::format("the worker did not answer within {:g} s", limit.count());
   }
-  const std::string output = process_->output();
+  message = with_output(message);
   process_.reset();
+  return message;
+}
+
+std::string Worker::with_output(const std::string& message) const {
+  const std::string output = process_->output();
   return printable(output.empty() ? message : message + ". It printed:\n" + output);
 }
 
@@ -71,6 +76,7 @@ Reply Worker::exchange(const Case& c, bool probing) {
   try {
     Reply reply = probing ? decode_statuses(ask(encode_probe(c), timeout_))
                           : decode_reply(ask(encode(c), timeout_), c);
+    if (reply.status == Status::kCrash) reply.message = with_output(reply.message);
     if (reply.spoiled) restart();
     return reply;
   } catch (const std::runtime_error& error) {

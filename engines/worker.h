@@ -25,6 +25,7 @@ class Worker : public Engine {
   void start();
   Reply exchange(const Case& c, bool probing);
   Frame ask(const Frame& request, std::chrono::duration<double> limit);
+  std::string with_output(const std::string& message) const;
   /// Ends the process, and says what went wrong with it and what it printed last.
   std::string abandon(const std::exception& error, std::chrono::duration<double> limit);
 

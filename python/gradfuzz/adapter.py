@@ -50,6 +50,8 @@ class Adapter(ABC):
     abilities: Sequence[str] = ()
     scalar_axes = False
     compiles = False
+    may_fork = False
+    """Cases run in a forked copy of the worker, so that a crash does not cost a new start."""
     is_lazy = False
     """It computes a tensor only once that is read."""
 

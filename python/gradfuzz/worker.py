@@ -13,6 +13,7 @@ from . import channel, engines
 from .adapter import Adapter, UnavailableError
 from .case import read_case
 from .claim import read_claim
+from .understudy import Answer, Understudy, serve
 
 PROTOCOL = 1
 CHANNEL = 3
@@ -33,7 +34,7 @@ class Worker:
         self._most_growth = most_growth
         self._first_memory: int | None = None
 
-    def answer(self, frame: channel.Frame) -> tuple[Any, bytes | bytearray]:
+    def answer(self, frame: channel.Frame) -> Answer:
         try:
             return self._serve(bytes(frame.text), memoryview(frame.blob))
         except UnavailableError as error:
@@ -41,11 +42,14 @@ class Worker:
         except Exception as error:
             return {"failure": f"cannot serve the request: {type(error).__name__}: {error}"}, b""
 
+    def may_fork(self) -> bool:
+        return self._adapter is not None and self._adapter.may_fork
+
     def _has_outgrown(self) -> bool:
         self._first_memory = self._first_memory or _peak_memory()
         return _peak_memory() - self._first_memory > self._most_growth
 
-    def _serve(self, text: bytes, blob: memoryview) -> tuple[Any, bytes | bytearray]:
+    def _serve(self, text: bytes, blob: memoryview) -> Answer:
         request = json.loads(text)
         kind = request["type"]
         if kind == "hello":
@@ -53,8 +57,8 @@ class Worker:
         if self._adapter is None:
             raise UnavailableError("the first request must be a hello")
         if kind in ("run", "probe"):
-            serve = self._adapter.run if kind == "run" else self._adapter.probe
-            reply = serve(read_case(request["case"], blob, text))
+            run = self._adapter.run if kind == "run" else self._adapter.probe
+            reply = run(read_case(request["case"], blob, text))
             # What was traced up to an exception may be half made, and fail otherwise next time.
             if reply.has_error():
                 self._adapter.recent.clear()
@@ -108,11 +112,10 @@ def main() -> int:
     # A child of the framework's that held the channel open would make a crash look like a hang.
     connection.set_inheritable(False)
     worker = Worker()
+    understudy = Understudy(worker.answer)
     try:
-        while True:
-            channel.send(connection, *worker.answer(channel.receive(connection)))
-    except (EOFError, ConnectionError):
-        return 0
+        serve(connection, lambda frame: (understudy if worker.may_fork() else worker).answer(frame))
     except channel.BrokenFrameError as error:
         print(error, file=sys.stderr)
         return 3
+    return 0

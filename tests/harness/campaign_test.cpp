@@ -17,7 +17,7 @@ class Campaigns : public testing::Test {
  protected:
   void SetUp() override {
     fs::create_directories(folder / "corpus");
-    shared_libtorch().info();  // A worker ends with the thread that started it.
+    info = shared_libtorch().info();  // A worker ends with the thread that started it.
     campaign.policy.restrict_to(
         {&op_named("erf"), &op_named("cos"), &op_named("sub"), &op_named("flip")});
     campaign.policy.restrict_to(bit(Mode::kReverse));
@@ -27,7 +27,7 @@ class Campaigns : public testing::Test {
   void TearDown() override { fs::remove_all(folder); }
 
   Summary run(const Tampering& tamper) {
-    campaign.make_examiner = [&] { return examiner_of(tamper); };
+    campaign.make_examiner = [&] { return examiner_of(tamper, false, info); };
     Summary summary = run_campaign(campaign, Corpus(folder / "corpus"), Store(folder / "out"));
     // LibTorch itself may write to a cotangent; the corpus has that one.
     std::erase_if(summary.findings, [](const auto& item) {
@@ -42,6 +42,7 @@ class Campaigns : public testing::Test {
 
   fs::path folder = fs::temp_directory_path() / ("gradfuzz-test-" + std::to_string(getpid()));
   Campaign campaign;
+  EngineInfo info;
 };
 
 TEST_F(Campaigns, OneBugIsOneFindingWithItsFiles) {
@@ -107,6 +108,56 @@ TEST_F(Campaigns, WhatTheEngineLacksIsNotGenerated) {
   EXPECT_GT(summary.compared(), 50);
 }
 
+TEST_F(Campaigns, AMissingSecondDerivativeIsAGapAndTheFirstIsStillJudged) {
+  campaign.policy.mode_weights = {0, 0, 1, 0, 0, 0};
+  campaign.policy.shallow = 0;
+  // No lone op shows this gap, so probing cannot keep it out of the programs.
+  const Summary summary = run([](const Case& c, Reply& reply) {
+    wrong_erf(c, reply);
+    if (statement_count(c) > 2 && std::ranges::any_of(c.queries, &Query::create_graph))
+      reply = {.status = Status::kUnsupported, .message = "no double backward"};
+  });
+  EXPECT_EQ(summary.with(Outcome::kUnsupported), 0);
+  EXPECT_GT(summary.gaps.at("no double backward"), 40);
+  EXPECT_EQ(summary.findings.begin()->second.finding.identity.text(),
+            "wrong-derivative in erf (reverse)");
+}
+
+TEST_F(Campaigns, SupportThatANewerVersionLostIsAFindingUntilItIsOnRecord) {
+  const Tampering without_erf = [](const Case& c, Reply& reply) {
+    if (uses_op(c, "erf")) reply = {.status = Status::kUnsupported, .message = "removed"};
+  };
+  info.version = "2.9";
+  EXPECT_EQ(run([](const Case&, Reply&) {}).findings.size(), 0U);
+  info.version = "2.8";
+  EXPECT_EQ(run(without_erf).findings.size(), 0U);
+
+  info.version = "2.10";
+  const Summary newer = run(without_erf);
+  const Identity lost{Defect::Kind::kLostSupport, {"erf"}, {"reverse"}};
+  EXPECT_EQ(newer.findings.at(lost.id()).novelty, Novelty::kNew);
+  EXPECT_TRUE(uses_op(load_case(newer.findings.at(lost.id()).files.case_file), "erf"));
+  fs::copy(folder / "out" / "support", folder / "corpus" / "support");
+  EXPECT_EQ(run(without_erf).findings.at(lost.id()).novelty, Novelty::kKnown);
+}
+
+TEST_F(Campaigns, AnEngineThatCompilesGetsManyValueSetsAndIsProbedOnce) {
+  info.compiles = true;
+  campaign.audit_every = 0;
+  std::vector<size_t> runs;
+  const Tampering note = [&](const Case& c, Reply&) { runs.push_back(fingerprint(c)); };
+  const Summary first = run(note);
+  EXPECT_EQ(first.cases(), 60);
+  EXPECT_EQ(first.programs, 4);
+  EXPECT_GT(runs.size(), 60U);
+
+  runs.clear();
+  campaign.jobs = 3;
+  EXPECT_EQ(run(note).outcomes, first.outcomes);
+  EXPECT_EQ(runs.size(), 60U);
+  EXPECT_EQ(std::set(runs.begin(), runs.end()).size(), 60U);
+}
+
 TEST_F(Campaigns, AnEngineThatGoesAwayLeavesTheSummaryAndTheCase) {
   int long_cases = 0;
   campaign.policy.shallow = 0;
@@ -149,6 +200,18 @@ TEST(Identities, AFindingThatNeedsMoreIsAVariant) {
   EXPECT_EQ(summary.findings.size(), 3U);
   EXPECT_EQ(summary.findings.at(plain).hits, 2);
   EXPECT_EQ(summary.findings.at(plain).variants, std::vector{variant});
+}
+
+TEST(Identities, AFindingCoversACaseThatHasAllItNeeds) {
+  using enum Defect::Kind;
+  Sketch s;
+  const Case c = s.asking(Mode::kReverseOverReverse, {s.call("erf", {s.input({}, {1})})});
+  EXPECT_TRUE((Identity{kWrongDerivative, {"erf"}, {"reverse"}}.covers(c, kWrongSecondDerivative)));
+  EXPECT_FALSE(
+      (Identity{kWrongDerivative, {"erf"}, {"forward"}}.covers(c, kWrongSecondDerivative)));
+  EXPECT_FALSE((Identity{kCrash, {"erf"}, {"reverse", "empty"}}.covers(c, kCrash)));
+  EXPECT_FALSE((Identity{kCrash, {"cos"}}.covers(c, kCrash)));
+  EXPECT_FALSE((Identity{kCrash, {}, {"reverse"}}.covers(c, kCrash)));
 }
 
 TEST(Identities, TheRecipeIsFixed) {

@@ -98,5 +98,36 @@ TEST_F(MustNotAlarm, AStructuredOperandQueriedDirectly) {
   EXPECT_EQ(verdict.reason, "an operand lacks its structure");
 }
 
+/// How a case ends on an engine whose last result is this one number.
+Outcome outcome_if_it_gives(const Case& c, double value) {
+  const auto examiner = examiner_of([=](const Case& asked, Reply& reply) {
+    if (!asked.queries.empty())
+      reply.queries.back().results[0] = Array::filled(DType::kF64, {}, value);
+  });
+  return examiner->judge(c, Effort::kSuspects).outcome;
+}
+
+TEST_F(MustNotAlarm, TermsOfASecondDerivativeThatCancel) {
+  // JAX differentiates 1 / (1 + x) * 1 / (1 - x).
+  const Case c = s.asking(Mode::kReverseOverReverse, {s.call("atanh", {s.input({}, {0})})});
+  EXPECT_EQ(outcome_if_it_gives(c, 1.1e-16), Outcome::kPass);
+  EXPECT_EQ(outcome_if_it_gives(c, 1e-9), Outcome::kFail);
+}
+
+TEST_F(MustNotAlarm, OneLessTheOtherShareInLogaddexp) {
+  // MLX gives 0 for 4e-18.
+  const Case c =
+      s.asking(Mode::kReverse, {s.call("logaddexp", {s.constant({}, {40}), s.input({}, {0})})});
+  EXPECT_EQ(outcome_if_it_gives(c, 0), Outcome::kPass);
+  EXPECT_EQ(outcome_if_it_gives(c, 1e-9), Outcome::kFail);
+}
+
+TEST_F(MustNotAlarm, ATangentOfZeroThroughAConstantOnASingularPoint) {
+  const ValueId root = s.call("sqrt", {s.constant({}, {0})});
+  const Case c = s.asking(Mode::kForward, {s.call("add", {root, s.input({}, {1})})});
+  EXPECT_EQ(outcome_if_it_gives(c, NAN), Outcome::kInconclusive);
+  EXPECT_EQ(outcome_if_it_gives(c, 2), Outcome::kFail);
+}
+
 }  // namespace
 }  // namespace gradfuzz

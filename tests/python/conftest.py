@@ -11,6 +11,20 @@ import pytest
 from client import HELLO, ROOT, Client
 
 
+def pytest_addoption(parser):
+    parser.addoption("--every-engine", action="store_true", help="as `./run test engines` does")
+
+
+@pytest.fixture
+def run(gradfuzz, tmp_path):
+    def command(*arguments, status=0):
+        done = subprocess.run([gradfuzz, *arguments], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == status, done.stdout + done.stderr
+        return json.loads(done.stdout) if "--json" in arguments else done
+
+    return command
+
+
 @pytest.fixture(scope="session")
 def worker() -> Iterator[Client]:
     with Client() as client:

@@ -21,16 +21,6 @@ TORCH = ["--engine", "torch", "--python", sys.executable]
 SINC = CORPUS / "torch-sinc-second-derivative-at-zero"
 
 
-@pytest.fixture
-def run(gradfuzz, tmp_path):
-    def command(*arguments, status=0):
-        done = subprocess.run([gradfuzz, *arguments], cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == status, done.stdout + done.stderr
-        return json.loads(done.stdout) if "--json" in arguments else done
-
-    return command
-
-
 def script(path, text):
     path.write_text(text)
     path.chmod(0o755)
@@ -83,8 +73,16 @@ def test_a_finding_goes_from_new_to_known(run, tmp_path):
     run(*add)
     assert "exists already" in run(*add, status=2).stderr
     assert run(*campaign)["findings"][0]["status"] == "known"
+    assert (tmp_path / "mine" / "sixth" / "repro.cpp").exists()
+
+    sinc = ["fuzz", *engine, "--corpus", "mine", "--ops", "sinc", "--statements", "1", "--json"]
+    run("corpus", "add", SINC, *engine, "--corpus", "mine", "--name", "sixth", "--same-bug")
+    entries = {one.get("corpus_entry") for one in run(*sinc, "--cases", "60")["findings"]}
+    assert entries == {"sixth"}
     assert (
-        run("corpus", *TORCH, "--corpus", "mine", "--json", status=1)["entries"][0]["status"]
+        run("corpus", *TORCH, "--corpus", "mine", "--all", "--json", status=1)["entries"][0][
+            "status"
+        ]
         == "new"
     )
 
@@ -107,6 +105,8 @@ def test_shards_split_the_cases(run):
         (["fuzz", "--shard", "3/2"], "I/N"),
         (["fuzz", "--device", "gpu"], "cuda:N"),
         (["fuzz", "--fault", "none-such"], "unknown fault"),
+        (["fuzz", "--engine", "native,libtorch"], "take several engines"),
+        (["check", "a.json", "--engine", "native,native"], "each engine once"),
         (["check", "missing.json"], "missing.json: no such file"),
         (["reduce", str(SINC / "case.json")], "nothing to reduce"),
     ],
@@ -199,6 +199,30 @@ def test_a_run_that_compares_nothing_fails(run, gradfuzz, tmp_path):
     assert (
         "no case was compared" in run("fuzz", "--worker", worker, "--cases", "5", status=3).stderr
     )
+
+
+def test_conform_says_what_is_wrong_with_a_worker(run, gradfuzz, tmp_path):
+    assert run("conform", "--engine", "libtorch", "--json")["wrong"] == 0
+    native = str(gradfuzz.with_name("gradfuzz-native-worker"))
+    source = MISBEHAVING.format(python=sys.executable, worker=native, misbehaviour="pass")
+    # It takes erf for erfc, and offers an op that there is not.
+    source = source.replace(
+        "write(inner, request)", """write(inner, request.replace(b'"erfc"', b'"erf" '))"""
+    ).replace("write(outer, reply)", """write(outer, reply.replace(b'"sinh"', b'"sinn"'))""")
+    rules = run("conform", "--worker", script(tmp_path / "worker", source), "--json", status=1)
+    hello, mapping = (rule for rule in rules["rules"] if rule["result"] == "WRONG")
+    assert '`ops` has "sinn"' in hello["detail"]
+    assert mapping["rule"] == "The mapping of erfc gives its values"
+    assert "and should be" in mapping["detail"]
+
+
+def test_check_shows_engines_side_by_side(run):
+    arguments = ["check", SINC, "--engine", "native,libtorch"]
+    row = next(line for line in run(*arguments, status=1).stdout.splitlines() if "nan *" in line)
+    assert row.split() == ["g1", "-3.2898681337", "-3.2898681337", "nan", "*"]
+    (result,) = run(*arguments, "--json", status=1)["results"]
+    assert [one["outcome"] for one in result["engines"].values()] == ["pass", "fail"]
+    assert result["tensors"][-1]["engines"]["libtorch"] == ["nan"]
 
 
 def test_python_may_be_a_wrapper_script(run, tmp_path):

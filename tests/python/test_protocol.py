@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import re
+import resource
 import struct
 import subprocess
 from pathlib import Path
@@ -12,6 +14,8 @@ import pytest
 
 from cases import GRAD, cube
 from client import HELLO, WORKER, Client
+from gradfuzz.channel import Frame
+from gradfuzz.worker import Worker
 
 
 def test_hello_describes_the_engine(worker: Client) -> None:
@@ -86,3 +90,17 @@ def test_started_by_hand_it_says_what_it_is() -> None:
     done = subprocess.run(WORKER, capture_output=True, text=True, check=False)
     assert done.returncode == 2
     assert "gradfuzz starts by itself" in done.stderr
+
+
+def test_a_worker_that_has_grown_asks_to_be_replaced() -> None:
+    worker = Worker(most_growth=1 << 20)
+    request = {"type": "run", "case": {"inputs": [], "statements": [], "outputs": []}}
+    request["case"].update(seeds=[], queries=[])
+
+    def ask(message):
+        return worker.answer(Frame(json.dumps(message).encode(), bytearray()))[0]
+
+    ask(HELLO)
+    assert "spoiled" not in ask(request)
+    ballast = b"x" * (1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    assert ask(request)["spoiled"], len(ballast)

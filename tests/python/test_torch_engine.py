@@ -60,7 +60,7 @@ def test_elements_come_back_exactly(
 def test_layout(layout: str, strides: tuple[int, int], offset: int) -> None:
     array = Array("f64", [2, 3], memoryview(bytearray(48)))
     differentiated = layout != "broadcast"
-    made = TorchEager("", "cpu").make(Given("x0", array, layout, differentiated))
+    made = TorchEager("cpu").make(Given("x0", array, layout, differentiated))
     assert (made.stride(), made.storage_offset()) == (strides, offset)
     assert (made.is_leaf, made.requires_grad) == (True, differentiated)
 
@@ -115,7 +115,7 @@ def test_a_program_that_fails(
     ],
 )  # fmt: skip
 def test_classification(text: str, status: str, spoiled: bool) -> None:
-    failure = TorchEager("", "cpu").classify(RuntimeError(text))
+    failure = TorchEager("cpu").classify(RuntimeError(text))
     assert (failure.status, failure.spoiled) == (status, spoiled)
 
 

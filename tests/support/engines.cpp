@@ -10,9 +10,10 @@ namespace {
 
 class Tampered : public Engine {
  public:
-  explicit Tampered(Tampering tamper) : tamper_(std::move(tamper)) {}
+  explicit Tampered(Tampering tamper, const std::optional<EngineInfo>& info = std::nullopt)
+      : tamper_(std::move(tamper)), info_(info.value_or(shared_libtorch().info())) {}
 
-  const EngineInfo& info() override { return shared_libtorch().info(); }
+  const EngineInfo& info() override { return info_; }
 
   Reply run(const Case& c) override {
     const std::scoped_lock lock(mutex());
@@ -33,6 +34,7 @@ class Tampered : public Engine {
   }
 
   Tampering tamper_;
+  EngineInfo info_;
 };
 
 }  // namespace
@@ -46,8 +48,9 @@ Verdict judge_on_libtorch(const Case& c, Effort effort) {
   return judge(Trace(c), {shared_libtorch(), shared_libtorch(), false}, effort);
 }
 
-std::unique_ptr<Examiner> examiner_of(Tampering tamper, bool independent) {
-  return std::make_unique<Examiner>(std::make_unique<Tampered>(std::move(tamper)),
+std::unique_ptr<Examiner> examiner_of(Tampering tamper, bool independent,
+                                      const std::optional<EngineInfo>& info) {
+  return std::make_unique<Examiner>(std::make_unique<Tampered>(std::move(tamper), info),
                                     std::make_unique<Tampered>([](const Case&, Reply&) {}),
                                     independent);
 }

@@ -15,8 +15,10 @@ Verdict judge_on_libtorch(const Case& c, Effort effort = Effort::kAll);
 
 using Tampering = std::function<void(const Case&, Reply&)>;
 
-/// Examines an engine that answers as LibTorch does, but for what `tamper` changes.
-std::unique_ptr<Examiner> examiner_of(Tampering tamper, bool independent = false);
+/// Examines an engine that answers as LibTorch does, but for what `tamper` changes. It says `info`
+/// of itself, or else what LibTorch does.
+std::unique_ptr<Examiner> examiner_of(Tampering tamper, bool independent = false,
+                                      const std::optional<EngineInfo>& info = std::nullopt);
 
 /// Multiplies every derivative in a reply.
 void scale_derivatives(Reply& reply, double factor);

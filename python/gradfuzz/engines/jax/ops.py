@@ -24,8 +24,6 @@ IMPORTS = {
     "special": "from jax.scipy import special",
 }
 
-LACKS = ("lerp", "addcmul", "addcdiv", "addmm", "prelu", "unfold", "contiguous")
-
 
 def convolve(
     x: Tensor, weight: Tensor, stride: Ints, padding: Ints, dilation: Ints, groups: int

@@ -19,11 +19,6 @@ from ..limits import (
 )
 from ..shapes import Ints, coordinates, counted, pool_widths
 
-LACKS = (
-    *("exp2", "logit", "erfc", "sinc", "hypot", "xlogy", "lerp", "addcmul", "addcdiv"),
-    *("hardsigmoid", "unfold"),
-)
-
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor, **options: object) -> Tensor:
     """MLX has the channels last."""

@@ -36,6 +36,7 @@ class PaddleAdapter(NumpyAdapter):
         self.version = paddle.__version__
         self.device = choose_device(device, self.framework, paddle.device.cuda.device_count)
         self.settings = {}
+        self.may_fork = self.device == "cpu"
         self.calls.configure(self.device)
 
     def dtype_name(self, tensor: Tensor) -> str:

@@ -13,8 +13,6 @@ from .. import shapes
 from ..limits import NO_AXIS_OF_SCALAR, NO_DILATED_POOLING
 from ..shapes import crop, growth, overhang
 
-LACKS = ("exp2", "erfc", "xlogy", "addcmul", "addcdiv")
-
 
 def pad(x: Tensor, widths: list[int], value: float) -> Tensor:
     """F.pad takes no negative width, and with a pair for each axis starts at the first."""
@@ -114,7 +112,7 @@ _OPS: dict[str, Template] = {
     "batch_norm": Either(
         lambda call: call.operands[1] is None,
         "F.batch_norm({0}, *statistics({0}), {3}, {4}, training=True, epsilon={eps})",
-        "F.batch_norm({0}, {1}, {2}, {3}, {4}, epsilon={eps}, use_global_stats=True)",
+        "F.batch_norm({0}, {1}, {2}, {3}, {4}, training=False, epsilon={eps})",
     ),
     "unsqueeze": "{0}.unsqueeze({dim})",
     "squeeze": "{0}.squeeze({dim})",

@@ -17,11 +17,6 @@ from ..limits import (
 )
 from ..shapes import Ints, batch_axes, coordinates, counted, per_channel, pool_widths
 
-LACKS = (
-    *("logit", "mish", "hardsigmoid", "hardswish", "celu", "prelu", "glu", "cummax"),
-    *("lerp", "addcmul", "addcdiv", "addmm", "contiguous"),
-)
-
 
 def as_images(x: Tensor) -> Tensor:
     """With two spatial axes and the channels last, the one layout that the CPU has."""

@@ -9,11 +9,6 @@ from ...op_table import Either, OpTable, Template, scaled
 from .. import shapes
 from ..shapes import along, batch_axes
 
-LACKS = (
-    *("expm1", "log1p", "logit", "erfc", "sinc", "atan2", "hypot", "xlogy", "addcmul", "addcdiv"),
-    *("prelu", "glu", "vector_norm", "addmm", "cholesky"),
-)
-
 
 def batch_norm(
     x: Tensor, mean: Tensor, variance: Tensor, weight: Tensor, bias: Tensor, eps: float

@@ -1,0 +1,59 @@
+"""Answers requests in a forked copy of this process, and forks again when that dies."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import socket
+from typing import Any, Callable, Tuple, Union
+
+from . import channel
+
+Answer = Tuple[Any, Union[bytes, bytearray]]
+
+
+def serve(connection: socket.socket, answer: Callable[[channel.Frame], Answer]) -> None:
+    """Until the channel closes."""
+    try:
+        while True:
+            channel.send(connection, *answer(channel.receive(connection)))
+    except (EOFError, ConnectionError):
+        return
+
+
+class Understudy:
+    def __init__(self, answer: Callable[[channel.Frame], Answer]) -> None:
+        self._answer = answer
+        self._child: tuple[int, socket.socket] | None = None
+
+    def _fork(self) -> tuple[int, socket.socket]:
+        ours, theirs = socket.socketpair()
+        process = os.fork()
+        if process == 0:
+            try:
+                ours.close()
+                serve(theirs, self._answer)
+            finally:
+                os._exit(0)
+        theirs.close()
+        return process, ours
+
+    def answer(self, frame: channel.Frame) -> Answer:
+        process, connection = self._child = self._child or self._fork()
+        try:
+            channel.send(connection, json.loads(frame.text), frame.blob)
+            reply = channel.receive(connection)
+            return json.loads(reply.text), reply.blob
+        except (EOFError, ConnectionError):
+            self._child = None
+            connection.close()
+            return {"status": "crash", "message": f"the worker {_ending_of(process)}"}, b""
+
+
+def _ending_of(process: int) -> str:
+    status = os.waitpid(process, 0)[1]
+    if not os.WIFSIGNALED(status):
+        return f"exited with status {os.WEXITSTATUS(status)}"
+    number = os.WTERMSIG(status)
+    return f"was killed by signal {number} ({signal.strsignal(number)})"

@@ -1,0 +1,131 @@
+"""Each Python engine but `torch`, against the real framework.
+
+`./run test` runs a short form for the frameworks that it installs; `./run test engines` runs all.
+"""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from client import ROOT
+
+CORPUS = ROOT / "corpus"
+
+
+class Engine(NamedTuple):
+    name: str
+    cases: int
+    own_calls: tuple[str, ...]
+    """What reproducers of a branch, two loops and a checkpoint must show between them."""
+    is_quick: bool = False
+    python: str = ""
+
+
+ENGINES = [
+    Engine("paddle", 300, ("paddle.grad(", "recompute("), True),
+    Engine("paddle-static", 96, ("nn.cond(", "nn.while_loop(", "static.gradients("), True),
+    Engine("jax", 64, ("lax.cond(", "lax.scan(", "jax.checkpoint(", "jax.vjp("), True),
+    Engine("jax-jit", 320, ("lax.cond(", "lax.scan(", ".compile()"), True),
+    Engine("torch-func", 600, ("torch.func.vjp(",), True),
+    Engine("torch-compile", 64, ("torch.cond(", "fullgraph=True", "use_reentrant=False")),
+    Engine("tensorflow", 320, ("tf.cond(", "tf.while_loop(", "tf.recompute_grad(")),
+    Engine("tinygrad", 64, (".gradient(",)),
+    Engine("mlx", 1000, ("mx.vjp(", "mx.checkpoint(")),
+]
+
+
+@pytest.fixture
+def in_full(request):
+    return request.config.getoption("--every-engine")
+
+
+@pytest.fixture(params=ENGINES, ids=lambda engine: engine.name)
+def engine(request, gradfuzz, in_full):
+    engine = request.param
+    if not engine.is_quick and not in_full:
+        pytest.skip("only in `./run test engines`")
+    record = gradfuzz.parents[1] / "share/gradfuzz/interpreters" / engine.name.partition("-")[0]
+    assert record.exists(), f"run `./run python {engine.name}`"
+    return engine._replace(python=record.read_text().strip())
+
+
+def status_of(engine: Engine, script: Path) -> int:
+    done = subprocess.run([engine.python, "-I", script], capture_output=True, text=True)
+    assert "NameError" not in done.stderr, done.stderr
+    return done.returncode
+
+
+def test_a_seeded_campaign_compares_most_cases_and_finds_only_known_bugs(run, engine):
+    summary = run("fuzz", "--engine", engine.name, "--cases", str(engine.cases), "--json")
+    assert summary["cases"] == engine.cases
+    assert summary["passed"] - summary["refusals"] + summary["failed"] >= 0.8 * engine.cases
+    assert summary["oracle_faults"] == 0
+    assert {finding["status"] for finding in summary["findings"]} <= {"known"}
+
+
+def test_the_adapter_conforms(run, engine, in_full):
+    slow = engine.name == "torch-compile" or (engine.name.startswith("jax") and not in_full)
+    ops = ["--ops", "gelu,conv1d,avg_pool2d,scatter"] if slow else []
+    assert run("conform", "--engine", engine.name, *ops, "--json")["ok"] > 10
+
+
+def test_the_corpus_replays_as_recorded(run, engine):
+    entries = run("corpus", "--engine", engine.name, "--json")["entries"]
+    assert {entry["status"] for entry in entries} == {"known", "expected"}
+
+
+def test_the_reproducers_in_the_corpus_fail_with_only_the_framework(run, engine, in_full):
+    version = run("engines", "--engine", engine.name, "--json")["engines"][0]["version"]
+    failure = {"engine": engine.name, "version": version, "outcome": "fail"}.items()
+    scripts = [
+        script
+        for script in sorted(CORPUS.glob(f"{engine.name.partition('-')[0]}-*/repro.py"))
+        if any(
+            failure <= expected.items()
+            for expected in json.loads(script.with_name("entry.json").read_text())["expected"]
+        )
+    ]
+    assert scripts
+    for script in scripts if in_full else scripts[:2]:
+        assert status_of(engine, script) == 1, script
+
+
+def test_reproducers_show_the_frameworks_own_calls_and_run(run, engine, tmp_path):
+    sources = ""
+    for case in sorted(CORPUS.glob("conformance/*.json"))[16:]:
+        written = run("repro", case, "--engine", engine.name, "--json")
+        sources += written["source"]
+        (tmp_path / "repro.py").write_text(written["source"])
+        assert status_of(engine, tmp_path / "repro.py") == (written["outcome"] == "fail"), case
+    assert [call for call in engine.own_calls if call not in sources] == []
+
+
+def test_a_gpu_that_is_not_there_is_an_error(run, engine):
+    arguments = ["--engine", engine.name, "--device", "cuda:99", "--cases", "1"]
+    assert "there is no device cuda:99" in run("fuzz", *arguments, status=3).stderr
+
+
+def test_a_missing_framework_gets_the_command_that_mends_it(run):
+    done = run("fuzz", "--engine", "paddle-static", "--python", sys.executable, status=3)
+    assert "-m pip install paddlepaddle`" in done.stderr
+    assert "./run python paddle-static" in done.stderr
+
+
+def test_torch_compile_does_not_pass_by_running_eagerly(run, monkeypatch):
+    monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")
+    case = CORPUS / "conformance" / "04-reverse.json"
+    (result,) = run("check", case, "--engine", "torch-compile", "--json", status=3)["results"]
+    assert "ran the program eagerly" in result["reason"]
+
+
+def test_kinks_shows_each_engines_choice(run):
+    kinks = run("kinks", "--engine", "libtorch,jax-jit", "--json")["kinks"]
+    slopes = {kink["title"]: kink["slopes"] for kink in kinks}
+    assert slopes["abs(0)"] == {"libtorch": [0], "jax-jit": [1]}
+    assert slopes["amax([1, 1])"]["libtorch"] == [0.5, 0.5]
