@@ -104,14 +104,15 @@ std::string report(const Finding& finding, const EngineInfo& engine) {
 }
 
 Claim claim_for(const Case& c, const Defect& defect, double timeout, bool flaky) {
+  const std::vector<std::string> ops = ops_of(c);
   Claim claim{
-      .summary = fmt::format("{} with {}", name_of(defect.kind), fmt::join(ops_of(c), ", ")),
+      .summary = fmt::format("{}{}{}: {}", name_of(defect.kind), ops.empty() ? "" : " with ",
+                             fmt::join(ops, ", "), headline(c, defect)),
       .subject = defect.subject,
       .seconds = timeout,
       .runs = flaky ? kFlakyReproducerRuns : 1};
   if (defect.has_element()) {
     claim.check = Claim::Check::kElement;
-    claim.summary += ": " + headline(c, defect);
     claim.element = defect.element;
     claim.expected = defect.exact.value;
     // A mended engine may round in its own way, so it gets what the second oracle cannot resolve.
@@ -125,7 +126,6 @@ Claim claim_for(const Case& c, const Defect& defect, double timeout, bool flaky)
   } else if (defect.kind == Kind::kWrongShape) {
     const Trace trace(c);
     claim.check = Claim::Check::kShape;
-    claim.summary += ": " + defect.message;
     claim.shape = trace.like(defect.subject).shape;
     claim.dtype = trace.like(defect.subject).dtype;
   } else if (defect.kind == Kind::kCrash || defect.kind == Kind::kHang) {

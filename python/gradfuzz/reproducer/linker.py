@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 import sys
 from typing import Iterator, Mapping
 
@@ -46,7 +47,7 @@ def _without_annotations(source: str) -> str:
         while not lines[end - 1].endswith(":"):
             end += 1
         lines[node.lineno - 1 : end] = [_heading(node, source)]
-    return "\n".join(lines)
+    return re.sub(r"^( +\w+): [\w\[\], ]+ = ", r"\1 = ", "\n".join(lines), flags=re.M)
 
 
 def _functions(namespace: Mapping[str, object]) -> Iterator[tuple[str, str]]:

@@ -24,6 +24,7 @@ class PaddleAdapter(NumpyAdapter):
         r"doesn't have any grad op|has no grad op|do not have grad|\(Unimplemented\)"
         r"|kernel .* is not registered|The data type of .* must be|No matching kernel"
         r"|only one pair of hooks|Not supported to retrieve|only supports? "
+        r"|contain duplicate tensor|CANNOT be used in train"
     )
     spoiled = r"CUDA error"
 

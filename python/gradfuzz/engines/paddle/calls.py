@@ -76,18 +76,13 @@ def distinct(pairs: list[tuple[Tensor, Tensor]]) -> tuple[Tensors, Tensors]:
     outputs: Tensors = []
     cotangents: Tensors = []
     for y, u in pairs:
-        same = [i for i, other in enumerate(outputs) if is_same(y, other)]
+        same = [i for i, other in enumerate(outputs) if y is other]
         if same:
             cotangents[same[0]] = cotangents[same[0]] + u
         else:
             outputs.append(y)
             cotangents.append(u)
     return outputs, cotangents
-
-
-def is_same(x: Tensor, y: Tensor) -> bool:
-    """An op that changes nothing may give its operand in a new Python object."""
-    return bool(x.name == y.name if paddle.in_dynamic_mode() else x.is_same(y))
 
 
 def checkpoint(region: Function, *arguments: Tensor) -> Tensors:

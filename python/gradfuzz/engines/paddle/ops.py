@@ -24,6 +24,15 @@ def statistics(x: Tensor) -> tuple[Tensor, Tensor]:
     return paddle.zeros([x.shape[1]], x.dtype), paddle.ones([x.shape[1]], x.dtype)
 
 
+def flat(x: Tensor) -> Tensor:
+    return x if x is None or x.ndim == 1 else x.reshape([-1])
+
+
+def replaced(x: Tensor, source: Tensor) -> Tensor:
+    """Unlike the source alone, this needs a gradient if `x` does, so it can be queried."""
+    return paddle.where(paddle.full(x.shape, True, "bool"), source, x)
+
+
 def put(x: Tensor, index: Tensor, source: Tensor, accumulate: bool) -> Tensor:
     flat = paddle.index_put(
         x.reshape([-1]), [index.reshape([-1])], source.reshape([-1]), accumulate
@@ -108,7 +117,7 @@ _OPS: dict[str, Template] = {
     **{op: f"F.{op}({_CONVOLUTION})" for op in ("conv1d", "conv2d")},
     **{op: f"F.{op}({_POOL})" for op in ("max_pool1d", "max_pool2d")},
     **{op: f"F.{op}({_POOL}, exclusive={{exclusive}})" for op in ("avg_pool1d", "avg_pool2d")},
-    "layer_norm": "F.layer_norm({0}, {normalized_shape}, {1}, {2}, epsilon={eps})",
+    "layer_norm": "F.layer_norm({0}, {normalized_shape}, flat({1}), flat({2}), epsilon={eps})",
     "batch_norm": Either(
         lambda call: call.operands[1] is None,
         "F.batch_norm({0}, *statistics({0}), {3}, {4}, training=True, epsilon={eps})",
@@ -137,8 +146,8 @@ _OPS: dict[str, Template] = {
     "roll": "paddle.roll({0}, {shift}, {dim})",
     "repeat": "paddle.tile({0}, {repeats})",
     "pad": "pad({0}, {pad}, {value})",
-    "fill": "paddle.full_like({0}, {value})",
-    "copy": "paddle.assign(paddle.broadcast_to({1}, {0}.shape))",
+    "fill": "replaced({0}, paddle.full_like({0}, {value}))",
+    "copy": "replaced({0}, {1})",
     "gather": "paddle.take_along_axis({0}, {1}, {dim}, broadcast=False)",
     "index_select": "paddle.index_select({0}, {1}, {dim})",
     "index_add": "paddle.index_add({0}, {1}, {dim}, {alpha} * {2})",
@@ -173,6 +182,7 @@ _LIMITS = [
         lambda operands, given: len(given["normalized_shape"]) == len(operands[0].shape),
         "a layer norm of all axes",
     ),
+    Limit(("addmm",), lambda operands, _: operands[0].ndim == 0, "a 0-d input in addmm"),
     Limit(("layer_norm",), lambda _, given: given["eps"] > 0.001, "an epsilon above 0.001"),
     NO_DILATED_POOLING,
     Limit(

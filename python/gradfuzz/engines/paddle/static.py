@@ -13,7 +13,7 @@ class PaddleStatic(PaddleAdapter, StagedAdapter):
     calls = static_calls
     dtypes = ("f64", "f32", "f16", "i64", "bool")
     abilities = ("intermediates",)
-    unsupported = rf"{PaddleAdapter.unsupported}|in dynamic graph mode|CANNOT be used in train"
+    unsupported = rf"{PaddleAdapter.unsupported}|in dynamic graph mode|expected_dtype:  "
 
 
 start = PaddleStatic

@@ -42,7 +42,7 @@ class Tinygrad(NumpyAdapter, StagedAdapter):
     table = TABLE
     calls = calls
     modes = REVERSE_MODES
-    abilities = ("intermediates",)
+    # Not `intermediates`: two statements that are alike give one and the same node.
     scalar_axes = True
     unsupported = r"failed to compute gradient for"
 

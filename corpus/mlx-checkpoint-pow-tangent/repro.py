@@ -1,0 +1,109 @@
+"""wrong-derivative with pow: g0 is nan, and should be 1
+
+Found by gradfuzz in MLX 0.32.5, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import itertools
+import math
+import sys
+
+import numpy as np
+import mlx.core as mx
+
+
+def inputs():
+    x0 = tensor(-1.0)
+    x1 = tensor(1.0)
+    return x0, x1
+
+
+def program(x0, x1):
+    def region_i0(i0, v1, x1):
+        v2 = mx.power(v1, x1)
+        return [v2]
+    v1 = x0
+    for i0 in [tensor(trip, 'int64') for trip in range(1)]:
+        (v1,) = checkpoint(region_i0, i0, v1, x1)
+    v0 = v1
+    return v0
+
+
+def run():
+    x0, x1 = inputs()
+    u0 = tensor(1.0)
+
+    def function(x0):
+        v0 = program(x0, x1)
+        return [v0]
+
+    (g0,) = jvp(function, [x0], tangents=[u0])
+    return g0
+
+
+def moved(s):
+    """A weighted sum of the outputs, at inputs that are moved a little."""
+    x0, x1 = inputs()
+    x0 = x0 + s * tensor(1.0)
+    v0 = program(x0, x1)
+    return dot(to_numpy(v0).ravel().tolist(), [1.0])
+
+
+def check():
+    result = run()
+    got = 0.0 if result is None else to_numpy(result).ravel().tolist()[0]
+    right = 1.0
+    print(f"MLX {mx.__version__}", "gives", "no gradient" if result is None else got)
+    print("The right value is", right)
+    print("Finite differences give", derivative(moved, 0.25))
+    return abs(got - right) <= 5.471179065352807e-13
+
+
+def configure(device):
+    mx.set_default_device(mx.cpu if device == "cpu" else mx.Device(mx.gpu, int(device[5:])))
+    # mlx.nn would otherwise call a C++ compiler for each activation and rank.
+    mx.disable_compile()
+
+
+def tensor(data, dtype="float64"):
+    doubles = mx.array(np.array(data, np.float64), mx.float64)
+    return doubles.astype(getattr(mx, dtype.replace("bool", "bool_")), stream=mx.cpu)
+
+
+def to_numpy(x):
+    return np.array(x.astype(mx.float64, stream=mx.cpu))
+
+
+def jvp(function, primals, tangents):
+    return list(mx.jvp(function, primals, tangents)[1])
+
+
+def checkpoint(region, *arguments):
+    """mx.checkpoint differentiates in all that it is passed, so it gets only the reals."""
+    is_real = [mx.issubdtype(x.dtype, mx.floating) for x in arguments]
+
+    def of_reals(*reals):
+        rest = iter(reals)
+        return region(*[next(rest) if real else x for x, real in zip(arguments, is_real)])
+
+    return list(mx.checkpoint(of_reals)(*[x for x, real in zip(arguments, is_real) if real]))
+
+
+def dot(values, weights):
+    return math.fsum(value * weight for value, weight in zip(values, weights) if weight != 0)
+
+
+def derivative(function, *steps):
+    """At 0, once in each argument: central differences, with Richardson extrapolation."""
+    table = []
+    for scale in (1, 1 / 2, 1 / 4, 1 / 8):
+        corners = itertools.product(*[(scale * step, -scale * step) for step in steps])
+        table.append(math.fsum(function(*at) / math.prod(2 * h for h in at) for at in corners))
+    for gain in (4, 16, 64):
+        table = [(gain * fine - coarse) / (gain - 1) for coarse, fine in zip(table, table[1:])]
+    return table[0]
+
+
+if __name__ == "__main__":
+    configure('cpu')
+    sys.exit(0 if check() else 1)
