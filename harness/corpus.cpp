@@ -59,7 +59,9 @@ bool CorpusEntry::fails_on(const std::string& engine, const std::string& finding
 
 bool CorpusEntry::concerns(const std::string& engine) const {
   return std::ranges::count(expected, engine, &Expectation::engine) > 0 ||
-         std::ranges::count(expected, Outcome::kFail, &Expectation::outcome) == 0;
+         std::ranges::none_of(std::filesystem::directory_iterator(folder), [](const auto& item) {
+           return item.path().stem() == "repro";
+         });
 }
 
 void CorpusEntry::expect(const Expectation& expectation) {

@@ -15,6 +15,8 @@ Jet expand(const Primitive& primitive, Ball x) {
                  !std::isfinite(first.value) || !std::isfinite(second.value);
   // A second derivative may be a difference of terms of this size, as that of 1/(1+x) * 1/(1-x) is.
   if (!jet.singular) second.error += kStepError * std::abs(first.value) / reach;
+  // A formula may round its operand first, as exp2(x * log2(e)) and sin(pi / 2 - x) do.
+  if (!jet.singular && std::isfinite(x.value)) x.error += 2 * DBL_EPSILON * std::abs(x.value);
   if (x.error == 0) return jet;
   if (jet.singular) {
     jet.value.error = first.error = second.error = INFINITY;

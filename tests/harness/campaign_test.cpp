@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "harness/files.h"
 #include "ops/features.h"
 #include "tests/support/engines.h"
@@ -63,7 +65,7 @@ TEST_F(Campaigns, ABugOfNoOpIsNotBlamedOnOne) {
   });
   ASSERT_EQ(summary.findings.size(), 1U);
   EXPECT_EQ(summary.findings.begin()->second.finding.identity.text(),
-            "wrong-derivative (reverse, intermediate)");
+            "wrong-derivative (reverse, intermediate, input-as-output)");
 }
 
 TEST_F(Campaigns, JobsDoNotChangeTheResult) {
@@ -162,6 +164,10 @@ TEST_F(Campaigns, AnEngineThatGoesAwayLeavesTheSummaryAndTheCase) {
   int long_cases = 0;
   campaign.policy.shallow = 0;
   campaign.audit_every = 0;
+  // With its support on record, such an engine gets no probe, only the campaign's cases.
+  info.compiles = true;
+  campaign.value_sets = 1;
+  run([](const Case&, Reply&) {});
   bool failed = false;
   const Summary summary = run([&](const Case& c, Reply& reply) {
     if (failed && !c.queries.empty()) throw EngineUnavailable("the GPU is busy");

@@ -114,6 +114,13 @@ TEST_F(MustNotAlarm, TermsOfASecondDerivativeThatCancel) {
   EXPECT_EQ(outcome_if_it_gives(c, 1e-9), Outcome::kFail);
 }
 
+TEST_F(MustNotAlarm, ARoundedOperand) {
+  // tinygrad's cosine is sin(pi / 2 - x).
+  const Case c = s.asking(Mode::kReverse, {s.call("sin", {s.input({}, {10000})})});
+  EXPECT_EQ(outcome_if_it_gives(c, -0.952155368258787), Outcome::kPass);
+  EXPECT_EQ(outcome_if_it_gives(c, -0.95215), Outcome::kFail);
+}
+
 TEST_F(MustNotAlarm, OneLessTheOtherShareInLogaddexp) {
   // MLX gives 0 for 4e-18.
   const Case c =

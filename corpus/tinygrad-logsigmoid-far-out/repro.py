@@ -1,0 +1,68 @@
+"""wrong-value with logsigmoid: v0 is -6.66133814775094e-16, and should be
+-6.30511676014699e-16
+
+Found by gradfuzz in tinygrad 0.14.0, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import sys
+
+import numpy as np
+import importlib.metadata
+import tinygrad
+
+
+def program(x0):
+    v0 = x0.logsigmoid()
+    return v0
+
+
+def answers(x0):
+    v0 = program(x0)
+    return [v0]
+
+
+def run():
+    x0 = tensor(35.0)
+    (v0,) = compiled(answers, x0)(x0)
+    return v0
+
+
+def check():
+    result = run()
+    got = 0.0 if result is None else to_numpy(result).ravel().tolist()[0]
+    right = -6.305116760146987e-16
+    print(f"tinygrad {importlib.metadata.version('tinygrad')}", "gives", "no gradient" if result is None else got)
+    print("The right value is", right)
+    return abs(got - right) <= 4.4800549120417e-30
+
+
+def configure(device):
+    tinygrad.Context(DEV=device.upper()).__enter__()
+
+
+def tensor(data, dtype="float64"):
+    if dtype == "bfloat16":
+        return tensor(data, "float32").cast(dtype).realize()
+    return tinygrad.Tensor(np.array(data, np.float64).astype(dtype)).realize()
+
+
+def to_numpy(x):
+    return np.asarray(x.numpy(), np.float64)
+
+
+def compiled(function, *examples):
+    """Realizes all results in one schedule. One that was realized early would have no gradient."""
+
+    def call(*arguments):
+        results = function(*arguments)
+        if results is not None:
+            tinygrad.Tensor.realize(*(results if isinstance(results, (list, tuple)) else [results]))
+        return results
+
+    return call
+
+
+if __name__ == "__main__":
+    configure('cpu')
+    sys.exit(0 if check() else 1)
