@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engines/fit.h"
+#include "ops/edit.h"
 #include "ops/show.h"
 #include "oracles/witnesses.h"
 
@@ -33,6 +34,7 @@ class Trial {
         case_(trace.source()),
         hazards_(trace.tape().hazards()),
         effort_(effort),
+        compiles_(court.engine.info().compiles),
         reply_(court.engine.run(case_)),
         exact_(trace),
         witnesses_(trace, exact_, court, verdict_) {}
@@ -70,6 +72,16 @@ class Trial {
     return true;
   }
 
+  /// To an engine that compiles, the whole program is one op, which may save any input it reads.
+  bool may_refuse(size_t query) const {
+    const auto updates_used_input = [&](const Query& earlier) {
+      return earlier.kind == Query::Kind::kUpdate && program_uses(case_)[earlier.wrt[0]] > 0;
+    };
+    return trace_.may_refuse(query) ||
+           (compiles_ &&
+            std::ranges::any_of(std::span(case_.queries).first(query), updates_used_input));
+  }
+
   bool accept(Status status, const std::string& message) {
     switch (status) {
       case Status::kOk:
@@ -79,7 +91,7 @@ class Trial {
         verdict_.reason = first_line(message);
         return false;
       case Status::kRefused:
-        verdict_.refused = trace_.may_refuse(query_.value_or(0));
+        verdict_.refused = may_refuse(query_.value_or(0));
         if (verdict_.refused) return false;
         // On another branch the engine may have made a write that the reference did not.
         return hazards_.jumps > 0 ? !doubt("on a jump")
@@ -249,6 +261,7 @@ class Trial {
   const Case& case_;
   const Hazards& hazards_;
   Effort effort_;
+  bool compiles_;
   Reply reply_;
   Exact exact_;
   Verdict verdict_;

@@ -16,7 +16,7 @@ std::string verdict_text(const Case& c, const Verdict& verdict) {
   if (!verdict.reason.empty()) text += ": " + verdict.reason;
   if (verdict.refused) text += ": the engine refused a backward pass after a write, as it may";
   if (verdict.libtorch_off) text += " (the LibTorch oracle alone is off)";
-  text += "\n";
+  text += '\n';
   if (verdict.defect) text += indented(evidence(c, *verdict.defect));
   if (!verdict.oracle_fault.empty()) text += indented("BUG IN GRADFUZZ: " + verdict.oracle_fault);
   return text;

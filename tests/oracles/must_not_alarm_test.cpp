@@ -114,6 +114,21 @@ TEST_F(MustNotAlarm, TermsOfASecondDerivativeThatCancel) {
   EXPECT_EQ(outcome_if_it_gives(c, 1e-9), Outcome::kFail);
 }
 
+TEST_F(MustNotAlarm, ACompiledProgramThatSavesAnInputItDoesNotDifferentiate) {
+  const ValueId constant = s.constant({}, {1});
+  Case c = s.asking(Mode::kReverse, {s.call("add", {s.call("sin", {constant}), s.input({}, {1})})});
+  c.queries.insert(c.queries.begin(),
+                   {.kind = Query::Kind::kUpdate, .wrt = {constant}, .seeds = c.queries[0].seeds});
+  const Tampering refuse = [](const Case&, Reply& reply) {
+    reply.queries.back() = {Status::kRefused};
+  };
+  EngineInfo info = shared_libtorch().info();
+  for (const bool compiles : {false, true}) {
+    info.compiles = compiles;
+    EXPECT_EQ(examiner_of(refuse, false, info)->judge(c, Effort::kSuspects).refused, compiles);
+  }
+}
+
 TEST_F(MustNotAlarm, ARoundedOperand) {
   // tinygrad's cosine is sin(pi / 2 - x).
   const Case c = s.asking(Mode::kReverse, {s.call("sin", {s.input({}, {10000})})});

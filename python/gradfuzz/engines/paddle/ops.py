@@ -168,7 +168,8 @@ _IN_PLACE_OPS: dict[str, Template] = {
 
 def _drops_a_window(operands: list[Tensor], attributes: Attributes) -> bool:
     """Whether ceil mode gives a window that starts in the padding, which only PyTorch drops."""
-    axes = zip(operands[0].shape[2:], *map(attributes.get, ("kernel_size", "stride", "padding")))
+    sizes = operands[0].shape[2:]
+    axes = zip(sizes, attributes["kernel_size"], attributes["stride"], attributes["padding"])
     return attributes["ceil_mode"] and any(
         (size + 2 * padding - kernel) % stride and not overhang(size, kernel, stride, padding)
         for size, kernel, stride, padding in axes

@@ -28,7 +28,8 @@ class TensorFlow(NumpyAdapter, EagerAdapter):
         r"|Could not find device for node|No OpKernel was registered|not in the list of allowed"
         r"|not in list of allowed|do not yet support|does not support|only supports"
     )
-    spoiled = r"CUDA_ERROR"
+    # After the second, forward mode through a loop fails in cases where it otherwise would not.
+    spoiled = r"CUDA_ERROR|dtype: 'variant'"
 
     def __init__(self, device: str) -> None:
         super().__init__()
