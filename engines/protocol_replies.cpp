@@ -41,7 +41,6 @@ void expect_parts(const char* what, size_t count, size_t expected) {
 }
 
 void check_parts(const Reply& reply, const Case& c) {
-  if (reply.status == Status::kRefused) reject("only a query can be refused");
   if (reply.status != Status::kOk) return;
   expect_parts("outputs", reply.outputs.size(), c.outputs.size());
   size_t answered = 0;

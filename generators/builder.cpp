@@ -15,6 +15,7 @@ constexpr size_t kMostStepsPerStatement = 6000;
 
 bool Builder::attempt(const std::function<void()>& step) {
   const Interpreter::Mark before = run_.mark();
+  const int64_t work = run_.tape().work();
   const size_t inputs = case_.inputs.size();
   const size_t statements = open_.size();
   const size_t visible = visible_.size();
@@ -33,6 +34,7 @@ bool Builder::attempt(const std::function<void()>& step) {
   } catch (const InvalidCase&) {  // NOLINT(bugprone-empty-catch): undone like any other failed step
   }
   run_.rollback(before);
+  run_.tape().work() = work;
   case_.inputs.resize(inputs);
   open_.resize(statements);
   visible_.resize(visible);
@@ -103,15 +105,15 @@ Block Builder::block(const Statement& owner, const std::function<ValueIds(const 
 
   ++depth_;
   Block result;
-  if (owner.kind != Statement::Kind::kIf) {
-    loops_.push_back({result.parameters.emplace_back(case_.fresh('i')), owner.trips});
-    run_.bind_index(loops_.back().id, 0);
-    for (const ValueId initial : std::span(owner.operands).subspan(owner.conditions())) {
-      visible_.push_back(result.parameters.emplace_back(case_.fresh('v')));
-      run_.bind_carried(visible_.back(), run_.value(initial));
-    }
-  }
   try {
+    if (owner.kind != Statement::Kind::kIf) {
+      loops_.push_back({result.parameters.emplace_back(case_.fresh('i')), owner.trips});
+      run_.bind_index(loops_.back().id, 0);
+      for (const ValueId initial : std::span(owner.operands).subspan(owner.conditions())) {
+        visible_.push_back(result.parameters.emplace_back(case_.fresh('v')));
+        run_.bind_carried(visible_.back(), run_.value(initial));
+      }
+    }
     result.yields = fill(result);
   } catch (const InvalidCase&) {
     leave();

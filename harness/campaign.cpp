@@ -110,9 +110,8 @@ class Run {
     turn_.notify_all();
   }
 
-  bool is_spent() const {
+  bool must_stop() const {
     return error_ || interrupted() ||
-           (campaign_.cases && next_ * value_sets_ >= *campaign_.cases) ||
            (campaign_.seconds && elapsed() - budget_began_ >= *campaign_.seconds) ||
            (campaign_.failures && summary_.with(Outcome::kFail) >= *campaign_.failures);
   }
@@ -125,7 +124,8 @@ class Run {
   std::optional<uint64_t> take() {
     std::unique_lock lock(mutex_);
     turn_.wait(lock, [&] { return error_ || (ready_ && (!starts_batch() || in_flight_ == 0)); });
-    if (is_spent()) return std::nullopt;
+    if (must_stop() || (campaign_.cases && next_ * value_sets_ >= *campaign_.cases))
+      return std::nullopt;
     if (starts_batch()) steer();
     ++in_flight_;
     turn_.notify_all();
@@ -161,7 +161,9 @@ class Run {
     Met met;
     for (uint64_t set = 0; set < count; ++set) {
       const uint64_t number = program * value_sets_ + set;
-      const bool audited = campaign_.audit_every > 0 && (done + set) % campaign_.audit_every == 0;
+      // Shifted, so that it is not the same value set of every program.
+      const uint64_t place = done + set + (value_sets_ > 1 ? position : 0);
+      const bool audited = campaign_.audit_every > 0 && place % campaign_.audit_every == 0;
       Case c = set == 0 ? first : revalued(first, policy_, campaign_.seed, number);
       const Verdict verdict = settle(examiner, c, number, audited, met);
       const std::scoped_lock lock(mutex_);
@@ -171,19 +173,21 @@ class Run {
         const std::string file = store_.save_case("oracle-faults", c, campaign_.seed, number);
         campaign_.on_notice(fmt::format("BUG IN GRADFUZZ: {} ({})", verdict.oracle_fault, file));
       }
+      if (must_stop()) break;
     }
   }
 
   /// Where each step of a reduction costs a compilation or a new worker, a failure counts as a
-  /// finding that this program has had, or that any such case would be a variant of.
+  /// finding that this program has had, or whose culprits it needs and whose triggers it has.
   std::optional<std::string> explanation(const Examiner& examiner, const Case& c,
                                          const Defect& defect, const Met& met) const {
-    if (met.contains(defect.kind)) return met.at(defect.kind);
     const bool ends_worker =
         defect.kind == Defect::Kind::kCrash || defect.kind == Defect::Kind::kHang;
     if (!ends_worker && !examiner.engine().info().compiles) return std::nullopt;
-    const auto found = std::ranges::find_if(
-        seen_, [&](const Identity& identity) { return identity.covers(c, defect.kind); });
+    if (met.contains(defect.kind)) return met.at(defect.kind);
+    const auto found = std::ranges::find_if(seen_, [&](const Identity& identity) {
+      return identity.covers(c, defect.kind) && passes_without(examiner, c, identity.culprits);
+    });
     return found == seen_.end() ? std::nullopt : std::optional(found->id());
   }
 
@@ -200,6 +204,7 @@ class Run {
     if (const auto earlier = explanation(examiner, c, *verdict.defect, met)) {
       const std::scoped_lock lock(mutex_);
       ++summary_.findings.at(*earlier).hits;
+      met[verdict.defect->kind] = *earlier;
     } else if (const auto id = follow_up(examiner, c, *verdict.defect, number)) {
       met[verdict.defect->kind] = *id;
     } else {
@@ -249,8 +254,11 @@ class Run {
     }
     const Claim claim =
         claim_for(finding.minimized, finding.defect, campaign_.timeout, finding.flaky);
-    const Store::Saved files =
-        store_.save(finding, engine, examiner.engine().reproducer(finding.minimized, claim));
+    // A worker cannot spell what it no longer declares.
+    const Reproducer reproducer = lacking(finding.minimized, engine).empty()
+                                      ? examiner.engine().reproducer(finding.minimized, claim)
+                                      : Reproducer{"repro.txt", claim.summary + "\n"};
+    const Store::Saved files = store_.save(finding, engine, reproducer);
     lock.lock();
     kept.finding = std::move(finding);
     kept.files = files;

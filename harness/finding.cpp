@@ -5,6 +5,7 @@
 
 #include "harness/reducer/passes.h"
 #include "harness/reducer/refit.h"
+#include "ops/edit.h"
 #include "ops/error.h"
 
 namespace gradfuzz {
@@ -100,17 +101,28 @@ std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
   const Trace trace(failing);
   const StillFails fails_once = fails_like(examiner, defect, false);
   Finding finding{.original = failing, .defect = defect};
-  finding.flaky = !fails_once(trace) || !fails_once(trace) ||
-                  (defect.has_element() && !(fails_once(trace) && fails_once(trace)));
+  for (int run = 0; run < (defect.has_element() ? 4 : 2) && !finding.flaky; ++run)
+    finding.flaky = !fails_once(trace);
   if (finding.flaky && defect.kind == Kind::kHang) return std::nullopt;
 
-  const StillFails still_fails = fails_like(examiner, defect, finding.flaky);
-  finding.minimized = reduce_case(failing, still_fails);
-  const int runs = defect.kind == Kind::kHang ? 1 : kFlakyRuns;
-  if (auto confirmed =
-          recurrence(examiner, Trace(finding.minimized), defect, Effort::kSuspects, runs)) {
+  const auto reduces = [&](const StillFails& still_fails) {
+    finding.minimized = reduce_case(failing, still_fails);
+    const int runs = defect.kind == Kind::kHang ? 1 : kFlakyRuns;
+    auto confirmed =
+        recurrence(examiner, Trace(finding.minimized), defect, Effort::kSuspects, runs);
+    if (!confirmed) return false;
     finding.defect = std::move(*confirmed);
     finding.identity = identify(finding.minimized, finding.defect.kind, still_fails);
+    return true;
+  };
+  // A reduction can drift to a case that fails only after the earlier ones in the same worker.
+  const StillFails fails_afresh = [&](const Trace& candidate) {
+    if (!fails_once(candidate)) return false;
+    examiner.engine().restart();
+    return fails_once(candidate);
+  };
+  if (reduces(fails_like(examiner, defect, finding.flaky)) ||
+      (!finding.flaky && defect.kind != Kind::kHang && reduces(fails_afresh))) {
     return finding;
   }
   // The reduction drifted, or the failure does not come back, so the case is kept as it was.
@@ -119,6 +131,31 @@ std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
   finding.minimized = failing;
   finding.identity = {.kind = defect.kind, .triggers = {"not-reduced"}};
   return finding;
+}
+
+bool passes_without(const Examiner& examiner, const Case& c, const std::vector<std::string>& ops) {
+  const auto is_one = [&](const Statement& statement) {
+    return !statement.is_control() && std::ranges::count(ops, statement.op->name) > 0;
+  };
+  Case rest = c;
+  rest.statements.clear();
+  step_through(c, [&](const Interpreter& run, size_t done) {
+    if (done == 0) return;
+    const Statement& statement = c.statements[done - 1];
+    if (!is_one(statement)) return rest.statements.push_back(statement);
+    for (const ValueId id : statement.results) {
+      const ValueId input = add_input(rest, run.array(id), run.is_tracked(id));
+      rest.statements.push_back(Statement::call(op_named("clone"), {input}, {id}));
+    }
+  });
+  bool is_left = false;
+  for_each_statement(rest.statements,
+                     [&](const Statement& statement) { is_left |= is_one(statement); });
+  try {
+    return !is_left && examiner.judge(rest, Effort::kQuick).outcome == Outcome::kPass;
+  } catch (const InvalidCase&) {
+    return false;
+  }
 }
 
 void confirm_afresh(const Examiner& examiner, Finding& finding) {

@@ -30,6 +30,9 @@ struct Finding {
 std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
                                 const Defect& defect);
 
+/// Whether the case passes once the results of these ops are inputs. False if that cannot be tried.
+bool passes_without(const Examiner& examiner, const Case& c, const std::vector<std::string>& ops);
+
 // A campaign does these two once for each identity.
 
 /// Runs the minimized case in a fresh worker, and marks the finding flaky if it passes there.

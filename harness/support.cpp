@@ -83,7 +83,17 @@ fs::path Support::save(const fs::path& folder) const {
 }
 
 bool is_older(const std::string& version, const std::string& other) {
-  return strverscmp(version.c_str(), other.c_str()) < 0;
+  const auto parts = [](const std::string& text) {
+    std::string release = text.substr(0, text.find_first_not_of("0123456789."));
+    std::string rest = text.substr(release.size(), text.find('+') - release.size());
+    if (release.ends_with('.')) release.pop_back();
+    // Any other ending marks a pre-release, which comes before the release itself.
+    return std::pair(release, rest.empty() || rest.starts_with("post") ? "~" + rest : rest);
+  };
+  const auto [release, rest] = parts(version);
+  const auto [other_release, other_rest] = parts(other);
+  return release != other_release ? strverscmp(release.c_str(), other_release.c_str()) < 0
+                                  : strverscmp(rest.c_str(), other_rest.c_str()) < 0;
 }
 
 std::vector<Support> support_records(const fs::path& folder, const EngineInfo& engine) {

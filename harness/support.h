@@ -44,7 +44,7 @@ inline std::string form_of(const Op& op, bool in_place) { return op.name + (in_p
 /// Throws InvalidCase, with the file's name, if one cannot be read.
 std::vector<Support> support_records(const std::filesystem::path& folder, const EngineInfo& engine);
 
-/// By the numbers in them, so that 2.9 is older than 2.10.
+/// By the numbers in them, so that 2.9 is older than 2.10rc1, and that than 2.10.
 bool is_older(const std::string& version, const std::string& other);
 
 /// The policy without what the engine lacks. Glue that was never probed is left as it is.

@@ -15,14 +15,15 @@ class SupportSurvey {
 
   bool is_on_record() const { return accepted_ || stored_; }
   Support take(const Policy& policy, Engine& engine) const;
-  /// What the last older version had, or what the corpus expects of this one, and is now gone. A
+  /// What an older version had, or what the corpus expects of this one, and is now gone. A
   /// loss is known once the corpus's record of this version has it.
   std::vector<Sighting> losses(const Policy& policy, Engine& engine, const Support& now) const;
 
  private:
   std::optional<Support> accepted_;
   std::optional<Support> stored_;
-  std::optional<Support> older_;
+  /// For each form its newest older record, and the corpus's newest older record whole.
+  std::vector<Support> older_;
 };
 
 }  // namespace gradfuzz

@@ -95,6 +95,8 @@ class Tape {
   NodeId apply(NodeId operand, const Jet& jet);
   /// Counts work against its limit. A rollback gives none back.
   void spend(int64_t work);
+  /// What has been spent. A rollback leaves it, so only a generator that drops a draw sets it back.
+  int64_t& work() { return work_; }
   void rely_on(Margin margin) { margins_.push_back(margin); }
 
   Mark mark() const { return {nodes_.size(), jets_.size(), margins_.size(), hazards_}; }

@@ -103,13 +103,14 @@ class Checker {
     json["invalid"] = invalid;
     print_result(options_, json, text);
     if (!invalid.empty()) return kWrongUsage;
-    if (any_with(kFail)) return kFound;
-    return any_with(kPass) ? kFine : give_up(kNothingCompared);
+    if (engines_with(kFail) > 0) return kFound;
+    return engines_with(kPass) == std::ssize(counts_) ? kFine : give_up(kNothingCompared);
   }
 
  private:
-  bool any_with(Outcome outcome) const {
-    return std::ranges::any_of(counts_, [&](const Summary& one) { return one.with(outcome) > 0; });
+  int64_t engines_with(Outcome outcome) const {
+    return std::ranges::count_if(counts_,
+                                 [&](const Summary& one) { return one.with(outcome) > 0; });
   }
 
   const Options& options_;

@@ -88,6 +88,12 @@ std::vector<EngineChoice> Options::engine_choices() const {
       own.pythons = {pythons[std::min(in_python++, pythons.size() - 1)]};
     choices.push_back(own.engine_choice());
   }
+  if (!worker.empty() && std::ranges::count(choices, worker, &EngineChoice::worker) == 0)
+    throw UsageError("--worker: among several engines it serves one with a name of your own");
+  if (!fault.empty() && std::ranges::all_of(choices, [](const EngineChoice& choice) {
+        return choice.hello.options.empty();
+      }))
+    throw UsageError("--fault: none of the engines has planted faults");
   if (pythons.size() > std::min<size_t>(in_python, 1) && pythons.size() != in_python) {
     throw UsageError(
         fmt::format("--python: it is given {} times, and {} of the engines run in Python",

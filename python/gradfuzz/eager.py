@@ -31,7 +31,7 @@ class EagerAdapter(Adapter):
             if any(query.kind == "backward" for query in case.queries):
                 self.release([values[given.name] for given in givens if given.differentiated])
         except Exception as error:
-            reply.fail_program(self.classify(error))
+            reply.fail_program(self.classify(error), may_refuse=self.compiles)
         return reply
 
     def _answer_queries(self, case: Case, values: Values, reply: Reply) -> bool:

@@ -40,9 +40,9 @@ class Reply:
     def set_given(self, arrays: list[Array]) -> None:
         self.message["given"] = [self._put(array) for array in arrays]
 
-    def fail_program(self, failure: Failure) -> None:
-        # Only a backward pass can be refused.
-        status = "error" if failure.status == "refused" else failure.status
+    def fail_program(self, failure: Failure, may_refuse: bool = False) -> None:
+        """Only a backward pass can be refused, which a compiler may make with the program."""
+        status = "error" if failure.status == "refused" and not may_refuse else failure.status
         self.message.update(status=status, message=failure.message, spoiled=failure.spoiled)
 
     def fail_query(self, failure: Failure) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
 import os
 import signal
@@ -9,6 +10,8 @@ import socket
 from typing import Any, Callable, Tuple, Union
 
 from . import channel
+
+_SET_PARENT_DEATH_SIGNAL = 1
 
 Answer = Tuple[Any, Union[bytes, bytearray]]
 
@@ -33,6 +36,8 @@ class Understudy:
         if process == 0:
             try:
                 ours.close()
+                # A fork loses this, and a child that hangs would then outlive the worker.
+                ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
                 serve(theirs, self._answer)
             finally:
                 os._exit(0)

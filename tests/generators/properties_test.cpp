@@ -5,14 +5,17 @@
 #include <set>
 #include <sstream>
 
+#include "generators/builder.h"
 #include "generators/cases.h"
 #include "generators/generate.h"
 #include "harness/identity.h"
 #include "ops/case_json.h"
 #include "ops/features.h"
+#include "ops/limits.h"
 #include "ops/rewrites.h"
 #include "ops/show.h"
 #include "oracles/exact.h"
+#include "tests/support/sketch.h"
 
 namespace gradfuzz {
 
@@ -92,6 +95,22 @@ TEST(Generated, ACaseDependsOnlyOnItsSeedAndNumber) {
   EXPECT_NE(case_to_text(generate(policy, 3, 42)), first);
   EXPECT_NE(case_to_text(generate(policy, 4, 41)), first);
   EXPECT_EQ(case_to_text(generate(policy, 3, 41)), first);
+}
+
+TEST(Generated, ADrawThatRunsOutOfWorkIsUndoneWhole) {
+  const Policy policy;
+  Dice dice{rc::Random(1)};
+  const Plan plan(policy, dice);
+  Builder b(plan, dice);
+  const ValueId x = b.glue("neg", {b.input(Array::filled(DType::kF64, {2}, 1), true)});
+  const Statement loop{.kind = Statement::Kind::kFor, .operands = {x}, .trips = 1};
+  EXPECT_FALSE(b.attempt([&] {
+    const_cast<Tape&>(b.run().tape()).work() = limits::kWork;
+    b.block(loop, [&](const Block&) { return ValueIds{x}; });
+  }));
+  EXPECT_EQ(b.depth(), 0);
+  EXPECT_TRUE(b.attempt([&] { b.glue("neg", {x}); }));
+  EXPECT_EQ(rejection(b.finish()), "");
 }
 
 TEST(Generated, TheDefaultMixHasEveryOpAndFeature) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "harness/files.h"
+#include "harness/support.h"
 #include "ops/features.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
@@ -134,6 +135,12 @@ TEST_F(Campaigns, SupportThatANewerVersionLostIsAFindingUntilItIsOnRecord) {
   info.version = "2.8";
   EXPECT_EQ(run(without_erf).findings.size(), 0U);
 
+  // A record of other ops in between must not hide the loss.
+  info.version = "2.10rc1";
+  Support partial = Support::of(info);
+  partial.forms["cos"] = {};
+  partial.save(folder / "out");
+
   info.version = "2.10";
   const Summary newer = run(without_erf);
   const Identity lost{Defect::Kind::kLostSupport, {"erf"}, {"reverse"}};
@@ -141,6 +148,34 @@ TEST_F(Campaigns, SupportThatANewerVersionLostIsAFindingUntilItIsOnRecord) {
   EXPECT_TRUE(uses_op(load_case(newer.findings.at(lost.id()).files.case_file), "erf"));
   fs::copy(folder / "out" / "support", folder / "corpus" / "support");
   EXPECT_EQ(run(without_erf).findings.at(lost.id()).novelty, Novelty::kKnown);
+}
+
+TEST_F(Campaigns, AnOpThatIsNoLongerDeclaredIsLostToo) {
+  run([](const Case&, Reply&) {});
+  info.version += ".post1";
+  info.ops.erase("erf");
+  const Summary summary = run([](const Case&, Reply&) {});
+  EXPECT_EQ(summary.findings.begin()->second.finding.identity.text(),
+            "lost-support in erf (reverse)");
+  EXPECT_EQ(summary.cases(), 60);
+}
+
+TEST_F(Campaigns, ACrashIsPutDownToAnOpOnlyIfItGoesWithThatOp) {
+  Sketch s;
+  const Case c = s.asking(Mode::kReverse, {s.call("cos", {s.call("erf", {s.input({}, {1})})})});
+  const auto examiner = examiner_of([](const Case& asked, Reply& reply) {
+    if (uses_op(asked, "cos")) reply = {.status = Status::kCrash};
+  });
+  EXPECT_TRUE(passes_without(*examiner, c, {"cos"}));
+  EXPECT_FALSE(passes_without(*examiner, c, {"erf"}));
+}
+
+TEST(Versions, APreReleaseComesBeforeItsRelease) {
+  const std::vector<std::string> rising = {"2.9.1",  "2.10.0a0",     "2.10.0rc1",
+                                           "2.10.0", "2.10.0.post1", "2.10.1"};
+  for (size_t i = 1; i < rising.size(); ++i)
+    EXPECT_TRUE(is_older(rising[i - 1], rising[i]) && !is_older(rising[i], rising[i - 1])) << i;
+  EXPECT_FALSE(is_older("2.10.0+cpu", "2.10.0"));
 }
 
 TEST_F(Campaigns, AnEngineThatCompilesGetsManyValueSetsAndIsProbedOnce) {

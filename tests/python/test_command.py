@@ -107,6 +107,7 @@ def test_shards_split_the_cases(run):
         (["fuzz", "--fault", "none-such"], "unknown fault"),
         (["fuzz", "--engine", "native,libtorch"], "take several engines"),
         (["check", "a.json", "--engine", "native,native"], "each engine once"),
+        (["kinks", "--engine", "native,libtorch", "--worker", "mine"], "a name of your own"),
         (["check", "missing.json"], "missing.json: no such file"),
         (["reduce", str(SINC / "case.json")], "nothing to reduce"),
     ],

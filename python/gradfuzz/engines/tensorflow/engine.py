@@ -28,7 +28,7 @@ class TensorFlow(NumpyAdapter, EagerAdapter):
         r"|Could not find device for node|No OpKernel was registered|not in the list of allowed"
         r"|not in list of allowed|do not yet support|does not support|only supports"
     )
-    # After the second, forward mode through a loop fails in cases where it otherwise would not.
+    # The second also comes of having traced many loops, which a new worker tells apart.
     spoiled = r"CUDA_ERROR|dtype: 'variant'"
 
     def __init__(self, device: str) -> None:
