@@ -110,6 +110,10 @@ std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
     const int runs = defect.kind == Kind::kHang ? 1 : kFlakyRuns;
     auto confirmed =
         recurrence(examiner, Trace(finding.minimized), defect, Effort::kSuspects, runs);
+    if (!confirmed && defect.kind != Kind::kHang) {
+      examiner.engine().restart();
+      confirmed = recurrence(examiner, Trace(finding.minimized), defect, Effort::kSuspects, 1);
+    }
     if (!confirmed) return false;
     finding.defect = std::move(*confirmed);
     finding.identity = identify(finding.minimized, finding.defect.kind, still_fails);

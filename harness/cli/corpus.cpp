@@ -40,6 +40,18 @@ std::string_view status_of(const CorpusEntry& entry, const EngineInfo& engine, O
   return expected->outcome == outcome ? "expected" : "changed";
 }
 
+/// A bug that comes and goes must not be called fixed, so one pass is not enough.
+Verdict replay(const Examiner& examiner, const CorpusEntry& entry, const Case& c) {
+  constexpr int kRunsToCallItFixed = 20;
+  Verdict verdict = examiner.judge(c, Effort::kAll);
+  const auto looks_fixed = [&] {
+    return status_of(entry, examiner.engine().info(), verdict.outcome) == "fixed";
+  };
+  for (int run = 1; run < kRunsToCallItFixed && looks_fixed(); ++run)
+    verdict = examiner.judge(c, Effort::kSuspects);
+  return verdict;
+}
+
 ExitStatus add_same_bug(const Options& options, const Examiner& examiner, const Case& given) {
   Corpus corpus(options.corpus_folder());
   const EngineInfo& engine = examiner.engine().info();
@@ -74,7 +86,7 @@ ExitStatus replay_corpus(const Options& options) {
   for (CorpusEntry& entry : corpus.entries()) {
     if (!options.all && !entry.concerns(engine.name)) continue;
     const Case c = fitted(load_case(entry.case_file()), engine);
-    const Verdict verdict = examiner.judge(c, Effort::kAll);
+    const Verdict verdict = replay(examiner, entry, c);
     const std::string_view status = status_of(entry, engine, verdict.outcome);
     alarms += verdict.outcome == Outcome::kFail && status != name_of(Novelty::kKnown) ? 1 : 0;
     judged += verdict.outcome == Outcome::kPass || verdict.outcome == Outcome::kFail ? 1 : 0;

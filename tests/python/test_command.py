@@ -29,7 +29,9 @@ def script(path, text):
 
 def test_the_readme_command_shows_known_bugs_in_pytorch(run, tmp_path):
     readme = (ROOT / "README.md").read_text().splitlines()
-    arguments = shlex.split(next(line for line in readme if line.startswith("./run fuzz")))[1:]
+    arguments = shlex.split(
+        next(line for line in readme if line.startswith("./run fuzz")), comments=True
+    )[1:]
     summary = run(*arguments, "--python", sys.executable, "--json")
     counts = [summary[key] for key in ("passed", "failed", "inconclusive", "unsupported")]
     assert summary["cases"] == sum(counts)
@@ -211,7 +213,7 @@ def test_conform_says_what_is_wrong_with_a_worker(run, gradfuzz, tmp_path):
         "write(inner, request)", """write(inner, request.replace(b'"erfc"', b'"erf" '))"""
     ).replace("write(outer, reply)", """write(outer, reply.replace(b'"sinh"', b'"sinn"'))""")
     rules = run("conform", "--worker", script(tmp_path / "worker", source), "--json", status=1)
-    hello, mapping = (rule for rule in rules["rules"] if rule["result"] == "WRONG")
+    hello, mapping, _in_place = (rule for rule in rules["rules"] if rule["result"] == "WRONG")
     assert '`ops` has "sinn"' in hello["detail"]
     assert mapping["rule"] == "The mapping of erfc gives its values"
     assert "and should be" in mapping["detail"]
