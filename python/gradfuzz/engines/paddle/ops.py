@@ -8,24 +8,16 @@ import paddle
 import paddle.nn.functional as F
 
 from ...adapter import Tensor
-from ...op_table import Attributes, Derived, Either, Limit, OpTable, Template, scaled
+from ...op_table import Derived, Limit, OpTable, Template, scaled
 from .. import shapes
-from ..limits import NO_AXIS_OF_SCALAR, NO_DILATED_POOLING
-from ..shapes import crop, growth, overhang
+from ..limits import NO_AXIS_OF_SCALAR
+from ..shapes import crop, growth
+from . import layers, losses, structure
 
 
 def pad(x: Tensor, widths: list[int], value: float) -> Tensor:
     """F.pad takes no negative width, and with a pair for each axis starts at the first."""
     return F.pad(crop(x, widths), [n for pair in growth(x.ndim, widths) for n in pair], value=value)
-
-
-def statistics(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Running statistics, which training updates and nothing reads."""
-    return paddle.zeros([x.shape[1]], x.dtype), paddle.ones([x.shape[1]], x.dtype)
-
-
-def flat(x: Tensor) -> Tensor:
-    return x if x is None or x.ndim == 1 else x.reshape([-1])
 
 
 def replaced(x: Tensor, source: Tensor) -> Tensor:
@@ -44,6 +36,7 @@ _UNARY = (
     *("neg", "abs", "floor", "sqrt", "rsqrt", "reciprocal", "square", "exp", "logit", "sinc"),
     *("log", "log2", "log10", "log1p", "sin", "cos", "tan", "asin", "acos", "atan"),
     *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+    *("ceil", "round", "trunc", "frac", "erfinv", "lgamma", "digamma"),
 )
 
 # These are `paddle.f(x, ...)`, and in place `x.f_(...)`. Each has its f and the other arguments.
@@ -51,7 +44,7 @@ _METHODS = {
     **{name: (name, "") for name in _UNARY},
     "mul": ("multiply", "{1}"),
     "div": ("divide", "{1}"),
-    "hypot": ("hypot", "{1}"),
+    **{name: (name, "{1}") for name in ("hypot", "copysign", "remainder")},
     "add_scalar": ("scale", "bias={other}"),
     "mul_scalar": ("scale", "{other}"),
     "pow_scalar": ("pow", "{exponent}"),
@@ -60,11 +53,14 @@ _METHODS = {
     "masked_fill": ("masked_fill", "{1}, {value}"),
     "cumsum": ("cumsum", "axis={dim}"),
     "cumprod": ("cumprod", "dim={dim}"),
-    "addmm": ("addmm", "{1}, {2}, beta={beta}, alpha={alpha}"),
+    **{name: (name, "{1}, {2}, beta={beta}, alpha={alpha}") for name in ("addmm", "baddbmm")},
     "tril": ("tril", "{diagonal}"),
     "triu": ("triu", "{diagonal}"),
     "scatter": ("put_along_axis", "{1}, {2}, {dim}, broadcast=False"),
     "scatter_add": ("put_along_axis", "{1}, {2}, {dim}, 'add', broadcast=False"),
+    "index_fill": ("index_fill", "{1}, {dim}, {value}"),
+    "index_put": ("index_put", "({1}, {2}), {3}, {accumulate}"),
+    "masked_scatter": ("masked_scatter", "{1}, {2}"),
 }
 # These are `F.op(x, ...)`, and in place `F.op_(x, ...)`.
 _ACTIVATIONS = {
@@ -75,7 +71,7 @@ _ACTIVATIONS = {
 }
 _BINARY = {
     **{op: op for op in ("pow", "maximum", "minimum", "atan2", "logaddexp", "matmul", "outer")},
-    **{op: op for op in ("logical_and", "logical_or")},
+    **{op: op for op in ("logical_and", "logical_or", "ldexp", "fmax", "fmin")},
     "gt": "greater_than",
     "ge": "greater_equal",
     "lt": "less_than",
@@ -84,10 +80,6 @@ _BINARY = {
     "ne": "not_equal",
 }
 _AXES = "{0}, axis={axis_list}, keepdim={keepdim}"
-_CONVOLUTION = (
-    "{0}, {1}, {2}, stride={stride}, padding={padding}, dilation={dilation}, groups={groups}"
-)
-_POOL = "{0}, {kernel_size}, stride={stride}, padding={padding}, ceil_mode={ceil_mode}"
 
 _OPS: dict[str, Template] = {
     **{op: f"paddle.{f}({{0}}{rest and ', '}{rest})" for op, (f, rest) in _METHODS.items()},
@@ -95,6 +87,11 @@ _OPS: dict[str, Template] = {
     **{op: f"paddle.{name}({{0}}, {{1}})" for op, name in _BINARY.items()},
     **{op: f"paddle.{op}({{0}})" for op in ("sign", "expm1", "erf", "logical_not", "clone")},
     **{op: f"F.{op}({{0}})" for op in ("sigmoid", "silu", "mish", "softsign", "selu", "hardswish")},
+    **{op: f"paddle.{op}({{0}})" for op in ("i0", "i0e", "i1", "i1e")},
+    **{op: f"F.{op}({{0}})" for op in ("relu6", "tanhshrink")},
+    **{op: f"F.{op}({{0}}, {{lambd}})" for op in ("hardshrink", "softshrink")},
+    "threshold": "F.thresholded_relu({0}, {threshold}, {value})",
+    "polygamma": "paddle.polygamma({0}, {n})",
     "add": scaled("paddle.add({0}, {1})", "paddle.add({0}, {alpha} * {1})"),
     "sub": scaled("paddle.subtract({0}, {1})", "paddle.subtract({0}, {alpha} * {1})"),
     "logsigmoid": "F.log_sigmoid({0})",
@@ -110,19 +107,10 @@ _OPS: dict[str, Template] = {
     **{op: f"paddle.{op}({_AXES}, unbiased={{unbiased}})" for op in ("var", "std")},
     "vector_norm": f"paddle.linalg.vector_norm({_AXES}, p={{ord}})",
     "logcumsumexp": "paddle.logcumsumexp({0}, axis={dim})",
-    "cummax": "paddle.cummax({0}, axis={dim})[0]",
+    **{op: f"paddle.{op}({{0}}, axis={{dim}})[0]" for op in ("cummax", "cummin")},
     **{op: f"F.{op}({{0}}, axis={{dim}})" for op in ("softmax", "log_softmax")},
     "linear": "F.linear({0}, {1}.transpose([1, 0]), {2})",
     "cholesky": "paddle.linalg.cholesky({0})",
-    **{op: f"F.{op}({_CONVOLUTION})" for op in ("conv1d", "conv2d")},
-    **{op: f"F.{op}({_POOL})" for op in ("max_pool1d", "max_pool2d")},
-    **{op: f"F.{op}({_POOL}, exclusive={{exclusive}})" for op in ("avg_pool1d", "avg_pool2d")},
-    "layer_norm": "F.layer_norm({0}, {normalized_shape}, flat({1}), flat({2}), epsilon={eps})",
-    "batch_norm": Either(
-        lambda call: call.operands[1] is None,
-        "F.batch_norm({0}, *statistics({0}), {3}, {4}, training=True, epsilon={eps})",
-        "F.batch_norm({0}, {1}, {2}, {3}, {4}, training=False, epsilon={eps})",
-    ),
     "unsqueeze": "{0}.unsqueeze({dim})",
     "squeeze": "{0}.squeeze({dim})",
     "select": "{0}[{selected}]",
@@ -152,6 +140,9 @@ _OPS: dict[str, Template] = {
     "index_select": "paddle.index_select({0}, {1}, {dim})",
     "index_add": "paddle.index_add({0}, {1}, {dim}, {alpha} * {2})",
     "put": "put({0}, {1}, {2}, {accumulate})",
+    **layers.OPS,
+    **losses.OPS,
+    **structure.OPS,
 }
 
 _IN_PLACE_OPS: dict[str, Template] = {
@@ -160,54 +151,47 @@ _IN_PLACE_OPS: dict[str, Template] = {
     "add": scaled("{0}.add_({1})", "{0}.add_({alpha} * {1})"),
     "sub": scaled("{0}.subtract_({1})", "{0}.subtract_({alpha} * {1})"),
     "sigmoid": "{0}.sigmoid_()",
+    "threshold": "F.thresholded_relu_({0}, {threshold}, {value})",
+    "scatter_reduce": (
+        "{0}.put_along_axis_({1}, {2}, {dim}, {reducer}, {include_self}, broadcast=False)"
+    ),
     "index_add": "{0}.index_add_({1}, {dim}, {alpha} * {2})",
     "fill": "{0}.fill_({value})",
     "copy": "operator.setitem({0}, ..., {1})",
 }
 
 
-def _drops_a_window(operands: list[Tensor], attributes: Attributes) -> bool:
-    """Whether ceil mode gives a window that starts in the padding, which only PyTorch drops."""
-    sizes = operands[0].shape[2:]
-    axes = zip(sizes, attributes["kernel_size"], attributes["stride"], attributes["padding"])
-    return attributes["ceil_mode"] and any(
-        (size + 2 * padding - kernel) % stride and not overhang(size, kernel, stride, padding)
-        for size, kernel, stride, padding in axes
-    )
-
-
 _LIMITS = [
     NO_AXIS_OF_SCALAR._replace(ops=("cumprod",)),
-    Limit(
-        ("layer_norm",),
-        lambda operands, given: len(given["normalized_shape"]) == len(operands[0].shape),
-        "a layer norm of all axes",
-    ),
     Limit(("addmm",), lambda operands, _: operands[0].ndim == 0, "a 0-d input in addmm"),
-    Limit(("layer_norm",), lambda _, given: given["eps"] > 0.001, "an epsilon above 0.001"),
-    NO_DILATED_POOLING,
-    Limit(
-        ("max_pool1d", "max_pool2d", "avg_pool1d", "avg_pool2d"),
-        _drops_a_window,
-        "a ceil mode that drops a window",
-    ),
     Limit(
         ("reshape",),
         lambda _, attributes: 0 in attributes["shape"],
         "a size of 0 in reshape, where it means the operand's size",
     ),
+    *layers.LIMITS,
+    *losses.LIMITS,
+    *structure.LIMITS,
 ]
 
 
 def table(in_place: bool) -> OpTable:
     return OpTable(
-        namespace={**vars(shapes), **globals(), "operator": operator, "paddle": paddle},
+        namespace={
+            **vars(shapes),
+            **vars(layers),
+            **vars(structure),
+            **globals(),
+            "operator": operator,
+            "paddle": paddle,
+        },
         ops=_OPS,
         in_place_ops=_IN_PLACE_OPS if in_place else {},
         derived={
             "axis_list": Derived(lambda attributes: attributes["dim"] or None),
             "unbiased": Derived(lambda attributes: attributes["correction"] == 1),
-            "exclusive": Derived(lambda attributes: not attributes["count_include_pad"]),
+            **layers.DERIVED,
+            **structure.DERIVED,
         },
         implied={"alpha": 1, "beta": 1, "groups": 1, "keepdim": False, "ceil_mode": False},
         limits=_LIMITS,

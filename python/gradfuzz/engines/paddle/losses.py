@@ -1,0 +1,65 @@
+"""Losses and distances as Paddle's own calls."""
+
+from __future__ import annotations
+
+from ...op_table import Limit, Template
+
+# Each is `F.f(..., reduction=...)`, and has its f and the other arguments.
+_LOSSES = {
+    **{op: (op, "{0}, {1}") for op in ("mse_loss", "l1_loss", "soft_margin_loss")},
+    "smooth_l1_loss": ("smooth_l1_loss", "{0}, {1}, delta={beta}, is_huber=False"),
+    "huber_loss": ("smooth_l1_loss", "{0}, {1}, delta={delta}"),
+    "binary_cross_entropy": ("binary_cross_entropy", "{0}, {1}, {2}"),
+    "binary_cross_entropy_with_logits": (
+        "binary_cross_entropy_with_logits",
+        "{0}, {1}, {2}, pos_weight={3}",
+    ),
+    "cross_entropy": (
+        "cross_entropy",
+        "{0}, {1}, {2}, ignore_index={ignore_index}, axis=1, label_smoothing={label_smoothing}",
+    ),
+    "nll_loss": ("nll_loss", "{0}, {1}, {2}, ignore_index={ignore_index}"),
+    "kl_div": ("kl_div", "{0}, {1}, log_target={log_target}"),
+    "poisson_nll_loss": (
+        "poisson_nll_loss",
+        "{0}, {1}, log_input={log_input}, full={full}, epsilon={eps}",
+    ),
+    "gaussian_nll_loss": ("gaussian_nll_loss", "{0}, {1}, {2}, full={full}, epsilon={eps}"),
+    "margin_ranking_loss": ("margin_ranking_loss", "{0}, {1}, {2}, margin={margin}"),
+    "hinge_embedding_loss": ("hinge_embedding_loss", "{0}, {1}, margin={margin}"),
+    "cosine_embedding_loss": ("cosine_embedding_loss", "{0}, {1}, {2}, margin={margin}"),
+    "triplet_margin_loss": (
+        "triplet_margin_loss",
+        "{0}, {1}, {2}, margin={margin}, p={p}, epsilon={eps}, swap={swap}",
+    ),
+    "multi_margin_loss": ("multi_margin_loss", "{0}, {1}, p={p}, margin={margin}, weight={2}"),
+    "multilabel_soft_margin_loss": ("multi_label_soft_margin_loss", "{0}, {1}, {2}"),
+    "multilabel_margin_loss": ("multi_label_margin_loss", "{0}, {1}"),
+    # It takes logits, whatever the name of its parameter says.
+    "ctc_loss": (
+        "ctc_loss",
+        "{0}, {1}.astype('int32'), paddle.to_tensor({input_lengths})"
+        ", paddle.to_tensor({target_lengths}), blank={blank}",
+    ),
+}
+
+OPS: dict[str, Template] = {
+    **{op: f"F.{f}({rest}, reduction={{reduction}})" for op, (f, rest) in _LOSSES.items()},
+    "cosine_similarity": "F.cosine_similarity({0}, {1}, axis={dim}, eps={eps})",
+    "pairwise_distance": "F.pairwise_distance({0}, {1}, {p}, epsilon={eps}, keepdim={keepdim})",
+    **{op: f"paddle.{op}({{0}}, {{1}}, {{p}})" for op in ("cdist", "dist")},
+    "pdist": "paddle.pdist({0}, {p})",
+    "normalize": "F.normalize({0}, {p}, axis={dim}, epsilon={eps})",
+    "renorm": "paddle.renorm({0}, {p}, {dim}, {maxnorm})",
+}
+
+LIMITS = [
+    Limit(("smooth_l1_loss",), lambda _, given: given["beta"] == 0, "a beta of 0"),
+    Limit(
+        ("cross_entropy",),
+        lambda operands, given: (
+            given["label_smoothing"] and (operands[2] is not None or given["ignore_index"] >= 0)
+        ),
+        "label smoothing with an ignored class, or with a weight for each class's term",
+    ),
+]
