@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "ops/families/families.h"
 
@@ -184,6 +185,48 @@ void draw_pad(Draw& d) {
   d.set("value", d.coefficient());
 }
 
+Tensor rot90(const Call& c) {
+  const Ints& dims = c.integers("dims");
+  if (dims.size() != 2) reject("dims must name two axes");
+  const int64_t from = wrap_axis(dims[0], c[0].rank());
+  const int64_t to = wrap_axis(dims[1], c[0].rank());
+  if (from == to) reject("axis {} is given twice", to);
+  Axes order(c[0].rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[from], order[to]);
+  Tensor result = c[0];
+  for (int64_t turns = (c.integer("k") % 4 + 4) % 4; turns > 0; --turns) {
+    result = permuted(map_lanes(result, {to}, std::ranges::reverse), order);
+  }
+  return result;
+}
+
+void draw_rot90(Draw& d) {
+  const int64_t rank = std::ssize(d.operand({.min_rank = 2}));
+  Ints axes = d.distinct(2, rank);
+  for (int64_t& axis : axes) axis = d.maybe_from_end(axis, rank);
+  d.set("dims", axes);
+  d.set("k", d.integer(-3, 4));
+}
+
+Tensor diff(const Call& c) {
+  const int64_t axis = c.axis("dim");
+  const int64_t n = c.at_least("n", 1);
+  const int64_t size = c[0].shape[axis];
+  if (n > size) reject("n is {}, but the axis has size {}", n, size);
+  const Tensor differences = map_lanes(c[0], {axis}, [&](std::span<Scalar> lane) {
+    for (int64_t pass = 1; pass <= n; ++pass) {
+      for (int64_t i = 0; i + pass < size; ++i) lane[i] = lane[i + 1] - lane[i];
+    }
+  });
+  return sliced(differences, axis, 0, size - n);
+}
+
+void draw_diff(Draw& d) {
+  const Shape shape = d.operand({.min_rank = 1, .non_empty = true});
+  d.set("n", d.integer(1, std::clamp<int64_t>(shape[d.axis("dim", shape)] - 1, 1, 3)));
+}
+
 }  // namespace
 
 std::vector<Op> shape_ops() {
@@ -246,6 +289,16 @@ std::vector<Op> shape_ops() {
        .traits = kPointwise | kLinear,
        .draw = [](Draw& d) { d.broadcast_operand(d.operand({}), Domain::kAny, false); },
        .forward = [](const Call& c) { return broadcast_to(c[1], c[0].shape); }},
+      {.name = "rot90",
+       .attributes = {integer("k", 1), integers("dims", {0, 1})},
+       .traits = kLinear,
+       .draw = draw_rot90,
+       .forward = rot90},
+      {.name = "diff",
+       .attributes = {integer("n", 1), integer("dim")},
+       .traits = kLinear,
+       .draw = draw_diff,
+       .forward = diff},
   };
 }
 

@@ -224,6 +224,39 @@ void draw_unbind(Draw& d) {
   d.set("dim", d.maybe_from_end(shortest, std::ssize(shape)));
 }
 
+Tensor narrow(const Call& c) {
+  const int64_t axis = c.axis("dim");
+  const int64_t size = c[0].shape[axis];
+  const int64_t start = c.at_least("start", -size) + (c.integer("start") < 0 ? size : 0);
+  const int64_t length = c.at_least("length", 0);
+  if (start + length > size)
+    reject("{} elements from {} do not fit a size of {}", length, start, size);
+  return sliced(c[0], axis, start, length);
+}
+
+void draw_narrow(Draw& d) {
+  const Shape shape = d.operand(kHasElements);
+  const int64_t size = shape[d.axis("dim", shape)];
+  const int64_t start = d.integer(0, size - 1);
+  d.set("start", d.maybe_from_end(start, size));
+  d.set("length", d.chance(0.04) ? 0 : d.integer(1, size - start));
+}
+
+Tensor movedim(const Call& c) {
+  Axes order(c[0].rank());
+  std::iota(order.begin(), order.end(), 0);
+  const int64_t source = c.axis("source");
+  order.erase(order.begin() + source);
+  order.insert(order.begin() + c.axis("destination"), source);
+  return permuted(c[0], order);
+}
+
+void draw_movedim(Draw& d) {
+  const Shape shape = d.operand(kHasAxis);
+  d.axis("source", shape);
+  d.axis("destination", shape);
+}
+
 }  // namespace
 
 std::vector<Op> view_ops() {
@@ -259,6 +292,8 @@ std::vector<Op> view_ops() {
       // Frameworks forbid a recorded write to one of several views that an op returns.
       view("split", {integer("split_size", 1), dim}, draw_split, split, kMayAlias),
       view("unbind", {dim}, draw_unbind, unbind, kMayAlias),
+      view("narrow", {dim, integer("start"), integer("length", 1)}, draw_narrow, narrow),
+      view("movedim", {integer("source"), integer("destination")}, draw_movedim, movedim),
   };
 }
 
