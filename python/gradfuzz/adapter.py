@@ -25,7 +25,7 @@ ALL_MODES = (
 )
 ALL_VIEWS = (
     *("unsqueeze", "squeeze", "select", "select_at", "slice", "transpose", "permute"),
-    *("expand", "diagonal", "unflatten", "unfold"),
+    *("expand", "diagonal", "unflatten", "unfold", "narrow", "movedim"),
 )
 
 _LONGEST_MESSAGE = 2000
