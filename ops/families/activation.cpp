@@ -63,6 +63,61 @@ Scalar thresholded_softplus(X x, const Call& c) {
   return compare(scaled, c.real("threshold")) > 0 ? x : softplus(scaled) / beta;
 }
 
+/// A constant that an engine still differentiates through.
+Scalar flat(X x, double value) { return {value, kNoNode, x.tracked}; }
+
+Scalar hardshrink(X x, double lambd) {
+  return compare(x, lambd) > 0 || compare(x, -lambd) < 0 ? x : flat(x, 0);
+}
+
+Scalar softshrink(X x, double lambd) {
+  const auto from_middle = [&](X v) {
+    return join(v, lambd, zero, [&](X u) { return u - lambd; });
+  };
+  return join(x, -lambd, [&](X v) { return v + lambd; }, from_middle);
+}
+
+Op shrinking(const char* name, Scalar (*shrink)(X, double)) {
+  return {.name = name,
+          .attributes = {real("lambd", 0.5)},
+          .traits = kElementwise,
+          .draw =
+              [](Draw& d) {
+                d.operand({});
+                d.set("lambd", d.one_of({0.5, 0.25, 1.0, 0.0}));
+              },
+          .forward =
+              [shrink](const Call& c) {
+                const double lambd = c.real("lambd");
+                if (!(lambd >= 0)) reject("lambd must not be negative");
+                // With nothing to cut out it is the identity, also at zero.
+                return lambd == 0 ? c[0] : map([&](X x) { return shrink(x, lambd); }, c[0]);
+              }};
+}
+
+Scalar threshold(X x, const Call& c) {
+  const double edge = c.real("threshold");
+  const double value = c.real("value");
+  if (value == edge) return join(x, edge, [&](X) { return Scalar(value); }, std::identity());
+  return compare(x, edge) > 0 ? x : flat(x, value);
+}
+
+Op softmin() {
+  return {.name = "softmin",
+          .attributes = {integer("dim")},
+          .draw = [](Draw& d) { d.axis("dim", d.operand({.min_rank = 1})); },
+          .forward =
+              [](const Call& c) {
+                return map_lanes(c[0], {c.axis("dim")}, [](std::span<Scalar> lane) {
+                  for (Scalar& x : lane) x = -x;
+                  const double shift = exp_shift(lane);
+                  for (Scalar& x : lane) x = exp(x - shift);
+                  const Scalar scale = reciprocal(sum(lane));
+                  for (Scalar& x : lane) x = x * scale;
+                });
+              }};
+}
+
 Op parametric_relu() {
   return {.name = "prelu",
           .operands = {{"input"}, {"weight"}},
@@ -155,6 +210,19 @@ std::vector<Op> activation_ops() {
       clamping("hardtanh", "min_val", "max_val"),
       parametric_relu(),
       gated_unit(),
+      unary("relu6", [](X x) { return clamp(x, 0, 6); }),
+      unary(
+          "tanhshrink", [](X x) { return x - tanh(x); }, Domain::kAny, kElementwise),
+      shrinking("hardshrink", hardshrink),
+      shrinking("softshrink", softshrink),
+      tuned(
+          "threshold", {real("threshold", 0.5), real("value", 0)},
+          [](Draw& d) {
+            d.set("threshold", d.one_of({0.5, 0.0, -1.0, 1.0}));
+            d.set("value", d.one_of({0.0, 0.5, -1.0, 2.0}));
+          },
+          threshold),
+      softmin(),
   };
 }
 

@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "ops/families/families.h"
+#include "ops/families/steps.h"
 
 namespace gradfuzz {
 namespace {
@@ -23,6 +24,19 @@ Scalar atan2(X y, X x) {
 
 /// A usual formula for one operand's share is 1 less the other's, which rounds like a sigmoid.
 Scalar logaddexp(X a, X b) { return log_sum_exp(std::array{a, b}) + noise_in(a - b, 1, 1); }
+
+Scalar logaddexp2(X a, X b) {
+  using std::numbers::ln2;
+  return logaddexp(a * ln2, b * ln2) / ln2;
+}
+
+Scalar copysign(X size, X sign) {
+  const int side = compare(sign, 0.0);
+  // The sign of a zero decides, and engines need not agree on that sign.
+  if (side == 0) ++Tape::current().hazards().jumps;
+  // A usual slope is the result over the operand.
+  return divided_out(abs(size)) * (side < 0 ? -1.0 : 1.0);
+}
 
 Op scaled_sum(const char* name, double sign, unsigned traits) {
   return {.name = name,
@@ -110,6 +124,31 @@ Op interpolation() {
               }};
 }
 
+Op times_power_of_two() {
+  return {.name = "ldexp",
+          .operands = {{"input"}, {"other", Role::kIndex}},
+          .traits = kPointwise | kLinear,
+          .draw =
+              [](Draw& d) {
+                Shape shape = d.operand({});
+                if (d.chance(0.4))
+                  shape.erase(shape.begin(), shape.begin() + d.integer(0, std::ssize(shape)));
+                Ints exponents = d.repeating(element_count(shape), 8);
+                for (int64_t& exponent : exponents) exponent -= 3;
+                d.indices(shape, exponents);
+              },
+          .forward =
+              [](const Call& c) {
+                const auto scaled = [](X x, X exponent) {
+                  // Every real type holds these powers.
+                  if (std::abs(exponent.value()) > 14)
+                    reject("an exponent must lie between -14 and 14");
+                  return x * std::exp2(exponent.value());
+                };
+                return map(scaled, c[0], broadcast_to(c[1], c[0].shape));
+              }};
+}
+
 }  // namespace
 
 std::vector<Op> arithmetic_ops() {
@@ -143,6 +182,20 @@ std::vector<Op> arithmetic_ops() {
           "addcmul", [](X a, X b) { return a * b; }, kAny),
       add_combined(
           "addcdiv", [](X a, X b) { return a / b; }, kNonZero),
+      times_power_of_two(),
+      binary("copysign", copysign),
+      binary(
+          "fmod", [](X a, X b) { return a - b * truncated(a / b); }, kPointwise, kAny, kNonZero),
+      binary(
+          "remainder", [](X a, X b) { return a - b * rounded_down(a / b); }, kPointwise, kAny,
+          kNonZero),
+      binary(
+          "fmax", [](X a, X b) { return maximum(std::array{a, b}); }, kElementwise),
+      binary(
+          "fmin", [](X a, X b) { return minimum(std::array{a, b}); }, kElementwise),
+      binary("logaddexp2", logaddexp2, kElementwise),
+      binary(
+          "xlog1py", [](X a, X b) { return a * log1p(b); }, kElementwise, kAny, kAboveMinusOne),
   };
 }
 

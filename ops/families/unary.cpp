@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "ops/families/families.h"
+#include "ops/families/steps.h"
 
 namespace gradfuzz {
 namespace {
@@ -8,13 +9,6 @@ namespace {
 using std::numbers::ln10;
 using std::numbers::ln2;
 using std::numbers::pi;
-
-Scalar floor(const Scalar& x) {
-  const double below = std::floor(x.value());
-  compare(x, below);
-  compare(x, below + 1);
-  return below;
-}
 
 }  // namespace
 
@@ -29,7 +23,7 @@ std::vector<Op> unary_ops() {
       unary("abs", abs),
       unary(
           "sign", [](X x) { return Scalar(compare(x, 0.0)); }, kAny, kPointwise | kLinear),
-      unary("floor", floor, kAny, kPointwise | kLinear),
+      unary("floor", rounded_down, kAny, kPointwise | kLinear),
       unary("exp2", [](X x) { return exp(x * ln2); }),
       unary("expm1", expm1),
       unary("log", log, kPositive),
@@ -60,6 +54,11 @@ std::vector<Op> unary_ops() {
       unary("sinc", sinc),
       unary(
           "logit", [](X x) { return log(x) - log(1.0 - x); }, kProbability),
+      unary("ceil", rounded_up, kAny, kPointwise | kLinear),
+      unary("round", rounded_to_nearest, kAny, kPointwise | kLinear),
+      unary("trunc", truncated, kAny, kPointwise | kLinear),
+      unary(
+          "frac", [](X x) { return x - truncated(x); }, kAny, kPointwise | kLinear),
   };
 }
 
