@@ -9,6 +9,7 @@
 
 #include "engines/cpp_helpers.h"
 #include "engines/cpp_writer.h"
+#include "ops/types.h"
 
 namespace gradfuzz {
 namespace {
@@ -83,19 +84,10 @@ std::string computation(const Case& c, const Claim& claim, const CppDialect& dia
 /// Differences need all the digits there are, and no gradients or layouts.
 Case in_float64(Case c) {
   for (Input& input : c.inputs) {
-    if (is_real(input.value.dtype)) input.value.dtype = DType::kF64;
     input.layout = Layout::kContiguous;
     input.differentiated = false;
   }
-  for_each_statement(c.statements, [](Statement& statement) {
-    for (Attribute& attribute : statement.attributes) {
-      auto* choice = std::get_if<std::string>(&attribute);
-      if (choice != nullptr && is_real(dtype_named(*choice).value_or(DType::kBool))) {
-        *choice = name_of(DType::kF64);
-      }
-    }
-  });
-  return c;
+  return widened(std::move(c));
 }
 
 /// Defines the term's weighted sum as a function of its steps. Returns the call that derives it.

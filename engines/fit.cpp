@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ops/rewrites.h"
+#include "ops/types.h"
 
 namespace gradfuzz {
 namespace {
@@ -85,10 +86,8 @@ std::string lacking(const Case& c, const EngineInfo& engine) {
     if (query.kind != Query::Kind::kUpdate && !engine.modes.contains(mode_of(c, query)))
       missing = fmt::format("{} mode", name_of(mode_of(c, query)));
   }
-  for (const Input& input : c.inputs) {
-    const DType dtype = input.value.dtype;
-    if (is_real(dtype) && !engine.dtypes.contains(dtype))
-      missing = fmt::format("type {}", name_of(dtype));
+  for (const DType dtype : types_of(c)) {
+    if (!engine.dtypes.contains(dtype)) missing = fmt::format("type {}", name_of(dtype));
   }
   return missing;
 }

@@ -5,6 +5,7 @@
 
 #include "generators/values.h"
 #include "ops/error.h"
+#include "ops/types.h"
 
 namespace gradfuzz {
 namespace {
@@ -43,6 +44,7 @@ bool Builder::attempt(const std::function<void()>& step) {
 }
 
 ValueId Builder::input(Array value, bool differentiated, Layout layout) {
+  if (gradfuzz::is_real(value.dtype)) value = converted(std::move(value), plan.draw_type(dice));
   case_.inputs.push_back({case_.fresh('x'), std::move(value), layout, differentiated});
   run_.bind(case_.inputs.back());
   return visible_.emplace_back(case_.inputs.back().id);
@@ -51,12 +53,28 @@ ValueId Builder::input(Array value, bool differentiated, Layout layout) {
 void Builder::check_result(ValueId id) const {
   const Tensor tensor = run_.read(id);
   if (tensor.size() > plan.most_elements * 2) reject("too many elements");
-  if (!is_well_conditioned(tensor)) reject("not finite, or ill-conditioned");
+  if (!is_well_conditioned(tensor, run_.precision())) reject("not finite, or ill-conditioned");
 }
 
-void Builder::add(Statement statement) {
+ValueId Builder::cast(ValueId id, DType dtype) {
+  if (run_.value(id).dtype == dtype) return id;
+  return glue("to", {id}, {{"dtype", std::string(name_of(dtype))}});
+}
+
+DType Builder::unify_types(Statement& call) {
+  std::optional<DType> first;
+  for (ValueId& id : call.operands) {
+    if (id == kAbsent || !is_real(id)) continue;
+    if (!first) first = run_.value(id).dtype;
+    id = cast(id, *first);
+  }
+  return first.value_or(plan.dtype);
+}
+
+ValueIds Builder::add(Statement statement) {
+  if (!statement.is_control() && !plan.allows(*statement.op, unify_types(statement)))
+    reject("the engine lacks it");
   if (statement.kind == Statement::Kind::kCall) {
-    if (!plan.allows(*statement.op)) reject("the engine lacks it");
     run_.execute_new(statement, [&] { return case_.fresh('v'); });
   } else {
     run_.execute(statement);
@@ -73,15 +91,14 @@ void Builder::add(Statement statement) {
       intermediates_.push_back(id);
     }
   }
-  open_.push_back(std::move(statement));
+  return open_.emplace_back(std::move(statement)).results;
 }
 
 ValueId Builder::glue(std::string_view op, ValueIds operands, const Attributes& attributes) {
   Statement call = Statement::call(op_named(op), std::move(operands), {});
   for (const auto& [name, value] : attributes)
     call.attributes.at(call.op->attribute_index(name)) = value;
-  add(std::move(call));
-  return open_.back().results[0];
+  return add(std::move(call))[0];
 }
 
 Block Builder::block(const Statement& owner, const std::function<ValueIds(const Block&)>& fill) {

@@ -25,9 +25,14 @@ class Builder {
   /// Runs `step`, and undoes it if it is invalid, or leads to a point that no oracle can judge.
   bool attempt(const std::function<void()>& step);
 
+  /// A real value is rounded to a type of the plan.
   ValueId input(Array value, bool differentiated, Layout layout = Layout::kContiguous);
-  /// Runs the statement and appends it to the open block. Gives a call its results.
-  void add(Statement statement);
+  /// Runs the statement and appends it to the open block, after casts of a call's operands to the
+  /// type of its first. Gives a call its results, and returns them.
+  ValueIds add(Statement statement);
+  ValueId cast(ValueId id, DType dtype);
+  /// Keeps later statements from using what there is so far.
+  void hide_all() { visible_.clear(); }
   /// Adds a call that a program needs besides its drawn ops.
   ValueId glue(std::string_view op, ValueIds operands, const Attributes& attributes = {});
 
@@ -58,6 +63,7 @@ class Builder {
 
  private:
   void check_result(ValueId id) const;
+  DType unify_types(Statement& call);
 
   Case case_;
   Interpreter run_;

@@ -55,10 +55,12 @@ class CallDraw : public Draw {
   void definite_operand() override {
     const ValueId factor = real_value(b_, {.min_rank = 2, .max_rank = 2, .non_empty = true});
     const int64_t n = b_.shape(factor)[0];
-    Array identity = Array::filled(DType::kF64, {n, n}, 0);
-    for (int64_t i = 0; i < n; ++i) identity.data[i * n + i] = 1;
-    const ValueId gram = b_.glue("matmul", {factor, b_.glue("transpose", {factor})});
-    give(b_.glue("add", {gram, b_.input(std::move(identity), false)}));
+    give(plus_identity(b_.glue("matmul", {factor, b_.glue("transpose", {factor})}), n));
+  }
+
+  void triangular_operand(int64_t size, bool upper) override {
+    const ValueId full = shaped_value(b_, {size, size}, Domain::kPositive);
+    give(plus_identity(b_.glue(upper ? "triu" : "tril", {full}), size));
   }
 
   void mask(const Shape& shape) override {
@@ -89,7 +91,8 @@ class CallDraw : public Draw {
   void absent() override { call_.operands.push_back(kAbsent); }
 
   void set(std::string_view attribute, Attribute value) override {
-    if (!b_.plan.allows_scalar_axes() && call_.op->family == "reduction" && attribute == "dim" &&
+    if (!b_.plan.allows_scalar_axes() && attribute == "dim" && call_.op->family != "view" &&
+        call_.op->family != "shape" && !call_.operands.empty() &&
         b_.shape(call_.operands[0]).empty()) {
       reject("the engine lacks it");
     }
@@ -98,6 +101,12 @@ class CallDraw : public Draw {
 
  private:
   bool writes() const { return call_.kind == Statement::Kind::kInPlace; }
+
+  ValueId plus_identity(ValueId matrix, int64_t n) {
+    Array identity = Array::filled(DType::kF64, {n, n}, 0);
+    for (int64_t i = 0; i < n; ++i) identity.data[i * n + i] = 1;
+    return b_.glue("add", {matrix, b_.input(std::move(identity), false)});
+  }
 
   Shape give(ValueId id) {
     call_.operands.push_back(id);
@@ -143,6 +152,8 @@ void add_call(Builder& b, const Op& op, Statement::Kind kind, ValueId first) {
   call.kind = kind;
   CallDraw draw(b, call, first);
   op.draw(draw);
+  if (op.attribute_index("dtype") < op.attributes.size())
+    draw.set("dtype", std::string(name_of(b.plan.draw_type(b.dice))));
   b.add(std::move(call));
 }
 

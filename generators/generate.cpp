@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "generators/cases.h"
+#include "generators/coverage.h"
+#include "generators/mutants.h"
 #include "generators/operands.h"
 #include "generators/queries.h"
 #include "generators/statements.h"
@@ -19,9 +21,10 @@ ValueId add_leaf(Builder& b) {
   return b.input(draw_values(shape, Domain::kAny, b.plan, b.dice), true);
 }
 
-Case draw_case(const Policy& policy, Dice dice) {
-  const Plan plan(policy, dice);
+Case draw_case(const Policy& policy, Dice outline, Dice dice) {
+  const Plan plan(policy, outline, dice);
   Builder b(plan, dice);
+  if (plan.ancestor != nullptr) add_mutant(b, *plan.ancestor);
   if (!plan.ops.empty()) add_statements(b, plan.statements);
   Case& c = b.finish();
   const auto carries_a_derivative = [&](ValueId id) {
@@ -37,12 +40,28 @@ Case draw_case(const Policy& policy, Dice dice) {
   return renamed(c);
 }
 
+/// The candidates share an outline, as novelty alone would always choose the longest program.
+Case most_novel_case(const Policy& policy, rc::Random random) {
+  const Dice outline(random.split());
+  Case best = draw_case(policy, outline, Dice(random.split()));
+  if (policy.coverage == nullptr || policy.candidates == 1) return best;
+  double best_novelty = policy.coverage->novelty(points_of(best));
+  for (int tried = 1; tried < policy.candidates; ++tried) {
+    Case other = draw_case(policy, outline, Dice(random.split()));
+    const double novelty = policy.coverage->novelty(points_of(other));
+    if (novelty <= best_novelty) continue;
+    best = std::move(other);
+    best_novelty = novelty;
+  }
+  return best;
+}
+
 }  // namespace
 
 rc::Gen<Case> cases(const Policy& policy) {
   // Not gen::exec, whose static state would keep jobs from being threads.
   return [&policy](const rc::Random& random, int) {
-    return rc::shrinkable::lambda([&policy, random] { return draw_case(policy, Dice(random)); });
+    return rc::shrinkable::lambda([&policy, random] { return most_novel_case(policy, random); });
   };
 }
 

@@ -85,7 +85,7 @@ ValueId real_value(Builder& b, const Want& want) {
   if (b.dice.chance(0.92)) {
     if (const auto id = pick(b, [&](ValueId other) { return suits(b, other, want); });
         id && b.dice.chance(0.9)) {
-      return *id;
+      return b.plan.casts() && b.dice.chance(0.4) ? b.cast(*id, b.plan.draw_type(b.dice)) : *id;
     }
     const auto near = pick(b, [&](ValueId other) { return suits(b, other, {.non_empty = true}); });
     if (near && b.dice.chance(0.7)) return repaired(b, with_rank(b, *near, want), want.domain);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "generators/dice.h"
@@ -10,17 +11,29 @@ namespace gradfuzz {
 /// What one case may contain. Each case enables only some ops and features, so that those meet
 /// each other often.
 struct Plan {
-  Plan(const Policy& policy, Dice& dice);
+  /// `outline` decides the mode, the length and the features, and `dice` the rest.
+  Plan(const Policy& policy, Dice& outline, Dice& dice);
 
   /// Whether the engine has this in the plan's mode. Glue is held to that too.
-  bool allows(const Op& op) const { return (policy_.ops[op.index].modes & bit(mode)) != 0; }
+  bool allows(const Op& op, DType type) const {
+    const OpPolicy& entry = policy_.ops[op.index];
+    return (entry.modes & bit(mode)) != 0 && (entry.types & bit(type)) != 0;
+  }
   bool allows(Construct construct) const {
     return (policy_.constructs.at(static_cast<size_t>(construct)) & bit(mode)) != 0;
   }
 
   bool allows_scalar_axes() const { return policy_.scalar_axes; }
 
+  /// The type for a new value.
+  DType draw_type(Dice& dice) const { return casts() && dice.chance(0.35) ? other_dtype : dtype; }
+  bool casts() const { return other_dtype != dtype; }
+
   Mode mode = Mode::kReverse;
+  DType dtype = DType::kF64;
+  DType other_dtype = DType::kF64;
+  const Ancestor* ancestor = nullptr;
+  bool apart = false;
   int64_t statements = 1;
   /// `ops` is empty only if the policy leaves nothing to draw.
   std::vector<const Op*> ops;
@@ -45,10 +58,15 @@ struct Plan {
   /// Bounds every value and local derivative, so that deep programs stay well-conditioned.
   double largest = 1e8;
 
-  static constexpr double kLargestIfAlone = 1e60;
+  /// Lets an op that is applied to inputs go as far as the types allow.
+  void allow_extremes() { largest = std::min(1e60, range_); }
 
  private:
+  void draw_outline(Dice& outline);
+
   const Policy& policy_;
+  bool shallow_ = false;
+  double range_ = 0;
 };
 
 }  // namespace gradfuzz

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,11 +16,26 @@ using Modes = uint8_t;
 inline constexpr Modes kAllModes = (1 << kModeCount) - 1;
 inline Modes bit(Mode mode) { return static_cast<Modes>(1 << static_cast<int>(mode)); }
 
-/// How often an op is drawn, and in which modes the engine can differentiate it.
+/// A set of real types, one bit each.
+using Types = uint8_t;
+inline constexpr Types kAllTypes = 15;
+inline Types bit(DType dtype) { return static_cast<Types>(1 << static_cast<int>(dtype)); }
+
+/// A case to make mutants of: in float64, with no control flow.
+struct Ancestor {
+  Case program;
+  /// On the engine under test.
+  bool fails = false;
+};
+
+class Coverage;
+
+/// How often an op is drawn, and in which modes and types the engine can differentiate it.
 struct OpPolicy {
   double weight = 0;
   Modes modes = 0;
   Modes in_place_modes = 0;
+  Types types = kAllTypes;
 };
 
 enum class Construct : uint8_t { kIf, kFor, kWhile, kCheckpoint };
@@ -41,6 +57,14 @@ struct Policy {
   /// In the order of Construct: the modes in which each is generated.
   std::array<Modes, kConstructCount> constructs = {kAllModes, kAllModes, kAllModes, 0};
 
+  /// Each case has one of these, or casts between two.
+  std::vector<DType> dtypes = {DType::kF64};
+
+  /// Unless this is null, each case is the most novel of `candidates` with the same outline.
+  const Coverage* coverage = nullptr;
+  int candidates = 1;
+  std::shared_ptr<const std::vector<Ancestor>> ancestors;
+
   /// Whether a reduction may name an axis of a 0-d tensor.
   bool scalar_axes = true;
 
@@ -51,6 +75,10 @@ struct Policy {
   std::optional<int64_t> statements;
 
   // Chances per case.
+  double mutant_if_shallow = 0.1;
+  /// Several ops side by side, each on its own inputs, for an engine to which a program is dear.
+  double apart_if_shallow = 0;
+  double casts_if_deep = 0.3;
   double control_flow_if_deep = 0.5;
   double checkpoints_if_control_flow = 0.4;
   double mutation = 0.42;

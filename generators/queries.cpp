@@ -33,14 +33,15 @@ class QueryDraw {
   }
 
  private:
-  Shape shape(ValueId id) const {
-    const auto found = shapes_.find(id);
-    return found == shapes_.end() ? b_.shape(id) : found->second;
+  /// The value of the program whose shape and type it has.
+  ValueId like(ValueId id) const {
+    const auto found = likes_.find(id);
+    return found == likes_.end() ? id : found->second;
   }
 
   /// All of them, or one, or some: each takes another path through an engine's pruning.
   ValueIds some_of(const ValueIds& ids) {
-    if (dice_.chance(0.6)) return ids;
+    if (b_.plan.apart || dice_.chance(0.6)) return ids;
     ValueIds chosen{dice_.element(ids)};
     const double share = dice_.one_of({0.0, 0.5});
     for (const ValueId id : ids) {
@@ -50,11 +51,12 @@ class QueryDraw {
   }
 
   ValueId seed_for(ValueId id, bool may_differentiate) {
-    Input seed = draw_seed(shape(id), b_.plan, dice_);
+    const Value& value = b_.run().value(like(id));
+    Input seed = draw_seed(value.shape, value.dtype, b_.plan, dice_);
     seed.id = case_.fresh('u');
     seed.differentiated =
         may_differentiate && seed.layout != Layout::kBroadcast && dice_.chance(0.5);
-    shapes_[seed.id] = seed.value.shape;
+    likes_[seed.id] = like(id);
     return case_.seeds.emplace_back(std::move(seed)).id;
   }
 
@@ -66,7 +68,7 @@ class QueryDraw {
       query.seeds.push_back(seed_for(seeded[query.seeds.size()], differentiate_seeds));
     query.results.clear();
     for (const ValueId id : reverse ? query.wrt : query.of)
-      shapes_[query.results.emplace_back(case_.fresh('g'))] = shape(id);
+      likes_[query.results.emplace_back(case_.fresh('g'))] = like(id);
     query.keep_graph = reverse;
     return case_.queries.emplace_back(std::move(query));
   }
@@ -132,7 +134,7 @@ class QueryDraw {
   Dice& dice_;
   Case& case_;
   ValueIds leaves_;
-  std::map<ValueId, Shape> shapes_;
+  std::map<ValueId, ValueId> likes_;
 };
 
 }  // namespace

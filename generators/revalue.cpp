@@ -4,6 +4,7 @@
 #include "generators/values.h"
 #include "ops/error.h"
 #include "ops/trace.h"
+#include "ops/types.h"
 
 namespace gradfuzz {
 namespace {
@@ -11,7 +12,8 @@ namespace {
 /// An input's domain is not on record, and values that keep to this one most likely suit it.
 Domain narrowest_domain(const Array& array) {
   using enum Domain;
-  for (const Domain domain : {kWhole, kProbability, kAboveOne, kUnit, kPositive, kNonZero, kAny}) {
+  for (const Domain domain :
+       {kSign, kWhole, kProbability, kAboveOne, kUnit, kPositive, kNonZero, kAny}) {
     if (std::ranges::all_of(array.data, [&](double x) { return is_inside(domain, x); }))
       return domain;
   }
@@ -19,7 +21,8 @@ Domain narrowest_domain(const Array& array) {
 }
 
 std::vector<double> other_values(Array array, Domain domain, const Plan& plan, Dice& dice) {
-  if (is_real(array.dtype)) return draw_values(array.shape, domain, plan, dice).data;
+  if (is_real(array.dtype))
+    return converted(draw_values(array.shape, domain, plan, dice), array.dtype).data;
   for (int64_t i = 0; i < std::ssize(array.data); ++i) {
     if (array.dtype == DType::kBool) array.data[i] = dice.chance(0.5) ? 1 : 0;
     std::swap(array.data[i], array.data[dice.integer(0, i)]);
@@ -27,12 +30,27 @@ std::vector<double> other_values(Array array, Domain domain, const Plan& plan, D
   return array.data;
 }
 
+/// Whether no statement is more than two from the inputs.
+bool is_shallow(const Case& c) {
+  std::vector<int> depths(c.id_count());
+  for (const Statement& statement : c.statements) {
+    int depth = 0;
+    for (const ValueId id : statement.operands)
+      depth = std::max(depth, id == kAbsent ? 0 : depths[id]);
+    if (depth > 1 || statement.is_control()) return false;
+    for (const ValueId id : statement.results) depths[id] = depth + 1;
+  }
+  return true;
+}
+
 /// Holds new values to what the builder asked of the first ones.
 bool is_sound(const Case& c, const Hazards& first, double largest) {
   try {
     const Trace trace(c);
     const Hazards& now = trace.tape().hazards();
-    const auto is_fit = [&](ValueId id) { return is_well_conditioned(trace.run().read(id)); };
+    const auto is_fit = [&](ValueId id) {
+      return is_well_conditioned(trace.run().read(id), trace.run().precision());
+    };
     return (now.kinks == 0 || first.kinks > 0) && now.undefined() <= first.undefined() &&
            now.underflows <= first.underflows && now.largest <= std::max(largest, first.largest) &&
            std::ranges::all_of(c.statements, [&](const Statement& statement) {
@@ -47,10 +65,14 @@ bool is_sound(const Case& c, const Hazards& first, double largest) {
 
 Case revalued(const Case& c, const Policy& policy, uint64_t seed, uint64_t index) {
   Dice dice(rc::Random(rc::Random::Key{seed, index, 1, 0}));
-  const size_t statements = statement_count(c);
-  Policy sized = policy;
-  sized.statements = std::max<size_t>(statements, 1);
-  const Plan plan(sized, dice);
+  Policy deep = policy;
+  deep.statements = policy.most_statements;
+  if (const std::set<DType> types = types_of(c); !types.empty()) deep.dtypes = {*types.rbegin()};
+  Plan plan(deep, dice, dice);
+  // The first values are most often ordinary, so most of the others are not.
+  plan.special_values = policy.special_values > 0 && index % 4 != 0;
+  plan.extreme_values = plan.special_values && index % 2 == 1 && is_shallow(c);
+  if (plan.extreme_values) plan.allow_extremes();
   const Hazards first = Trace(c).tape().hazards();
 
   Case result = c;
@@ -64,7 +86,7 @@ Case revalued(const Case& c, const Policy& policy, uint64_t seed, uint64_t index
   }
   for (Input& given : result.seeds) {
     if (given.layout != Layout::kBroadcast)
-      given.value = draw_seed(given.value.shape, plan, dice).value;
+      given.value = draw_seed(given.value.shape, given.value.dtype, plan, dice).value;
   }
   return result;
 }

@@ -49,7 +49,8 @@ void add_statements(Builder& b, int64_t count) {
     } else if (done >= write_at || (plan.mutation && b.dice.chance(top ? 0.18 : 0.3))) {
       write_at = INT64_MAX;
       add_drawn_call(b, *b.dice.element(plan.in_place_ops), Statement::Kind::kInPlace);
-    } else if (plan.statements <= 2) {
+    } else if (plan.statements <= 2 || plan.apart) {
+      if (plan.apart) b.hide_all();
       add_drawn_call(b, *plan.ops[done % std::ssize(plan.ops)], Statement::Kind::kCall);
     } else {
       add_drawn_call(b, *b.dice.element(plan.ops), Statement::Kind::kCall);

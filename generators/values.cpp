@@ -26,6 +26,8 @@ double ordinary(Domain domain, Dice& dice) {
       return thousandths(50, 950, dice);
     case Domain::kWhole:
       return static_cast<double>(dice.integer(0, 3));
+    case Domain::kSign:
+      return sign;
     default:
       return sign * thousandths(100, dice.chance(0.1) ? 7000 : 2200, dice);
   }
@@ -38,6 +40,19 @@ double special(Domain domain, const Plan& plan, Dice& dice) {
     return sign * dice.one_of({0., 0., 0., 0., 0., 1., 1., 0.5, 2., 3.});
   return sign * dice.one_of({1e-6, 1e-8, 1e-16, 1e-30, 1 - 1e-6, 1 + 1e-6, 12., 21., 40., 100.,
                              750., 750., 1e4});
+}
+
+/// Makes the first matrix the identity, or makes its last row a multiple of its first.
+void make_degenerate(Array& matrices, Dice& dice) {
+  const int64_t n = matrices.shape.back();
+  std::vector<double>& data = matrices.data;
+  if (data.empty()) return;
+  if (dice.chance(0.4)) {
+    for (int64_t i = 0; i < n * n; ++i) data[i] = i % (n + 1) == 0 ? 1 : 0;
+    return;
+  }
+  const double factor = dice.one_of({1.0, 2.0, -0.5});
+  for (int64_t i = 0; i < n; ++i) data[(n - 1) * n + i] = factor * data[i];
 }
 
 }  // namespace
@@ -59,16 +74,18 @@ bool is_inside(Domain domain, double value) {
       return value > 0 && value < 1;
     case Domain::kWhole:
       return value >= 0 && value <= 4 && value == std::trunc(value);
+    case Domain::kSign:
+      return std::abs(value) == 1;
     default:
       return true;
   }
 }
 
-bool is_well_conditioned(const Tensor& tensor) {
-  constexpr double kWorstShare = 1e-9;
-  return std::ranges::all_of(tensor.data, [](const Scalar& x) {
+bool is_well_conditioned(const Tensor& tensor, const Precision& precision) {
+  const double worst_share = precision.dtype == DType::kF64 ? 1e-9 : precision.vacuous / 6;
+  return std::ranges::all_of(tensor.data, [&](const Scalar& x) {
     return x.number.is_finite() &&
-           x.number.error <= kWorstShare * std::max(1.0, std::abs(x.value()));
+           x.number.error <= worst_share * std::max(1.0, std::abs(x.value()));
   });
 }
 
@@ -85,15 +102,18 @@ Array draw_values(const Shape& shape, Domain domain, const Plan& plan, Dice& dic
     element = specials > 0 && dice.chance(specials) ? special(domain, plan, dice) : NAN;
     if (!is_inside(domain, element)) element = ordinary(domain, dice);
   }
+  const bool is_square = shape.size() > 1 && shape.back() > 1 && shape.end()[-2] == shape.back();
+  if (is_square && domain == Domain::kAny && plan.special_values && dice.chance(0.25))
+    make_degenerate(array, dice);
   return array;
 }
 
-Input draw_seed(const Shape& shape, const Plan& plan, Dice& dice) {
-  Input seed{.value = Array::filled(DType::kF64, shape, 1), .layout = Layout::kBroadcast};
+Input draw_seed(const Shape& shape, DType dtype, const Plan& plan, Dice& dice) {
+  Input seed{.value = Array::filled(dtype, shape, 1), .layout = Layout::kBroadcast};
   if (dice.chance(0.12)) return seed;
   const double zeros = plan.special_values ? dice.one_of({0.0, 0.0, 0.0, 0.4}) : 0;
   for (double& element : seed.value.data)
-    element = dice.chance(zeros) ? 0 : ordinary(Domain::kAny, dice);
+    element = dice.chance(zeros) ? 0 : round_to(dtype, ordinary(Domain::kAny, dice));
   seed.layout = draw_layout(shape, plan, dice);
   return seed;
 }

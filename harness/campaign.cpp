@@ -16,14 +16,12 @@
 namespace gradfuzz {
 namespace {
 
-/// The policy changes only between batches, when no case is in flight, so that a case does not
-/// depend on the number of jobs. Batches double in length until they have this many cases.
+/// The policy changes only between batches. Batches double in length until they have this many
+/// cases.
 constexpr uint64_t kBatch = 2000;
 constexpr uint64_t kBatchIfCompiled = 200;
 constexpr uint64_t kFirstBatch = 32;
-/// An op loses weight as its findings recur, but is still looked at.
-constexpr int64_t kHitsPerDamping = 8;
-constexpr int64_t kMostDamping = 4;
+
 constexpr int64_t kMostSavedOracleFaults = 20;
 
 class Run {
@@ -102,7 +100,9 @@ class Run {
 
     const std::scoped_lock lock(mutex_);
     summary_.engine = engine;
-    policy_ = supported_ = within_support(campaign_.policy, support, engine);
+    steering_.emplace(within_support(campaign_.policy, support, engine), campaign_.search, corpus_,
+                      engine);
+    summary_.coverage.expect(steering_->policy());
     value_sets_ = campaign_.value_sets.value_or(value_sets_for(engine));
     batch_ = std::max<uint64_t>((engine.compiles ? kBatchIfCompiled : kBatch) / value_sets_, 1);
     ready_ = true;
@@ -133,40 +133,32 @@ class Run {
   }
 
   void steer() {
-    std::map<std::string, int64_t> damping;
     seen_.clear();
-    for (const auto& item : summary_.findings) {
-      const Identity& identity = seen_.emplace_back(item.second.finding.identity);
-      if (identity.kind == Defect::Kind::kLostSupport) continue;
-      for (const std::string& op : identity.culprits) damping[op] += item.second.hits;
-    }
-    for (auto& [op, divisor] : damping)
-      divisor = std::min(1 + divisor / kHitsPerDamping, kMostDamping);
-    std::erase_if(damping, [](const auto& item) { return item.second == 1; });
-    if (summary_.policies.empty() ? damping.empty() : damping == summary_.policies.back().damping)
-      return;
-    policy_ = supported_;
-    for (const auto& [op, divisor] : damping)
-      policy_.ops[op_named(op).index].weight /= static_cast<double>(divisor);
-    summary_.policies.push_back(
-        {campaign_.shard.program_number(next_) * value_sets_, std::move(damping)});
+    for (const auto& item : summary_.findings) seen_.push_back(item.second.finding.identity);
+    steering_->steer(summary_, campaign_.shard.program_number(next_) * value_sets_);
   }
 
   /// All value sets of one program, which stay in one job so that it is compiled once.
   void examine(const Examiner& examiner, uint64_t position) {
     const uint64_t program = campaign_.shard.program_number(position);
-    const Case first = fitted(generate(policy_, campaign_.seed, program), examiner.engine().info());
+    const Policy& policy = steering_->policy();
+    const Case first = fitted(generate(policy, campaign_.seed, program), examiner.engine().info());
     const uint64_t done = position * value_sets_;
     const uint64_t count = std::min(value_sets_, campaign_.cases.value_or(UINT64_MAX) - done);
     Met met;
+    std::vector<Point> tried;
     for (uint64_t set = 0; set < count; ++set) {
       const uint64_t number = program * value_sets_ + set;
       // Shifted, so that it is not the same value set of every program.
       const uint64_t place = done + set + (value_sets_ > 1 ? position : 0);
       const bool audited = campaign_.audit_every > 0 && place % campaign_.audit_every == 0;
-      Case c = set == 0 ? first : revalued(first, policy_, campaign_.seed, number);
+      Case c = set == 0 ? first : revalued(first, policy, campaign_.seed, number);
       const Verdict verdict = settle(examiner, c, number, audited, met);
+      const std::vector<Point> points = points_of(c);
+      tried.insert(tried.end(), points.begin(), points.end());
       const std::scoped_lock lock(mutex_);
+      if (verdict.by_exact && verdict.outcome != Outcome::kInconclusive && !verdict.refused)
+        summary_.coverage.add(points);
       summary_.count(c, verdict);
       summary_.programs += set == 0 ? 1 : 0;
       if (!verdict.oracle_fault.empty() && summary_.oracle_faults <= kMostSavedOracleFaults) {
@@ -175,6 +167,8 @@ class Run {
       }
       if (must_stop()) break;
     }
+    const std::scoped_lock lock(mutex_);
+    steering_->note_tried(std::move(tried));
   }
 
   /// Where each step of a reduction costs a compilation or a new worker, a failure counts as a
@@ -269,15 +263,15 @@ class Run {
   const Corpus& corpus_;
   const Store& store_;
   const std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
-  /// These two are read without the lock while a case is in flight, when nothing writes them.
-  Policy policy_;
+  /// The policy and these are read without the lock while a case is in flight, when nothing
+  /// writes them.
   std::vector<Identity> seen_;
 
   std::mutex mutex_;
   std::condition_variable turn_;
   std::condition_variable ended_;
   Summary summary_;
-  Policy supported_;
+  std::optional<Steering> steering_;
   bool ready_ = false;
   double budget_began_ = 0;
   uint64_t value_sets_ = 1;

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "generators/policy.h"
+#include "harness/steering.h"
 #include "harness/summary.h"
 
 namespace gradfuzz {
@@ -26,6 +27,7 @@ struct Campaign {
   /// The engine's limit for one case, which a reproducer of a hang needs.
   double timeout = 0;
   Policy policy;
+  Search search;
   uint64_t seed = 1;
   Shard shard;
   int jobs = 1;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engines/fit.h"
-#include "oracles/exact.h"
+#include "oracles/bounds.h"
 #include "oracles/witnesses.h"
 
 namespace gradfuzz {
@@ -58,11 +58,13 @@ Given given_by(Engine& engine, const Case& c) {
 std::string side_by_side(const Case& c, const std::vector<Column>& columns) {
   const Trace trace(c);
   const Exact exact(trace);
+  Bounds bounds(trace, exact);
+  bounds.refine();
   std::vector<std::vector<std::string>> rows{{"", "reference"}};
   for (const Column& column : columns) rows[0].push_back(column.engine);
   for (const ValueId id : answers_of(c)) {
     const Shape& shape = trace.like(id).shape;
-    const std::vector<Ball> right = exact.elements(id);
+    const std::vector<Ball> right = bounds.of(id);
     std::vector<std::vector<std::string>> own;
     for (size_t i = 0; i < right.size(); ++i) {
       const Shape index = unravel(static_cast<int64_t>(i), shape);

@@ -34,7 +34,8 @@ std::vector<std::string> faults_of_hello(const EngineInfo& info) {
          "`device` must name the one in use, not \"" + info.device + "\"");
   expect(!info.ops.empty(), "`ops` is empty");
   expect(!info.modes.empty(), "`modes` is empty");
-  expect(info.dtypes.contains(DType::kF64), "`dtypes` lacks f64, the type that is judged");
+  expect(info.dtypes.contains(DType::kF64),
+         "`dtypes` lacks f64, in which mappings are checked and findings confirmed");
   for (const std::string& name : info.ops)
     expect(find_op(name) != nullptr,
            "`ops` has \"" + name + "\", which `gradfuzz ops` does not list");

@@ -52,6 +52,7 @@ class Corpus {
 
   const std::filesystem::path& folder() const { return folder_; }
   std::vector<CorpusEntry>& entries() { return entries_; }
+  const std::vector<CorpusEntry>& entries() const { return entries_; }
 
   struct Match {
     Novelty novelty = Novelty::kNew;

@@ -174,6 +174,8 @@ void investigate(const Examiner& examiner, Finding& finding) {
   const Case& c = finding.minimized;
   finding.at_this_point_only =
       finding.defect.has_element() && !finding.flaky && passes_nearby(examiner, c);
+  if (finding.defect.has_element() && finding.defect.precision != DType::kF64)
+    finding.drift = drift_of(c, examiner.engine());
   finding.first_wrong_statement =
       first_wrong_statement(c, fails_like(examiner, finding.defect, finding.flaky));
 }

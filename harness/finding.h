@@ -6,6 +6,7 @@
 
 #include "harness/examiner.h"
 #include "harness/identity.h"
+#include "oracles/drift.h"
 
 namespace gradfuzz {
 
@@ -23,6 +24,8 @@ struct Finding {
   bool at_this_point_only = false;
   /// The top-level statement that ends the shortest failing start of the program.
   std::optional<size_t> first_wrong_statement;
+  /// Only for a case with a narrow type.
+  std::vector<Drift> drift;
 };
 
 /// Reduces and identifies a case that failed with `defect`. Gives nothing for a hang that does

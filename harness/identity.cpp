@@ -11,6 +11,7 @@
 #include "harness/reducer/refit.h"
 #include "ops/error.h"
 #include "ops/features.h"
+#include "ops/types.h"
 
 namespace gradfuzz {
 namespace {
@@ -91,6 +92,9 @@ std::vector<std::string> triggers_of(const Case& c, bool has_culprits) {
   if (shared) triggers.emplace_back(name_of(has_culprits ? kRepeatedOperand : kFanOut));
   if (features.has(kMutation) && features.has(kView)) triggers.emplace_back(name_of(kView));
   if (Complexity(c).empty_tensors > 0) triggers.emplace_back("empty");
+  for (const DType dtype : types_of(c)) {
+    if (dtype != DType::kF64) triggers.emplace_back(name_of(dtype));
+  }
   const size_t structural = triggers.size();
   add_value_class(c.inputs, "input", triggers);
   if (triggers.size() == structural) add_value_class(c.seeds, "seed", triggers);

@@ -9,6 +9,7 @@
 #include "ops/error.h"
 #include "ops/features.h"
 #include "ops/show.h"
+#include "ops/types.h"
 
 namespace gradfuzz {
 namespace {
@@ -167,12 +168,7 @@ std::optional<Case> probe_case(const std::string& form, const std::string& capab
   if (op != nullptr) c = program_with(*op, form != op->name, sample);
   if (construct) c = program_with(*construct, mode, supported, sample);
   if (!c) return c;
-  const DType dtype = dtype_named(capability).value_or(DType::kF64);
-  for (Input& input : c->inputs) {
-    if (!is_real(input.value.dtype)) continue;
-    input.value.dtype = dtype;
-    for (double& element : input.value.data) element = round_to(dtype, element);
-  }
+  c = retyped(std::move(*c), DType::kF64, dtype_named(capability).value_or(DType::kF64));
   try {
     ask_standard_queries(*c, mode);
     const Trace validation(*c);

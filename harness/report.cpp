@@ -4,6 +4,7 @@
 
 #include <sstream>
 
+#include "harness/drift_table.h"
 #include "ops/json.h"
 #include "ops/show.h"
 
@@ -37,6 +38,7 @@ std::vector<std::string> labels(const Finding& finding) {
   std::vector<std::string> found;
   if (finding.flaky) found.emplace_back("flaky");
   if (finding.at_this_point_only) found.emplace_back("at this point only");
+  if (finding.defect.precision != DType::kF64) found.emplace_back("not in float64");
   return found;
 }
 
@@ -82,6 +84,17 @@ std::string evidence(const Case& c, const Defect& defect) {
          defect.differences ? bounded(*defect.differences) : "no stencil fits");
   if (defect.kind != Kind::kModifiedInput)
     line("LibTorch", defect.libtorch ? number(*defect.libtorch) : "no answer");
+  if (defect.precision != DType::kF64) {
+    const double bounds =
+        std::abs(defect.engine.value_or(0) - defect.exact.value) / defect.exact.error;
+    line("rounding",
+         fmt::format("this is a wrong {}, and not rounding: {} {}",
+                     defect.is_derivative() ? "derivative" : "value",
+                     std::isfinite(bounds)
+                         ? fmt::format("the error is {:.3g} times the bound for", bounds)
+                         : "nothing overflows in",
+                     name_of(defect.precision)));
+  }
   return text;
 }
 
@@ -100,6 +113,8 @@ std::string report(const Finding& finding, const EngineInfo& engine) {
     text += "\n## First statement at which the engine goes wrong\n\n" +
             indented(show(c, c.statements[*finding.first_wrong_statement]));
   }
+  if (!finding.drift.empty())
+    text += "\n## Error against its bound\n\n" + indented(drift_table(c, finding.drift));
   return text;
 }
 

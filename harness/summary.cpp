@@ -130,6 +130,7 @@ std::string to_text(const Summary& summary) {
   text += fmt::format("{:<14}exact jets {}, finite differences {}, LibTorch {} (alone off in {})\n",
                       "judged by", summary.by_exact, summary.by_differences, summary.by_libtorch,
                       summary.libtorch_off);
+  text += fmt::format("{:<14}{}\n", "compared", summary.coverage.text());
   for (int i = 0; i < kFeatureCount; ++i) {
     text +=
         fmt::format("{:<{}}{} {:.0f}%{}", i == 0 ? "cases with" : "", i % 4 == 0 ? 14 : 1,
@@ -175,6 +176,8 @@ Json to_json(const Summary& summary) {
                {"oracle_faults", summary.oracle_faults},
                {"shares", Json::object()},
                {"kinks", Json::array()},
+               {"coverage", summary.coverage.json()},
+               {"search", {{"candidates", summary.candidates}, {"ancestors", summary.ancestors}}},
                {"policies", Json::array()}};
   if (!summary.error.empty()) json["error"] = summary.error;
   for (const auto& item : summary.findings)

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "harness/compared.h"
 #include "harness/corpus.h"
 #include "harness/finding.h"
 #include "harness/store.h"
@@ -64,6 +65,9 @@ struct Summary {
   std::set<std::tuple<std::string, double, std::string>> kinks;
 
   std::map<std::string, Sighting> findings;
+  Compared coverage;
+  int candidates = 0;
+  int64_t ancestors = 0;
   std::vector<PolicyChange> policies;
 
   void count(const Case& c, const Verdict& verdict);

@@ -12,6 +12,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kRecordVersion = 1;
+/// An engine that compiles gets through few programs, so most should put several ops where the
+/// value sets reach them.
+constexpr double kShallowIfCompiled = 0.55;
+constexpr double kApartIfCompiled = 0.7;
 
 std::set<std::string> string_set(const Json& json, const char* name) {
   const std::vector<std::string> items = list_field(json, name, as_string);
@@ -125,6 +129,14 @@ Policy within_support(Policy policy, const Support& support, const EngineInfo& e
     OpPolicy& entry = policy.ops[op.index];
     entry.modes &= modes_of(op.name, engine.ops.contains(op.name));
     entry.in_place_modes &= modes_of(form_of(op, true), engine.in_place_ops.contains(op.name));
+    for (const DType dtype : {DType::kF32, DType::kF16, DType::kBF16}) {
+      if (support.forms.contains(op.name) && !support.has(op.name, name_of(dtype)))
+        entry.types &= ~bit(dtype);
+    }
+  }
+  if (engine.compiles) {
+    policy.shallow = kShallowIfCompiled;
+    policy.apart_if_shallow = kApartIfCompiled;
   }
   for (int i = 0; i < kConstructCount; ++i) {
     const auto construct = static_cast<Construct>(i);

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <cfloat>
 #include <cmath>
 
-namespace gradfuzz {
+#include "ops/precision.h"
 
-/// The relative error granted to one float64 step. It is 64 roundings, because an engine may
-/// order a formula differently, and its math library is not correctly rounded.
-inline constexpr double kStepError = 32 * DBL_EPSILON;
+namespace gradfuzz {
 
 /// A number with a bound on how far honest rounding can have moved it. Arithmetic carries the
 /// bound along, so a tolerance follows the size of the terms and their conditioning.
@@ -27,14 +24,16 @@ struct Ball {
 inline Ball ball(double value, double error) { return {value, std::isinf(value) ? 0 : error}; }
 
 /// The result of one step on exact operands. Below the smallest normal number it may be zero.
-inline Ball rounded(double value) { return ball(value, kStepError * std::abs(value) + DBL_MIN); }
+inline Ball rounded(double value) {
+  return ball(value, step_error() * std::abs(value) + Rounding::current().smallest);
+}
 
 inline Ball operator-(Ball a) { return {-a.value, a.error}; }
 
 /// The terms set the error, not the sum, so the bound holds for any order of summation.
 inline Ball operator+(Ball a, Ball b) {
   return ball(a.value + b.value,
-              a.error + b.error + kStepError * (std::abs(a.value) + std::abs(b.value)));
+              a.error + b.error + step_error() * (std::abs(a.value) + std::abs(b.value)));
 }
 
 inline Ball operator-(Ball a, Ball b) { return a + -b; }
@@ -42,8 +41,9 @@ inline Ball operator-(Ball a, Ball b) { return a + -b; }
 inline Ball operator*(Ball a, Ball b) {
   const double product = a.value * b.value;
   double error = std::abs(a.value) * b.error + (std::abs(b.value) + b.error) * a.error +
-                 kStepError * std::abs(product);
-  if (error < DBL_MIN && !a.is_exact_zero() && !b.is_exact_zero()) error = DBL_MIN;
+                 step_error() * std::abs(product);
+  const double smallest = Rounding::current().smallest;
+  if (error < smallest && !a.is_exact_zero() && !b.is_exact_zero()) error = smallest;
   return ball(product, error);
 }
 
@@ -56,19 +56,20 @@ inline Ball reciprocal(Ball a) {
   const double inverse = 1 / a.value;
   const double clearance = std::abs(a.value) - a.error;
   if (!(clearance > 0)) return ball(inverse, INFINITY);
-  return ball(inverse, std::abs(inverse) * (a.error / clearance + kStepError));
+  return ball(inverse, std::abs(inverse) * (a.error / clearance + step_error()));
 }
 
 inline Ball operator/(Ball a, Ball b) { return a * reciprocal(b); }
 
 inline Ball sqrt(Ball a) {
   const double root = std::sqrt(a.value);
-  return ball(root, (a.error == 0 ? 0 : a.error / root) + kStepError * root);
+  return ball(root, (a.error == 0 ? 0 : a.error / root) + step_error() * root);
 }
 
 /// Whether rounding alone could make the two equal, or reverse their order.
 inline bool overlap(Ball a, Ball b) {
-  return a.value == b.value || !(std::abs(a.value - b.value) > a.error + b.error);
+  return a.value == b.value ||
+         !(std::abs(a.value - b.value) > Rounding::current().margin * (a.error + b.error));
 }
 
 }  // namespace gradfuzz

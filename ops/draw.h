@@ -19,6 +19,7 @@ enum class Domain : uint8_t {
   kUnit,         // between -1 and 1
   kProbability,  // between 0 and 1
   kWhole,        // 0, 1, 2 and so on
+  kSign,         // 1 or -1
 };
 
 /// What an op asks of an operand whose shape is free.
@@ -47,6 +48,8 @@ class Draw {
   virtual Shape broadcast_operand(const Shape& shape, Domain domain, bool may_grow) = 0;
   /// A symmetric positive definite matrix, built inside the program.
   virtual void definite_operand() = 0;
+  /// A triangular matrix with a diagonal well above zero, built inside the program.
+  virtual void triangular_operand(int64_t size, bool upper) = 0;
   /// A Boolean operand that broadcasts to `shape`.
   virtual void mask(const Shape& shape) = 0;
   /// A Boolean operand of any shape.

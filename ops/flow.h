@@ -23,19 +23,18 @@ struct Flow {
   Flow& operator+=(const Flow& other) {
     value += other.value;
     magnitude += other.magnitude;
-    error += other.error + kStepError * magnitude;
+    error += other.error + step_error() * magnitude;
     return *this;
   }
 };
 
 inline Flow operator-(const Flow& a) { return {-a.value, a.error, a.magnitude}; }
-inline Flow operator+(Flow a, const Flow& b) { return a += b; }
 
 /// An exact zero annuls even an infinity: such a path does not exist.
 inline Flow operator*(const Flow& a, const Flow& b) {
   if (a.is_exact_zero() || b.is_exact_zero()) return {};
   const double magnitude = a.magnitude * b.magnitude;
-  const double error = a.magnitude * b.error + b.magnitude * a.error + kStepError * magnitude;
+  const double error = a.magnitude * b.error + b.magnitude * a.error + step_error() * magnitude;
   return {a.value * b.value, error < DBL_MIN ? DBL_MIN : error, magnitude};
 }
 

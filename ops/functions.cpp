@@ -51,8 +51,8 @@ Slopes sinc_slopes(Ball x, Ball) {
   // to 1e-3; closer in, it has too few digits left and an engine needs the series.
   const double loss = 1 / std::clamp(std::abs(x.value), 1e-3, 1.0);
   const double t = pi * x.value;
-  return {{pi * sinc_derivative(t, 1), 4 * kStepError * loss},
-          {pi * pi * sinc_derivative(t, 2), 16 * kStepError * loss * loss}};
+  return {{pi * sinc_derivative(t, 1), 4 * step_error() * loss},
+          {pi * pi * sinc_derivative(t, 2), 16 * step_error() * loss * loss}};
 }
 
 Scalar integer_power(const Scalar& base, int64_t exponent) {
@@ -244,7 +244,7 @@ Scalar softplus(const Scalar& x) {
       [](double v) { return std::max(v, 0.0) + std::log1p(std::exp(-std::abs(v))); }, unit_reach,
       [](Ball v, Ball) {
         const double slope = logistic(v.value);
-        return Slopes{{slope, 2 * kStepError}, {slope * logistic(-v.value), 2 * kStepError}};
+        return Slopes{{slope, 2 * step_error()}, {slope * logistic(-v.value), 2 * step_error()}};
       }};
   return apply(kRule, x);
 }
@@ -262,7 +262,7 @@ Scalar pow(const Scalar& base, const Scalar& exponent) {
     return integer_power(base, static_cast<int64_t>(power));
   }
   const Scalar result = exp(exponent * log(base));
-  if (result.value() < DBL_MIN && base.value() != 0) ++hazards.underflows;
+  if (result.value() < Rounding::current().smallest && base.value() != 0) ++hazards.underflows;
   return result;
 }
 
@@ -289,8 +289,24 @@ Scalar noise_in(const Scalar& x, double first, double second) {
                                    [](double) -> double { return INFINITY; },
                                    [](Ball, Ball) { return Slopes(); }};
   if (!x.varies()) return 0.0;
-  const Jet jet{.slopes = {{0, kStepError * first}, {0, kStepError * second}}, .primitive = &kZero};
+  const Jet jet{.slopes = {{0, step_error() * first}, {0, step_error() * second}},
+                .primitive = &kZero,
+                .is_noise = true};
   return {0.0, Tape::current().apply(x.node, jet), true};
+}
+
+Scalar stored_as(DType dtype, const Scalar& x) {
+  if (dtype == DType::kF64) return x;
+  if (x.is_exact_constant() && round_to(dtype, x.value()) == x.value()) return x;
+  const Rounding rounding(dtype);
+  return std::isinf(x.value()) ? x : x * 1.0;
+}
+
+Scalar accumulated(Scalars terms) {
+  const DType dtype = Rounding::current().dtype;
+  if (dtype == DType::kF64 || dtype == DType::kF32) return sum(terms);
+  const Rounding rounding(DType::kF32);
+  return stored_as(dtype, sum(terms));
 }
 
 Scalar divided_out(const Scalar& x) {

@@ -38,6 +38,16 @@ Scalar mean(Scalars terms);
 /// sizes. It stands for terms that an op's usual derivative has and that cancel exactly.
 Scalar noise_in(const Scalar& x, double first, double second);
 
+/// Zero, with the rounding error of a term of this size. It stands for a term that an op's usual
+/// formula adds and takes away again.
+inline Scalar noise_of(double size) { return Scalar(Ball(0, step_error() * size)); }
+
+/// `x` as a type holds it.
+Scalar stored_as(DType dtype, const Scalar& x);
+
+/// The sum of a reduction, which in the 16-bit types is accumulated in float32.
+Scalar accumulated(Scalars terms);
+
 /// `x` itself, as a factor of a product whose usual derivative divides the product by it.
 Scalar divided_out(const Scalar& x);
 

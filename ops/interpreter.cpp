@@ -42,11 +42,17 @@ void expect_alike(const std::vector<Value>& a, const std::vector<Value>& b, cons
 
 void Interpreter::define(ValueId id, Value value) {
   if (values_.size() <= static_cast<size_t>(id)) values_.resize(id + 1);
-  is_narrow_ |= is_real(value.dtype) && value.dtype != DType::kF64;
+  const Precision& own = precision_of(value.dtype);
+  const double near_overflow = std::min(own.near_overflow, precision_.near_overflow);
+  const double smallest = std::max(own.smallest, precision_.smallest);
+  if (own.step > precision_.step) precision_ = own;
+  precision_.near_overflow = near_overflow;
+  precision_.smallest = smallest;
   values_[id] = std::move(value);
 }
 
 void Interpreter::bind(const Input& input) {
+  const Rounding rounding(input.value.dtype);
   Tensor tensor(input.value.shape);
   for (int64_t i = 0; i < tensor.size(); ++i) {
     const double element = input.value.data[i];
@@ -97,8 +103,11 @@ void Interpreter::execute(const Statement& statement) {
   }
   switch (statement.kind) {
     case Statement::Kind::kCall:
-      return define_results(statement, evaluate(statement));
+      define_results(statement, evaluate(statement));
+      if (watcher_ && trials_ == 0) watcher_(statement);
+      return;
     case Statement::Kind::kInPlace:
+      if (watcher_ && trials_ == 0) watcher_(statement);
       return write(statement);
     case Statement::Kind::kIf:
       return branch(statement);
@@ -116,6 +125,7 @@ void Interpreter::execute_new(Statement& call, const std::function<ValueId()>& f
 
 void Interpreter::make_site(ValueId id) {
   const Tape::Recording recording(tape_);
+  const Rounding rounding(value(id).dtype);
   Tensor tensor = read(id);
   for (Scalar& x : tensor.data) x = site(x);
   values_[id].cells = memory_.allocate(tensor, value(id).dtype, value(id).storage).cells;
@@ -146,6 +156,7 @@ Interpreter::Evaluated Interpreter::evaluate(const Statement& statement) {
   const Tape::Recording recording(tape_);
   try {
     Evaluated results{.dtype = check_operands(statement)};
+    const Rounding rounding(results.dtype);
     std::vector<Tensor> tensors(statement.operands.size());
     std::vector<const Tensor*> operands(tensors.size());
     for (size_t i = 0; i < tensors.size(); ++i) {
@@ -279,14 +290,21 @@ std::vector<Value> Interpreter::run(const Block& block, const char* field) {
   return yields;
 }
 
+void Interpreter::try_and_undo(const std::function<void()>& block) {
+  const Mark before = mark();
+  ++trials_;
+  block();
+  --trials_;
+  rollback(before);
+}
+
 void Interpreter::branch(const Statement& statement) {
   const bool taken = holds(value(statement.operands[0]));
   const auto side = [&](bool then) {
     return run(statement.blocks[then ? 0 : 1], then ? "then" : "else");
   };
-  const Mark before = mark();
-  const std::vector<Value> unused = side(!taken);
-  rollback(before);
+  std::vector<Value> unused;
+  try_and_undo([&] { unused = side(!taken); });
   path_.push_back(taken ? 1 : 0);
   std::vector<Value> yields = side(taken);
   expect_alike(yields, unused, "the branches yield different tensors");
@@ -321,11 +339,7 @@ void Interpreter::loop(const Statement& statement) {
     carried = run_trip(statement, trips, carried);
   }
   if (is_while) path_[slot] = trips;
-  if (trips == 0) {
-    const Mark before = mark();
-    run_trip(statement, 0, carried);
-    rollback(before);
-  }
+  if (trips == 0) try_and_undo([&] { run_trip(statement, 0, carried); });
   for (size_t i = 0; i < statement.results.size(); ++i) {
     define(statement.results[i], std::move(carried[statement.conditions() + i]));
   }

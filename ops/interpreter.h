@@ -52,8 +52,12 @@ class Interpreter {
   /// Whether storage that a differentiated op read or produced was written later.
   bool may_refuse() const { return may_refuse_; }
 
-  /// Whether any value has a real type narrower than float64.
-  bool is_narrow() const { return is_narrow_; }
+  /// In each respect, the loosest of the types that its values have.
+  const Precision& precision() const { return precision_; }
+  bool is_narrow() const { return precision_.dtype != DType::kF64; }
+
+  /// Shows `watcher` each call that really runs: a write before it is made, and any other after.
+  void watch(std::function<void(const Statement&)> watcher) { watcher_ = std::move(watcher); }
 
   Mark mark() const;
   void rollback(const Mark& mark);
@@ -71,6 +75,7 @@ class Interpreter {
   void note_use(const Statement& statement, const Value& value);
   void define_results(const Statement& statement, const Evaluated& results);
   void write(const Statement& statement);
+  void try_and_undo(const std::function<void()>& block);
   void branch(const Statement& statement);
   void loop(const Statement& statement);
   bool holds(const Value& condition) const;
@@ -85,7 +90,10 @@ class Interpreter {
   std::vector<int64_t> path_;
   std::vector<Array> detached_;
   bool may_refuse_ = false;
-  bool is_narrow_ = false;
+  Precision precision_ = precision_of(DType::kF64);
+  std::function<void(const Statement&)> watcher_;
+  /// How many of the blocks that are running will be undone.
+  int trials_ = 0;
   int64_t executed_ = 0;
 };
 

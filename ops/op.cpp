@@ -25,6 +25,15 @@ std::vector<Op> build_table() {
            Family{"view", view_ops},
            Family{"shape", shape_ops},
            Family{"indexing", indexing_ops},
+           Family{"special", special_ops},
+           Family{"loss", loss_ops},
+           Family{"distance", distance_ops},
+           Family{"ordering", ordering_ops},
+           Family{"matrix", matrix_ops},
+           Family{"resampling", resampling_ops},
+           Family{"layer", layer_ops},
+           Family{"pooling", pooling_ops},
+           Family{"scattering", scattering_ops},
        }) {
     for (Op& op : make()) {
       op.family = family;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "ops/tangents.h"
+
 namespace gradfuzz {
 namespace {
 
@@ -55,7 +57,7 @@ Ball slope_of(const Piece& piece, const Scalar& x) {
   if (y.node < moved.node) return 0.0;
   std::vector<Flow> tangents(y.node - moved.node + 1);
   tangents.front() = Ball(1);
-  tape.push_tangents(tangents, moved.node);
+  push_tangents(BoundedSteps{tape}, tangents, moved.node);
   return tangents.back().ball();
 }
 
@@ -100,7 +102,7 @@ Scalar operator-(const Scalar& a, const Scalar& b) {
 
 Scalar operator*(const Scalar& a, const Scalar& b) {
   const Ball product = a.number * b.number;
-  if (std::abs(product.value) < DBL_MIN && a.value() != 0 && b.value() != 0) {
+  if (std::abs(product.value) < Rounding::current().smallest && a.value() != 0 && b.value() != 0) {
     ++Tape::current().hazards().underflows;
   }
   return combine(Kind::kMultiply, product, a, b);
@@ -114,6 +116,8 @@ Scalar apply(const Primitive& primitive, const Scalar& x) {
   tape.spend(1);
   const Jet jet = expand(primitive, x.number);
   note_magnitude(hazards, jet.value.value);
+  // A slope such as that of asinh is written from the square of the operand.
+  if (std::isfinite(x.value())) note_magnitude(hazards, x.value());
   if (x.tracked) {
     note_magnitude(hazards, jet.slopes.first.value);
     note_magnitude(hazards, jet.slopes.second.value);
@@ -189,7 +193,7 @@ void expect_same_functions(Scalars a, Scalars b) {
       tangents[i] = Ball(1 + static_cast<double>((i + 1) * (i + 1) * 2654435761U % 65521) / 65521);
     }
   }
-  tape.push_tangents(tangents);
+  push_tangents(BoundedSteps{tape}, tangents);
   const auto tangent = [&](const Scalar& x) {
     return x.varies() ? tangents[x.node].ball() : Ball();
   };

@@ -10,13 +10,14 @@ Jet expand(const Primitive& primitive, Ball x) {
   jet.slopes = primitive.slopes(x.value, jet.value);
   Ball& first = jet.slopes.first;
   Ball& second = jet.slopes.second;
+  const Precision& precision = Rounding::current();
   const double reach = primitive.reach(x.value);
-  jet.singular = !(reach > 16 * x.error) || !std::isfinite(jet.value.value) ||
+  jet.singular = !(reach > precision.clearance * x.error) || !std::isfinite(jet.value.value) ||
                  !std::isfinite(first.value) || !std::isfinite(second.value);
   // A second derivative may be a difference of terms of this size, as that of 1/(1+x) * 1/(1-x) is.
-  if (!jet.singular) second.error += kStepError * std::abs(first.value) / reach;
+  if (!jet.singular) second.error += step_error() * std::abs(first.value) / reach;
   // A formula may round its operand first, as exp2(x * log2(e)) and sin(pi / 2 - x) do.
-  if (!jet.singular && std::isfinite(x.value)) x.error += 2 * DBL_EPSILON * std::abs(x.value);
+  if (!jet.singular && std::isfinite(x.value)) x.error += precision.operand * std::abs(x.value);
   if (x.error == 0) return jet;
   if (jet.singular) {
     jet.value.error = first.error = second.error = INFINITY;
@@ -34,7 +35,7 @@ NodeId Tape::add(Node::Kind kind, Ball value, NodeId a, NodeId b) {
   if (nodes_.size() >= limits::kScalarSteps) {
     reject("the program is past the limit of {} scalar steps", limits::kScalarSteps);
   }
-  nodes_.push_back({value, a, b, kind});
+  nodes_.push_back({value, a, b, kind, Rounding::current().dtype});
   return static_cast<NodeId>(nodes_.size() - 1);
 }
 
@@ -54,35 +55,6 @@ void Tape::rollback(const Mark& mark) {
   jets_.resize(mark.jets);
   margins_.resize(mark.margins);
   hazards_ = mark.hazards;
-}
-
-void Tape::push_tangents(std::span<Flow> tangents, NodeId first) const {
-  const auto of = [&](NodeId id) { return id < first ? Flow() : tangents[id - first]; };
-  for (size_t i = 0; i < tangents.size(); ++i) {
-    const Node& node = nodes_[first + i];
-    Flow& tangent = tangents[i];
-    switch (node.kind) {
-      case Node::Kind::kConstant:
-      case Node::Kind::kSource:
-        break;
-      case Node::Kind::kSite:
-        tangent += of(node.a);
-        break;
-      case Node::Kind::kAdd:
-        tangent = of(node.a) + of(node.b);
-        break;
-      case Node::Kind::kSubtract:
-        tangent = of(node.a) + -of(node.b);
-        break;
-      case Node::Kind::kMultiply:
-        tangent += of(node.a) * nodes_[node.b].value;
-        tangent += of(node.b) * nodes_[node.a].value;
-        break;
-      case Node::Kind::kApply:
-        tangent += of(node.a) * jet(node).slopes.first;
-        break;
-    }
-  }
 }
 
 }  // namespace gradfuzz

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/flow.h"
+#include "ops/ball.h"
 
 namespace gradfuzz {
 
@@ -32,6 +32,8 @@ struct Jet {
   Slopes slopes;
   const Primitive* primitive = nullptr;  // null on a kink, where the slope is a range
   bool singular = false;
+  /// It is zero, and only stands for the rounding in its slopes.
+  bool is_noise = false;
 };
 
 Jet expand(const Primitive& primitive, Ball x);
@@ -44,6 +46,7 @@ struct Node {
   NodeId a = kNoNode;
   int32_t b = kNoNode;  // for kApply, an index into the jets
   Kind kind = Kind::kConstant;
+  DType dtype = DType::kF64;  // that it rounds to
 };
 
 /// A comparison that the run relied on: `above` was the greater.
@@ -107,10 +110,6 @@ class Tape {
   const std::vector<Margin>& margins() const { return margins_; }
   const Hazards& hazards() const { return hazards_; }
   Hazards& hazards() { return hazards_; }
-
-  /// Pushes first-order tangents forward. `tangents[i]` belongs to node `first + i`, and on entry
-  /// holds the perturbation added there; earlier nodes stand still.
-  void push_tangents(std::span<Flow> tangents, NodeId first = 0) const;
 
  private:
   static inline thread_local Tape* current_ = nullptr;

@@ -23,15 +23,6 @@ class Exact {
   double largest() const { return largest_; }
 
  private:
-  /// One number for each node of the tape.
-  using PerNode = std::vector<Flow>;
-
-  PerNode spread(const Field& field) const;
-  PerNode tangents(const Field& direction);
-  PerNode sweep_forward(const Sweep& sweep);
-  PerNode sweep_reverse(const Sweep& sweep);
-  void note_magnitudes(const PerNode& flows);
-
   const Trace& trace_;
   std::map<ValueId, std::vector<Ball>> results_;
   double largest_ = 0;

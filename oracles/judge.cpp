@@ -7,6 +7,8 @@
 #include "engines/fit.h"
 #include "ops/edit.h"
 #include "ops/show.h"
+#include "ops/types.h"
+#include "oracles/bounds.h"
 #include "oracles/witnesses.h"
 
 namespace gradfuzz {
@@ -14,10 +16,16 @@ namespace {
 
 using Kind = Defect::Kind;
 
-/// Past this, a product of a few values or local derivatives may overflow in an honest formula.
-constexpr double kNearOverflow = 1e100;
-/// A bound above this share of both a result and its seeds leaves the comparison meaningless.
-constexpr double kVacuousBound = 1e-4;
+constexpr const char* kAtTheEdge = "at the edge of the type's range";
+
+/// A narrow case in float64, where the second opinions are sharp.
+struct Widened {
+  explicit Widened(const Case& narrow) : c(widened(narrow)), trace(c), exact(trace) {}
+
+  Case c;
+  Trace trace;
+  Exact exact;
+};
 
 double largest(const std::vector<Ball>& numbers) {
   double found = 0;
@@ -33,18 +41,19 @@ class Trial {
       : trace_(trace),
         case_(trace.source()),
         hazards_(trace.tape().hazards()),
+        precision_(trace.run().precision()),
+        court_(court),
         effort_(effort),
-        compiles_(court.engine.info().compiles),
         reply_(court.engine.run(case_)),
         exact_(trace),
-        witnesses_(trace, exact_, court, verdict_) {}
+        bounds_(trace, exact_) {}
 
   Verdict run() {
     if (accept(reply_.status, reply_.message) && check_outputs() && check_given() &&
         check_queries()) {
       if (compared_ == 0) doubt("no derivative to compare");
     }
-    if (verdict_.outcome == Outcome::kPass && effort_ == Effort::kAll) witnesses_.audit(answered_);
+    if (verdict_.outcome == Outcome::kPass && effort_ == Effort::kAll) witnesses().audit(answered_);
     if (verdict_.outcome != Outcome::kFail && !verdict_.oracle_fault.empty()) {
       verdict_.outcome = Outcome::kInconclusive;
       verdict_.reason = "the exact oracle is off";
@@ -54,10 +63,21 @@ class Trial {
   }
 
  private:
+  bool is_narrow() const { return trace_.run().is_narrow(); }
+
+  Witnesses& witnesses() {
+    if (witnesses_) return *witnesses_;
+    if (!is_narrow()) return witnesses_.emplace(trace_, exact_, court_, verdict_);
+    widened_.emplace(case_);
+    return witnesses_.emplace(widened_->trace, widened_->exact, court_, verdict_);
+  }
+
   // Each of these returns whether the trial goes on.
 
   bool fail(Defect defect) {
     defect.query = query_;
+    defect.precision = precision_.dtype;
+    if (defect.derivation && is_narrow()) defect.derivation->rewritten = true;
     verdict_.outcome = Outcome::kFail;
     verdict_.reason.clear();
     verdict_.defect = std::move(defect);
@@ -78,7 +98,7 @@ class Trial {
       return earlier.kind == Query::Kind::kUpdate && program_uses(case_)[earlier.wrt[0]] > 0;
     };
     return trace_.may_refuse(query) ||
-           (compiles_ &&
+           (court_.engine.info().compiles &&
             std::ranges::any_of(std::span(case_.queries).first(query), updates_used_input));
   }
 
@@ -117,18 +137,25 @@ class Trial {
 
   /// Why no number of this case can be compared, if that is so.
   const char* obstacle() const {
-    if (trace_.run().is_narrow()) return "narrow types are not judged";
     if (hazards_.jumps > 0) return "on a jump";
     if (hazards_.singularities > 0) return "on a singular point";
     return nullptr;
   }
 
   bool is_near_overflow() const {
-    return std::max(hazards_.largest, exact_.largest()) > kNearOverflow;
+    return std::max(hazards_.largest, exact_.largest()) > precision_.near_overflow;
   }
 
   bool excuses_non_finite() const {
     return hazards_.non_finite > 0 || hazards_.kinks > 0 || is_near_overflow();
+  }
+
+  /// The right elements, with the better bounds if the engine's are not within the first ones.
+  std::vector<Ball> bounded(ValueId id, const std::vector<double>& values) {
+    std::vector<Ball> right = bounds_.of(id);
+    if (!is_narrow() || std::ranges::equal(values, right, agrees)) return right;
+    bounds_.refine();
+    return bounds_.of(id);
   }
 
   /// The worst element that the engine can be held to. Notes a doubt for those that it cannot.
@@ -138,12 +165,22 @@ class Trial {
       const bool is_mask = kind == Kind::kWrongValue && right[i].error == 0;
       if (agrees(values[i], right[i]) && (right[i].is_finite() || is_mask)) continue;
       if (!right[i].is_finite()) doubt("the reference is not finite");
-      if (!std::isfinite(values[i]) && excuses_non_finite()) doubt("zero times infinity");
+      if (!std::isfinite(values[i]) && excuses_non_finite())
+        doubt(is_near_overflow() ? kAtTheEdge : "zero times infinity");
     }
-    const std::optional<size_t> element = worst_element(values, right, excuses_non_finite());
+    std::optional<size_t> element = worst_element(values, right, excuses_non_finite());
     if (!element) return std::nullopt;
     if (hazards_.underflows > 0 || is_near_overflow()) {
-      doubt("at the edge of the type's range");
+      doubt(kAtTheEdge);
+      return std::nullopt;
+    }
+    if (is_narrow()) {
+      std::vector<Ball> wider = right;
+      for (Ball& ball : wider) ball.error *= Bounds::kBenefitOfDoubt;
+      element = worst_element(values, wider, excuses_non_finite());
+    }
+    if (!element) {
+      doubt("just past the rounding bound");
       return std::nullopt;
     }
     return Defect{.kind = kind,
@@ -163,11 +200,11 @@ class Trial {
       }
       // With no query, the values are all that there is to compare.
       if (case_.queries.empty()) compared_ += reply_.outputs[i].data.size();
-      std::optional<Defect> wrong =
-          suspect(Kind::kWrongValue, id, reply_.outputs[i].data, exact_.elements(id));
+      std::optional<Defect> wrong = suspect(Kind::kWrongValue, id, reply_.outputs[i].data,
+                                            bounded(id, reply_.outputs[i].data));
       if (wrong)
-        return witnesses_.confirm_value(*wrong) ? fail(*wrong)
-                                                : !doubt("no second oracle backs a mismatch");
+        return witnesses().confirm_value(*wrong) ? fail(*wrong)
+                                                 : !doubt("no second oracle backs a mismatch");
     }
     return true;
   }
@@ -194,8 +231,9 @@ class Trial {
     if (hazards_.kinks > 0 && (second_order || statement_count(case_) > 1))
       return doubt("on a kink");
 
-    const std::vector<Ball> right = exact_.elements(id);
-    const std::vector<double> values = array ? array->data : std::vector<double>(right.size());
+    const std::vector<double> values =
+        array ? array->data : std::vector<double>(trace_.like(id).cells.size());
+    const std::vector<Ball> right = bounded(id, values);
     verdict_.by_exact = true;
     compared_ += right.size();
     hazards_.kinks > 0 ? note_kink_choice(query, values, right) : note_conditioning(query, right);
@@ -203,7 +241,7 @@ class Trial {
         second_order ? Kind::kWrongSecondDerivative : Kind::kWrongDerivative, id, values, right);
     if (!wrong) return true;
     if (!array) wrong->engine.reset();
-    return witnesses_.confirm_derivative(*wrong, effort_)
+    return witnesses().confirm_derivative(*wrong, effort_)
                ? fail(*wrong)
                : doubt("no second oracle backs a mismatch");
   }
@@ -212,7 +250,7 @@ class Trial {
     double scale = largest(right);
     for (const ValueId seed : query.seeds) scale = std::max(scale, largest(exact_.elements(seed)));
     const auto is_vacuous = [&](Ball element) {
-      return element.error > kVacuousBound * scale + 1024 * DBL_MIN;
+      return element.error > precision_.vacuous * scale + 16 * precision_.smallest;
     };
     if (scale > 0 && std::ranges::any_of(right, is_vacuous)) doubt("ill-conditioned");
   }
@@ -220,14 +258,15 @@ class Trial {
   void note_kink_choice(const Query& query, const std::vector<double>& values,
                         const std::vector<Ball>& right) {
     const Statement& call = case_.statements[0];
-    if (call.is_control() || !call.op->is(kElementwise) || call.operands.size() != 1 ||
-        query.kind == Query::Kind::kBackward || query.of != call.results ||
-        query.wrt != call.operands) {
+    if (is_narrow() || call.is_control() || !call.op->is(kElementwise) ||
+        call.operands.size() != 1 || query.kind == Query::Kind::kBackward ||
+        query.of != call.results || query.wrt != call.operands) {
       return;
     }
     const std::vector<Ball> seed = exact_.elements(query.seeds[0]);
     for (size_t i = 0; i < seed.size(); ++i) {
-      if (seed[i].value == 0 || right[i].error < kVacuousBound * std::abs(seed[i].value)) continue;
+      if (seed[i].value == 0 || right[i].error < precision_.vacuous * std::abs(seed[i].value))
+        continue;
       // Adding zero turns -0 into 0.
       verdict_.kink = {show_op(call), exact_.elements(call.operands[0])[i].value + 0.0,
                        round_to(DType::kF32, values[i] / seed[i].value) + 0.0};
@@ -243,7 +282,7 @@ class Trial {
       for (const Input& given : *list) {
         const Array& array = *after++;
         if (!check_shape(given.id, array)) return false;
-        if (trace_.run().is_narrow()) continue;
+
         const std::vector<Ball> right = exact_.final_elements(given);
         if (const auto element = worst_element(array.data, right, false)) {
           return fail({.kind = Kind::kModifiedInput,
@@ -260,12 +299,15 @@ class Trial {
   const Trace& trace_;
   const Case& case_;
   const Hazards& hazards_;
+  const Precision& precision_;
+  const Court& court_;
   Effort effort_;
-  bool compiles_;
   Reply reply_;
   Exact exact_;
+  Bounds bounds_;
   Verdict verdict_;
-  Witnesses witnesses_;
+  std::optional<Widened> widened_;
+  std::optional<Witnesses> witnesses_;
   std::optional<size_t> query_;
   size_t answered_ = 0;
   size_t compared_ = 0;

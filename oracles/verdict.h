@@ -33,6 +33,8 @@ struct Defect {
   /// Absent if the program itself went wrong, or if it is not known which query did.
   std::optional<size_t> query;
   ValueId subject = kAbsent;
+  /// The coarsest type of the case.
+  DType precision = DType::kF64;
 
   // The worst element, for the kinds that have one.
   int64_t element = 0;

@@ -3,18 +3,26 @@
 #include "engines/fit.h"
 #include "harness/cli/commands.h"
 #include "harness/comparison.h"
+#include "harness/drift_table.h"
 #include "harness/files.h"
 #include "harness/report.h"
 #include "ops/show.h"
+#include "ops/types.h"
 
 namespace gradfuzz::cli {
 namespace {
+
+bool is_narrow(const Case& c) {
+  return std::ranges::any_of(types_of(c), [](DType dtype) { return dtype != DType::kF64; });
+}
 
 std::string verdict_text(const Case& c, const Verdict& verdict) {
   std::string text(name_of(verdict.outcome));
   if (verdict.defect) text += fmt::format(": {}", name_of(verdict.defect->kind));
   if (!verdict.reason.empty()) text += ": " + verdict.reason;
   if (verdict.refused) text += ": the engine refused a backward pass after a write, as it may";
+  if (verdict.outcome == Outcome::kPass && !verdict.refused && is_narrow(c))
+    text += ": every difference is rounding";
   if (verdict.libtorch_off) text += " (the LibTorch oracle alone is off)";
   text += '\n';
   if (verdict.defect) text += indented(evidence(c, *verdict.defect));
@@ -47,7 +55,7 @@ Verdict judge_whole(const Examiner& examiner, Case& c) {
 
 class Checker {
  public:
-  explicit Checker(const Options& options) : options_(options) {
+  Checker(const Options& options, bool is_alone) : options_(options), is_alone_(is_alone) {
     for (const EngineChoice& choice : options.engine_choices())
       examiners_.push_back(std::make_unique<Examiner>(choice));
     counts_.resize(examiners_.size());
@@ -63,14 +71,22 @@ class Checker {
       Case judged = c;
       const Verdict verdict = judge_whole(*examiners_[i], judged);
       counts_[i].count(judged, verdict);
+      Json own = verdict_to_json(judged, verdict);
+      std::string words = verdict_text(judged, verdict);
+      const bool has_numbers = !verdict.defect || verdict.defect->has_element();
+      if (has_numbers && (options_.drift || (is_alone_ && is_narrow(c)))) {
+        const std::vector<Drift> rows = drift_of(c, engine);
+        own["drift"] = drift_to_json(c, rows);
+        if (!rows.empty()) words += indented(drift_table(c, rows));
+      }
       if (!several) {
-        result.update(verdict_to_json(judged, verdict));
-        text += verdict_text(judged, verdict);
+        result.update(own);
+        text += words;
         continue;
       }
       const std::string& name = engine.info().name;
-      result["engines"][name] = verdict_to_json(judged, verdict);
-      text += indented(name + ": " + verdict_text(judged, verdict), "  ");
+      result["engines"][name] = own;
+      text += indented(name + ": " + words, "  ");
       columns.push_back({name, given_by(engine, c)});
     }
     if (several) {
@@ -114,6 +130,8 @@ class Checker {
   }
 
   const Options& options_;
+  /// There is only one case.
+  bool is_alone_;
   std::vector<std::unique_ptr<Examiner>> examiners_;
   std::vector<Summary> counts_;
   Json results_ = Json::array();
@@ -122,8 +140,8 @@ class Checker {
 }  // namespace
 
 ExitStatus check(const Options& options) {
-  Checker checker(options);
   const std::vector<std::filesystem::path> files = case_files(options.paths);
+  Checker checker(options, files.size() == 1);
   Json invalid = Json::array();
   for (const std::filesystem::path& file : files) {
     Case c;

@@ -77,6 +77,7 @@ ExitStatus fuzz(const Options& options) {
       .make_examiner = [&] { return std::make_unique<Examiner>(choice); },
       .timeout = choice.timeout_seconds(),
       .policy = options.policy(),
+      .search = options.search,
       .seed = options.seed,
       .shard = options.chosen_shard(),
       .jobs = options.jobs.value_or(std::clamp<int>(

@@ -45,11 +45,21 @@ class Parser {
             "--audit", o_.audit,
             "Hold one passing case in this many to all three oracles; 0 for none (default 16)")
         ->transform(whole_number_in(0));
+    fuzzing
+        .add_option(
+            "--candidates", o_.search.candidates,
+            "Run the most novel of this many draws for each case; 0 turns steering by coverage off")
+        ->transform(whole_number_in(0, 10'000));
+    fuzzing.add_flag("!--no-mutants", o_.search.mutate,
+                     "Generate only, and make no mutants of the corpus's cases");
     with_corpus(with_store(fuzzing));
 
     CLI::App& checking =
         with_engine(add(app_, "check", "Judge case files, or folders of them", check));
     checking.add_option("CASE", o_.paths, "Case files or folders")->required();
+    checking.add_flag(
+        "--drift", o_.drift,
+        "Show each statement's error against its bound (default for one case with a narrow type)");
     with_store(with_case(with_engine(
         add(app_, "reduce", "Minimize a failing case, and save it as a finding", reduce))));
     with_case(add(app_, "show", "Print a case as a short program", show));
@@ -159,7 +169,11 @@ class Parser {
   }
 
   CLI::App& with_generator(CLI::App& command) {
-    command.add_option("--dtype", o_.dtypes, "The types to generate (f64)")->delimiter(',');
+    command
+        .add_option("--dtype", o_.dtypes,
+                    "The types to generate, of f64, f32, f16 and bf16; with several, some programs "
+                    "cast (default f64)")
+        ->delimiter(',');
     command
         .add_option("--statements", o_.statements, "Straight-line programs of this many drawn ops")
         ->transform(whole_number_in(1, 2000));

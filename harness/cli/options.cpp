@@ -103,15 +103,15 @@ std::vector<EngineChoice> Options::engine_choices() const {
 }
 
 Policy Options::policy() const {
-  for (const std::string& dtype : dtypes) {
-    if (!dtype_named(dtype) || !is_real(dtype_named(dtype).value_or(DType::kBool))) {
-      throw UsageError(fmt::format("--dtype: \"{}\" is not f64, f32, f16 or bf16", dtype));
-    }
-    if (dtype != "f64")
-      throw UsageError(
-          fmt::format("--dtype: this version judges f64 only, so it does not generate {}", dtype));
-  }
   Policy chosen;
+  std::set<DType> types;
+  for (const std::string& name : dtypes) {
+    const DType dtype = dtype_named(name).value_or(DType::kBool);
+    if (!is_real(dtype))
+      throw UsageError(fmt::format("--dtype: \"{}\" is not f64, f32, f16 or bf16", name));
+    types.insert(dtype);
+  }
+  if (!types.empty()) chosen.dtypes.assign(types.begin(), types.end());
   chosen.statements = statements;
   std::vector<const Op*> kept;
   for (const std::string& op : ops) {

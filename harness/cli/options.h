@@ -39,6 +39,8 @@ struct Options {
   std::optional<uint64_t> value_sets;
   std::optional<int64_t> max_failures;
   std::optional<int> jobs;
+  Search search;
+  bool drift = false;
   uint64_t audit = Campaign().audit_every;
 
   std::string out;

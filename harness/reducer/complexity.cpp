@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/edit.h"
+#include "ops/types.h"
 
 namespace gradfuzz {
 namespace {
@@ -51,6 +52,7 @@ Complexity::Complexity(const Case& c)
       attributes += distance(statement.attributes[i], statement.op->attributes[i].usual);
     }
   });
+  for (const DType dtype : types_of(c)) narrowness += static_cast<int64_t>(dtype);
   for (const int uses : program_uses(c)) reuses += std::max(uses - 1, 0);
 
   for (const Query& query : c.queries) {

@@ -13,6 +13,7 @@ struct Complexity {
   explicit Complexity(const Case& c);
   auto operator<=>(const Complexity&) const = default;
 
+  int64_t narrowness = 0;
   int64_t control = 0;
   int64_t statements = 0;
   int64_t writes = 0;

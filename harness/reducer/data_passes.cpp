@@ -6,6 +6,7 @@
 #include "harness/reducer/complexity.h"
 #include "harness/reducer/passes.h"
 #include "harness/reducer/refit.h"
+#include "ops/types.h"
 
 namespace gradfuzz {
 namespace {
@@ -135,6 +136,17 @@ bool simplify_tensor(const Input& current,
 }
 
 }  // namespace
+
+bool widen_types(const Trace& trace, const Offer& offer) {
+  if (!trace.run().is_narrow()) return false;
+  if (offer([](Case& c) { c = widened(std::move(c)); })) return true;
+  for (const DType from : types_of(trace.source())) {
+    for (const DType to : {DType::kF64, DType::kF32}) {
+      if (to < from && offer([&](Case& c) { c = retyped(std::move(c), from, to); })) return true;
+    }
+  }
+  return false;
+}
 
 bool shrink_shapes(const Trace& trace, const Offer& offer) {
   const Case& current = trace.source();

@@ -13,6 +13,7 @@ using Offer = std::function<bool(const std::function<void(Case&)>& edit)>;
 /// Offers edits of the traced case until one is kept, and says whether one was.
 using Pass = bool (*)(const Trace& trace, const Offer& offer);
 
+bool widen_types(const Trace& trace, const Offer& offer);
 bool remove_control_flow(const Trace& trace, const Offer& offer);
 bool isolate_statements(const Trace& trace, const Offer& offer);
 bool cut_after_statements(const Trace& trace, const Offer& offer);

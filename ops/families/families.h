@@ -19,6 +19,15 @@ std::vector<Op> normalization_ops();
 std::vector<Op> view_ops();
 std::vector<Op> shape_ops();
 std::vector<Op> indexing_ops();
+std::vector<Op> special_ops();
+std::vector<Op> loss_ops();
+std::vector<Op> distance_ops();
+std::vector<Op> ordering_ops();
+std::vector<Op> matrix_ops();
+std::vector<Op> resampling_ops();
+std::vector<Op> layer_ops();
+std::vector<Op> pooling_ops();
+std::vector<Op> scattering_ops();
 
 inline constexpr unsigned kPointwise = kElementwise | kInPlace;
 

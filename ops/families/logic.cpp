@@ -8,6 +8,14 @@ using X = const Scalar&;
 DType boolean(const Call&) { return DType::kBool; }
 Scalar truth(bool holds) { return holds ? 1.0 : 0.0; }
 
+DType target_type(const Call& c) { return dtype_named(c.choice("dtype")).value_or(DType::kF64); }
+
+/// It rounds to the operand's type too, as a gradient does on its way back.
+Tensor cast(const Call& c) {
+  const DType from = Rounding::current().dtype;
+  return map([&](X x) { return stored_as(target_type(c), stored_as(from, x)); }, c[0]);
+}
+
 Op comparison(const char* name, Scalar (*f)(X, X)) {
   Op op = binary(name, f, kElementwise | kLinear);
   op.result_type = boolean;
@@ -80,9 +88,8 @@ std::vector<Op> logic_ops() {
                d.index(4);
              }
            },
-       .forward = [](const Call& c) { return c[0]; },
-       .result_type =
-           [](const Call& c) { return dtype_named(c.choice("dtype")).value_or(DType::kF64); }},
+       .forward = cast,
+       .result_type = target_type},
   };
 }
 

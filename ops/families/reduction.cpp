@@ -127,9 +127,10 @@ std::vector<Op> reduction_ops() {
   const std::vector<int64_t> corrections{1, 0};
   return {
       reduction(
-          "sum", [](Scalars x, C) { return sum(x); }, {}, kLinear | kStandIn),
+          "sum", [](Scalars x, C) { return accumulated(x); }, {}, kLinear | kStandIn),
       reduction(
-          "mean", [](Scalars x, C) { return mean(x); }, some, kLinear),
+          "mean", [](Scalars x, C) { return accumulated(x) / static_cast<double>(x.size()); }, some,
+          kLinear),
       reduction("prod", product, {}, 0, 1),
       reduction(
           "amax", [](Scalars x, C) { return maximum(x); }, some),

@@ -1,185 +1,137 @@
 #include <algorithm>
 
-#include "ops/families/families.h"
+#include "ops/families/sliding.h"
 
 namespace gradfuzz {
 namespace {
 
-/// How a window slides along one axis.
-struct Slide {
-  int64_t size, kernel, stride, padding, dilation;
-  bool ceil_mode;
-
-  int64_t positions() const {
-    const int64_t room = size + 2 * padding - dilation * (kernel - 1) - 1;
-    if (room < 0)
-      reject("a window of {} does not fit a padded size of {}", kernel, size + 2 * padding);
-    const int64_t count = (room + (ceil_mode ? stride - 1 : 0)) / stride + 1;
-    // A last window may hang over the end, but may not start in the padding there.
-    return ceil_mode && (count - 1) * stride >= size + padding ? count - 1 : count;
+/// Checks the weight's rank and groups, given how many of the input's channels it takes.
+void expect_weight(const Call& c, int64_t channels) {
+  const int64_t groups = c.at_least("groups", 1);
+  if (c[1].size() == 0 || channels != c[0].shape[1] || c[1].shape[0] % groups != 0) {
+    reject("weight {} does not fit input {} in {} groups", to_text(c[1].shape), to_text(c[0].shape),
+           groups);
   }
-};
-
-/// One position of a window over the trailing axes of a [batch, channel, ...] tensor.
-struct Window {
-  Ints elements;  // offsets within a channel, without the padding
-  Ints taps;      // for each of them, its offset within the kernel
-  int64_t padded_area = 0;
-};
-
-struct Windows {
-  Shape shape;
-  std::vector<Window> all;
-};
-
-Ints per_axis(const Call& c, const char* name, int64_t axes, int64_t least) {
-  const Ints& values = c.integers(name);
-  if (std::ssize(values) != axes) reject("{} needs {} numbers", name, axes);
-  if (std::ranges::min(values) < least) reject("{} must be at least {}", name, least);
-  return values;
 }
 
-Windows slide(const Call& c, const Ints& kernel, const Ints& dilation, bool ceil_mode) {
-  const int64_t axes = std::ssize(kernel);
-  const Ints stride = per_axis(c, "stride", axes, 1);
-  const Ints padding = per_axis(c, "padding", axes, 0);
-  std::vector<Slide> slides;
-  Windows windows;
-  for (int64_t k = 0; k < axes; ++k) {
-    slides.push_back({c[0].shape[2 + k], kernel[k], stride[k], padding[k], dilation[k], ceil_mode});
-    windows.shape.push_back(slides.back().positions());
-  }
-  const int64_t taps = element_count(kernel);
-  windows.all.resize(element_count({element_count(windows.shape), taps}) / taps);
-  for (int64_t position = 0; position < std::ssize(windows.all); ++position) {
-    Window& window = windows.all[position];
-    const Shape corner = unravel(position, windows.shape);
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      const Shape step = unravel(tap, kernel);
-      int64_t element = 0;
-      bool inside = true;
-      bool padded = true;
-      for (int64_t k = 0; k < axes; ++k) {
-        const Slide& s = slides[k];
-        const int64_t at = corner[k] * s.stride - s.padding + step[k] * s.dilation;
-        inside &= at >= 0 && at < s.size;
-        padded &= at < s.size + s.padding;
-        element = element * s.size + at;
+/// A result that holds only the bias.
+Tensor biased(const Call& c, int64_t channels, const Shape& sizes) {
+  const Shape shape = batch_of(c[0].shape[0], channels, sizes);
+  if (!c.has(2)) return Tensor(shape);
+  expect_shape(c[2], "bias", {channels});
+  return broadcast_to(reshaped(c[2], batch_of(1, channels, Shape(sizes.size(), 1))), shape);
+}
+
+/// Visits each product of a convolution from `wide` to `narrow`, with the offsets in these two and
+/// the element of the weight. A transposed convolution has the same products.
+template <class Visit>
+void for_each_product(const Call& c, const Sliding& s, const Tensor& wide, const Tensor& narrow,
+                      Visit&& visit) {
+  const Tensor& weight = c[1];
+  const int64_t filters = weight.shape[0];
+  const int64_t depth = weight.shape[1];
+  const int64_t per_group = filters / c.integer("groups");
+  const int64_t taps = element_count(s.kernel);
+  const int64_t area = element_count(spatial(wide.shape));
+  const std::vector<Window> windows = slide(s, spatial(wide.shape), spatial(narrow.shape));
+  const int64_t positions = std::ssize(windows);
+  for (int64_t at = 0; at < narrow.size(); ++at) {
+    const Window& window = windows[at % positions];
+    const int64_t filter = at / positions % filters;
+    const int64_t first = at / positions / filters * wide.shape[1] + filter / per_group * depth;
+    for (int64_t channel = 0; channel < depth && !window.elements.empty(); ++channel) {
+      for (size_t k = 0; k < window.elements.size(); ++k) {
+        visit((first + channel) * area + window.elements[k], at,
+              weight.data[(filter * depth + channel) * taps + window.taps[k]]);
       }
-      window.padded_area += padded ? 1 : 0;
-      if (!inside) continue;
-      window.elements.push_back(element);
-      window.taps.push_back(tap);
     }
   }
-  return windows;
-}
-
-/// Checks a [batch, channel, ...] input, and returns the number of elements in one channel.
-int64_t channel_area(const Tensor& input, int64_t axes) {
-  expect_rank(input, "input", axes + 2, axes + 2);
-  if (element_count({input.shape.begin() + 1, input.shape.end()}) == 0) {
-    reject("only the batch axis may be empty");
-  }
-  return element_count({input.shape.begin() + 2, input.shape.end()});
-}
-
-Tensor result_for(const Tensor& input, int64_t channels, const Windows& windows) {
-  Shape shape{input.shape[0], channels};
-  shape.insert(shape.end(), windows.shape.begin(), windows.shape.end());
-  return Tensor(shape);
 }
 
 Tensor convolve(const Call& c, int64_t axes) {
   const Tensor& input = c[0];
-  const Tensor& weight = c[1];
-  const int64_t area = channel_area(input, axes);
-  expect_rank(weight, "weight", axes + 2, axes + 2);
-  const int64_t groups = c.at_least("groups", 1);
-  const int64_t filters = weight.shape[0];
-  const int64_t depth = weight.shape[1];
-  if (weight.size() == 0 || depth * groups != input.shape[1] || filters % groups != 0) {
-    reject("weight {} does not fit input {} in {} groups", to_text(weight.shape),
-           to_text(input.shape), groups);
-  }
-  if (c.has(2)) expect_shape(c[2], "bias", {filters});
-  const Ints kernel(weight.shape.begin() + 2, weight.shape.end());
-  const int64_t taps = element_count(kernel);
-  const Windows windows = slide(c, kernel, per_axis(c, "dilation", axes, 1), false);
-
-  Tensor result = result_for(input, filters, windows);
-  const int64_t positions = std::ssize(windows.all);
-  for (int64_t at = 0; at < result.size(); ++at) {
-    const Window& window = windows.all[at % positions];
-    const int64_t filter = at / positions % filters;
-    const int64_t first =
-        at / positions / filters * input.shape[1] + filter / (filters / groups) * depth;
-    Scalar total = c.has(2) ? c[2].data[filter] : 0.0;
-    for (int64_t channel = 0; channel < depth; ++channel) {
-      for (size_t k = 0; k < window.elements.size(); ++k) {
-        total = total + input.data[(first + channel) * area + window.elements[k]] *
-                            weight.data[(filter * depth + channel) * taps + window.taps[k]];
-      }
-    }
-    result.data[at] = total;
-  }
+  channel_area(input, axes);
+  expect_rank(c[1], "weight", axes + 2, axes + 2);
+  expect_weight(c, c[1].shape[1] * c.integer("groups"));
+  const Sliding s = dilated_sliding(c, spatial(c[1].shape));
+  Tensor result = biased(c, c[1].shape[0], s.positions(spatial(input.shape)));
+  for_each_product(c, s, input, result, [&](int64_t from, int64_t to, const Scalar& weight) {
+    result.data[to] = result.data[to] + input.data[from] * weight;
+  });
   return result;
 }
 
-template <class Pool>
-Tensor pool(const Call& c, const Ints& dilation, Pool&& fold) {
-  const int64_t axes = std::ssize(dilation);
-  const int64_t area = channel_area(c[0], axes);
-  const Ints kernel = per_axis(c, "kernel_size", axes, 1);
-  const Windows windows = slide(c, kernel, dilation, c.flag("ceil_mode"));
+int64_t transposed_size(const Sliding& s, size_t axis, int64_t size, int64_t extra) {
+  return (size - 1) * s.stride[axis] + s.dilation[axis] * (s.kernel[axis] - 1) + 1 + extra -
+         2 * s.padding[axis];
+}
+
+Tensor convolve_transposed(const Call& c, int64_t axes) {
+  const Tensor& input = c[0];
+  channel_area(input, axes);
+  expect_rank(c[1], "weight", axes + 2, axes + 2);
+  expect_weight(c, c[1].shape[0]);
+  const Sliding s = dilated_sliding(c, spatial(c[1].shape));
+  const Ints extra = per_axis(c, "output_padding", axes, 0);
+  Shape sizes = spatial(input.shape);
   for (int64_t k = 0; k < axes; ++k) {
-    if (2 * c.integers("padding")[k] > kernel[k]) reject("padding is more than half the kernel");
-  }
-  for (const Window& window : windows.all) {
-    if (window.elements.empty()) reject("a window covers only padding");
-  }
-  Tensor result = result_for(c[0], c[0].shape[1], windows);
-  const int64_t positions = std::ssize(windows.all);
-  std::vector<Scalar> covered;
-  for (int64_t at = 0; at < result.size(); ++at) {
-    const Window& window = windows.all[at % positions];
-    covered.clear();
-    for (const int64_t element : window.elements) {
-      covered.push_back(c[0].data[at / positions * area + element]);
+    if (extra[k] >= std::max(s.stride[k], s.dilation[k])) {
+      reject("output_padding must be below the stride or the dilation");
     }
-    result.data[at] = fold(covered, window);
+    sizes[k] = transposed_size(s, k, sizes[k], extra[k]);
+    if (sizes[k] < 1) reject("the padding leaves no result");
   }
+  Tensor result = biased(c, c[1].shape[1] * c.integer("groups"), sizes);
+  for_each_product(c, s, result, input, [&](int64_t to, int64_t from, const Scalar& weight) {
+    result.data[to] = result.data[to] + input.data[from] * weight;
+  });
   return result;
 }
 
-/// Draws the input, and a stride, padding and dilation that fit it. Returns its shape and a kernel.
-std::pair<Shape, Ints> draw_slide(Draw& d, int64_t axes, bool pooling, bool dilated) {
-  Shape shape;
-  if (d.chance(0.5)) {
-    shape = d.operand({.min_rank = axes + 2, .max_rank = axes + 2, .non_empty = true});
-  } else {
-    shape = {d.chance(0.03) ? 0 : d.integer(1, 2), d.one_of<int64_t>({1, 1, 2, 2, 3, 4})};
-    for (int64_t k = 0; k < axes; ++k) shape.push_back(d.integer(1, axes == 1 ? 7 : 4));
-    d.shaped_operand(shape, Domain::kAny);
+int64_t draw_groups(Draw& d, int64_t channels) {
+  int64_t groups = d.integer(1, channels);
+  if (channels % groups != 0) groups = 1;
+  d.set("groups", groups);
+  return groups;
+}
+
+void draw_convolution(Draw& d, int64_t axes) {
+  const Shape shape = draw_batch(d, axes, axes == 3 ? 36 : 64);
+  const int64_t groups = draw_groups(d, shape[1]);
+  const int64_t filters = groups * d.integer(1, 2);
+  const int64_t room = kDrawnElements / (std::max<int64_t>(shape[0], 1) * filters);
+  const Sliding s = draw_sliding(d, spatial(shape), room, false);
+  set_sliding(d, s);
+  d.shaped_operand(batch_of(filters, shape[1] / groups, s.kernel), Domain::kAny);
+  d.optional_operand({filters});
+}
+
+void draw_transposed(Draw& d, int64_t axes) {
+  const Shape shape = draw_batch(d, axes, axes == 3 ? 12 : 18);
+  const int64_t groups = draw_groups(d, shape[1]);
+  const int64_t depth = d.integer(1, 2);
+  const int64_t room = kDrawnElements / (std::max<int64_t>(shape[0], 1) * groups * depth);
+  Sliding s{Ints(axes, 1), Ints(axes, 1), Ints(axes, 0), Ints(axes, 1)};
+  Ints extra(axes);
+  Shape sizes = spatial(shape);
+  // Each try changes one axis, and is kept if the result still has room.
+  for (const int64_t k : d.repeating(3 * axes, axes)) {
+    Sliding tried = s;
+    tried.kernel[k] = d.integer(1, 3);
+    tried.stride[k] = d.one_of<int64_t>({1, 1, 2, 2, 3});
+    tried.dilation[k] = d.one_of<int64_t>({1, 1, 2});
+    tried.padding[k] = d.one_of<int64_t>({0, 0, 1, 1, 2});
+    const int64_t more = d.integer(0, std::max(tried.stride[k], tried.dilation[k]) - 1);
+    const int64_t size = transposed_size(tried, k, shape[2 + k], more);
+    if (size < 1 || element_count(sizes) / sizes[k] * size > room) continue;
+    s = tried;
+    extra[k] = more;
+    sizes[k] = size;
   }
-  Ints kernel, stride, padding, dilation;
-  for (int64_t k = 0; k < axes; ++k) {
-    const int64_t size = shape[2 + k];
-    kernel.push_back(d.integer(1, std::min<int64_t>(3, size + 1)));
-    const int64_t least = kernel[k] > size ? 1 : 0;
-    padding.push_back(d.chance(0.5) ? least : d.integer(least, pooling ? kernel[k] / 2 : 2));
-    const bool fits = 2 * (kernel[k] - 1) < size + (pooling ? 0 : 2 * padding[k]);
-    dilation.push_back(fits && d.chance(0.35) ? 2 : 1);
-    stride.push_back(d.one_of<int64_t>({1, 1, 2, 2, 3}));
-  }
-  d.set("stride", stride);
-  d.set("padding", padding);
-  if (dilated) d.set("dilation", dilation);
-  if (pooling) {
-    d.set("kernel_size", kernel);
-    d.set("ceil_mode", d.chance(0.4));
-  }
-  return {shape, kernel};
+  set_sliding(d, s);
+  d.set("output_padding", extra);
+  d.shaped_operand(batch_of(shape[1], depth, s.kernel), Domain::kAny);
+  d.optional_operand({groups * depth});
 }
 
 Op convolution(const char* name, int64_t axes) {
@@ -187,60 +139,97 @@ Op convolution(const char* name, int64_t axes) {
           .operands = {{"input"}, {"weight"}, {"bias", Role::kReal, true}},
           .attributes = {integers("stride", Ints(axes, 1)), integers("padding", Ints(axes, 0)),
                          integers("dilation", Ints(axes, 1)), integer("groups", 1)},
-          .draw =
-              [axes](Draw& d) {
-                auto [shape, weight] = draw_slide(d, axes, false, true);
-                int64_t groups = d.integer(1, shape[1]);
-                if (shape[1] % groups != 0) groups = 1;
-                const int64_t filters = groups * d.integer(1, 2);
-                weight.insert(weight.begin(), {filters, shape[1] / groups});
-                d.shaped_operand(weight, Domain::kAny);
-                d.optional_operand({filters});
-                d.set("groups", groups);
-              },
+          .draw = [axes](Draw& d) { draw_convolution(d, axes); },
           .forward = [axes](const Call& c) { return convolve(c, axes); }};
 }
 
-std::vector<AttributeSpec> pooling_attributes(int64_t axes, AttributeSpec own) {
-  return {integers("kernel_size", Ints(axes, 1)), integers("stride", Ints(axes, 1)),
-          integers("padding", Ints(axes, 0)), flag("ceil_mode"), std::move(own)};
+Op transposed_convolution(const char* name, int64_t axes) {
+  Op op = convolution(name, axes);
+  op.attributes.insert(op.attributes.begin() + 2, integers("output_padding", Ints(axes, 0)));
+  op.draw = [axes](Draw& d) { draw_transposed(d, axes); };
+  op.forward = [axes](const Call& c) { return convolve_transposed(c, axes); };
+  return op;
 }
 
-Op max_pooling(const char* name, int64_t axes) {
-  return {.name = name,
-          .attributes = pooling_attributes(axes, integers("dilation", Ints(axes, 1))),
-          .draw = [axes](Draw& d) { draw_slide(d, axes, true, true); },
-          .forward =
-              [axes](const Call& c) {
-                return pool(c, per_axis(c, "dilation", axes, 1),
-                            [](Scalars covered, const Window&) { return maximum(covered); });
-              }};
+Shape columns_shape(const Sliding& s, const Shape& image) {
+  return {image[0], image[1] * element_count(s.kernel), element_count(s.positions(spatial(image)))};
 }
 
-Op average_pooling(const char* name, int64_t axes) {
-  return {.name = name,
-          .attributes = pooling_attributes(axes, flag("count_include_pad", true)),
-          .draw =
-              [axes](Draw& d) {
-                draw_slide(d, axes, true, false);
-                d.set("count_include_pad", d.chance(0.5));
-              },
-          .forward =
-              [axes](const Call& c) {
-                return pool(c, Ints(axes, 1), [&](Scalars covered, const Window& window) {
-                  if (!c.flag("count_include_pad")) return mean(covered);
-                  return sum(covered) / static_cast<double>(window.padded_area);
-                });
-              }};
+/// Visits the offsets of each element of an image and of each copy of it among the columns.
+template <class Visit>
+void for_each_copy(const Sliding& s, const Shape& image, Visit&& visit) {
+  const Shape sizes = spatial(image);
+  const std::vector<Window> windows = slide(s, sizes, s.positions(sizes));
+  const int64_t positions = std::ssize(windows);
+  const int64_t area = element_count(sizes);
+  const int64_t taps = element_count(s.kernel);
+  for (int64_t channel = 0; channel < image[0] * image[1]; ++channel) {
+    for (int64_t position = 0; position < positions; ++position) {
+      const Window& window = windows[position];
+      for (size_t k = 0; k < window.elements.size(); ++k) {
+        visit(channel * area + window.elements[k],
+              (channel * taps + window.taps[k]) * positions + position);
+      }
+    }
+  }
+}
+
+Tensor im2col(const Call& c) {
+  channel_area(c[0], 2);
+  const Sliding s = dilated_sliding(c, per_axis(c, "kernel_size", 2, 1));
+  Tensor result(columns_shape(s, c[0].shape));
+  for_each_copy(s, c[0].shape,
+                [&](int64_t pixel, int64_t copy) { result.data[copy] = c[0].data[pixel]; });
+  return result;
+}
+
+Tensor col2im(const Call& c) {
+  channel_area(c[0], 1);
+  const Sliding s = dilated_sliding(c, per_axis(c, "kernel_size", 2, 1));
+  Tensor result(batch_of(c[0].shape[0], c[0].shape[1] / element_count(s.kernel),
+                         per_axis(c, "output_size", 2, 1)));
+  expect_shape(c[0], "input", columns_shape(s, result.shape));
+  for_each_copy(s, result.shape, [&](int64_t pixel, int64_t copy) {
+    result.data[pixel] = result.data[pixel] + c[0].data[copy];
+  });
+  return result;
+}
+
+Sliding draw_columns(Draw& d, const Shape& image) {
+  Sliding s = draw_sliding(d, spatial(image), room_per_channel(image) / 6, false);
+  set_sliding(d, s);
+  d.set("kernel_size", s.kernel);
+  return s;
+}
+
+void draw_col2im(Draw& d) {
+  const Shape image = draw_batch_shape(d, 2, 32);
+  d.set("output_size", spatial(image));
+  d.shaped_operand(columns_shape(draw_columns(d, image), image), Domain::kAny);
 }
 
 }  // namespace
 
 std::vector<Op> window_ops() {
+  const AttributeSpec kernel = integers("kernel_size", {1, 1});
+  const AttributeSpec dilation = integers("dilation", {1, 1});
+  const AttributeSpec padding = integers("padding", {0, 0});
+  const AttributeSpec stride = integers("stride", {1, 1});
   return {
-      convolution("conv1d", 1),         convolution("conv2d", 2),
-      max_pooling("max_pool1d", 1),     max_pooling("max_pool2d", 2),
-      average_pooling("avg_pool1d", 1), average_pooling("avg_pool2d", 2),
+      convolution("conv1d", 1),
+      convolution("conv2d", 2),
+      convolution("conv3d", 3),
+      transposed_convolution("conv_transpose1d", 1),
+      transposed_convolution("conv_transpose2d", 2),
+      transposed_convolution("conv_transpose3d", 3),
+      {.name = "im2col",
+       .attributes = {kernel, dilation, padding, stride},
+       .draw = [](Draw& d) { draw_columns(d, draw_batch(d, 2, 32)); },
+       .forward = im2col},
+      {.name = "col2im",
+       .attributes = {integers("output_size", {1, 1}), kernel, dilation, padding, stride},
+       .draw = draw_col2im,
+       .forward = col2im},
   };
 }
 

@@ -100,7 +100,7 @@ TEST(Generated, ACaseDependsOnlyOnItsSeedAndNumber) {
 TEST(Generated, ADrawThatRunsOutOfWorkIsUndoneWhole) {
   const Policy policy;
   Dice dice{rc::Random(1)};
-  const Plan plan(policy, dice);
+  const Plan plan(policy, dice, dice);
   Builder b(plan, dice);
   const ValueId x = b.glue("neg", {b.input(Array::filled(DType::kF64, {2}, 1), true)});
   const Statement loop{.kind = Statement::Kind::kFor, .operands = {x}, .trips = 1};

@@ -211,6 +211,9 @@ const std::map<std::string_view, Probe>& probes() {
       {"float32-forward", [] { return observe("hypot", {leaf({1}), constant({1})}); }},
       {"half-accumulator",
        [] { return call("sum", {Tensor::from(DType::kF16, {3}, {2048, 1, 1})}, kAll).values(); }},
+      {"float32-gradient-off", [] { return observe("tanh", {leaf({1}, DType::kF32)}); }},
+      {"float16-gradient-off", [] { return observe("tanh", {leaf({1}, DType::kF16)}); }},
+      {"bfloat16-gradient-off", [] { return observe("tanh", {leaf({1}, DType::kBF16)}); }},
       {"tf32-backward",
        [] { return observe("linear", {leaf({1}, DType::kF32), sample({1, 1}, DType::kF32)}); }},
   };

@@ -110,6 +110,13 @@ Tensor multiply_as_tf32(C c, Right right) {
   return filtered(right(c), [](T g) { return to(to(g, DType::kF16), DType::kF32); });
 }
 
+/// Each type has kernels of its own, so one of them can be off alone.
+template <DType Type, int64_t PartsPerMillion>
+Tensor scale_gradient(C c, Right right) {
+  if (c[0].dtype() != Type) return right(c);
+  return filtered(right(c), [](T g) { return g * (1 + PartsPerMillion * 1e-6); });
+}
+
 Tensor pass_through_float32(C c, Right right) {
   const Tensor result = right(c);
   return differentiated_as(to(to(result, DType::kF32), result.dtype()), result);
@@ -145,6 +152,12 @@ std::vector<Fault> kernel_faults() {
        replace("sum", add_in_own_type), "f16"},
       {"tf32-backward", "linear's backward product keeps 10 fraction bits of a float32 cotangent",
        replace("linear", multiply_as_tf32), "f32"},
+      {"float32-gradient-off", "in float32, tanh's gradient is 0.01% too large",
+       replace("tanh", scale_gradient<DType::kF32, 100>), "f32"},
+      {"float16-gradient-off", "in float16, tanh's gradient is 5% too large",
+       replace("tanh", scale_gradient<DType::kF16, 50'000>), "f16"},
+      {"bfloat16-gradient-off", "in bfloat16, tanh's gradient is 20% too large",
+       replace("tanh", scale_gradient<DType::kBF16, 200'000>), "bf16"},
   };
 }
 

@@ -7,13 +7,13 @@ from ..op_table import Limit
 NO_AXIS_OF_SCALAR = Limit(
     (
         *("sum", "mean", "prod", "amax", "amin", "logsumexp", "var", "std", "vector_norm"),
-        *("cumsum", "cumprod", "logcumsumexp", "cummax", "softmax", "log_softmax"),
+        *("cumsum", "cumprod", "logcumsumexp", "cummax", "softmax", "log_softmax", "softmin"),
     ),
     lambda operands, attributes: attributes["dim"] != [] and len(operands[0].shape) == 0,
     "an axis of a 0-d tensor",
 )
 NO_DILATED_POOLING = Limit(
-    ("max_pool1d", "max_pool2d"),
+    ("max_pool1d", "max_pool2d", "max_pool3d"),
     lambda _, attributes: max(attributes["dilation"]) > 1,
     "dilated pooling",
 )

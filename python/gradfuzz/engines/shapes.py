@@ -68,7 +68,12 @@ def overhang(size: int, kernel: int, stride: int, padding: int, dilation: int = 
 
 
 def pool_widths(
-    shape: Ints, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool, dilation: Ints = (1, 1)
+    shape: Ints,
+    kernel: Ints,
+    stride: Ints,
+    padding: Ints,
+    ceil_mode: bool,
+    dilation: Ints = (1, 1, 1),
 ) -> list[tuple[int, int]]:
     """The padding of each axis, with room for the last window of ceil mode."""
     axes = zip(shape[2:], kernel, stride, padding, dilation)

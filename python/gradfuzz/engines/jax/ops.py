@@ -8,75 +8,58 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax, nn
-from jax.scipy import special
+from jax.scipy import linalg, special
 
 from ...adapter import Tensor
-from ...op_table import Either, OpTable, Template, biased, scaled
+from ...op_table import Derived, Either, Limit, OpTable, Template, biased, scaled
 from .. import shapes
 from ..limits import NO_AXIS_OF_SCALAR
-from ..shapes import Ints, batch_axes, channel_affine, counted, per_channel, pool_widths
+from . import layers
 
 IMPORTS = {
     "jax": "import jax",
     "jnp": "import jax.numpy as jnp",
     "lax": "from jax import lax",
     "nn": "from jax import nn",
+    "linalg": "from jax.scipy import linalg",
+    "ndimage": "from jax.scipy import ndimage",
     "special": "from jax.scipy import special",
 }
 
 
-def convolve(
-    x: Tensor, weight: Tensor, stride: Ints, padding: Ints, dilation: Ints, groups: int
-) -> Tensor:
-    pairs = list(zip(padding, padding))
-    return lax.conv_general_dilated(x, weight, stride, pairs, None, dilation, None, groups)
+def top_k(x: Tensor, k: int, axis: int, largest: bool) -> Tensor:
+    return lax.top_k(x, k, axis=axis)[0] if largest else -lax.top_k(-x, k, axis=axis)[0]
 
 
-def max_pool(
-    x: Tensor, kernel: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil_mode: bool
-) -> Tensor:
-    pairs = pool_widths(x.shape, kernel, stride, padding, ceil_mode, dilation)
-    window, steps, gaps = ([1, 1, *sizes] for sizes in (kernel, stride, dilation))
-    return lax.reduce_window(x, -math.inf, lax.max, window, steps, pairs, window_dilation=gaps)
+def kth(x: Tensor, k: int, axis: int, keepdims: bool) -> Tensor:
+    return lax.index_in_dim(jnp.partition(x, k - 1, axis), k - 1, axis % x.ndim, keepdims)
 
 
-def avg_pool(
-    x: Tensor, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool, count_padding: bool
-) -> Tensor:
-    pairs = pool_widths(x.shape, kernel, stride, padding, ceil_mode)
-    window, steps = [1, 1, *kernel], [1, 1, *stride]
-    ones = counted(x.shape, padding, pairs, count_padding).astype(x.dtype)
-    counts = lax.reduce_window(ones, 0.0, lax.add, window, steps, "VALID")
-    return lax.reduce_window(x, 0.0, lax.add, window, steps, pairs) / counts
+def diag_embed(x: Tensor, offset: int, first: int, second: int) -> Tensor:
+    matrices = jnp.vectorize(lambda row: jnp.diag(row, offset), signature="(n)->(m,m)")(x)
+    return jnp.moveaxis(matrices, (-2, -1), (first, second))
 
 
-def standardize(x: Tensor, axes: Ints, eps: float) -> Tensor:
-    """With jnp.var, as nn.standardize's own variance is documented to cancel."""
-    return nn.standardize(x, axes, variance=jnp.var(x, axes, keepdims=True), epsilon=eps)
-
-
-def batch_norm(
-    x: Tensor, mean: Tensor, variance: Tensor, weight: Tensor, bias: Tensor, eps: float
-) -> Tensor:
-    if mean is None:
-        return channel_affine(standardize(x, batch_axes(x.ndim), eps), weight, bias)
-    mean, variance = per_channel(mean, x.ndim), per_channel(variance, x.ndim)
-    return channel_affine(nn.standardize(x, None, mean, variance, eps), weight, bias)
-
-
-def _convolution(axes: int) -> Either:
-    call = "convolve({0}, {1}, {stride}, {padding}, {dilation}, {groups})"
-    with_bias = f"{call} + {{2}}[:{', None' * axes}]"
-    return Either(lambda call: call.operands[2] is None, call, with_bias)
+def reduce_at(x: Tensor, index: object, source: Tensor, reduce: str) -> Tensor:
+    at = x.at[index]
+    return {"sum": at.add, "prod": at.multiply, "amax": at.max, "amin": at.min}[reduce](source)
 
 
 _SAME_NAME = (
     *("abs", "sign", "floor", "sqrt", "reciprocal", "square", "exp", "exp2", "expm1", "sinc"),
     *("log", "log2", "log10", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh", "logical_not"),
+    *("ceil", "round", "trunc", "trace"),
+)
+_SPECIAL = (
+    *("erf", "erfc", "erfcx", "erfinv", "logit", "digamma", "entr"),
+    *("i0e", "i1", "i1e", "ndtr", "log_ndtr", "ndtri"),
 )
 _BINARY = {
     **{op: op for op in ("maximum", "minimum", "hypot", "logaddexp", "matmul", "outer")},
     **{op: op for op in ("logical_and", "logical_or")},
+    **{op: op for op in ("ldexp", "copysign", "fmod", "remainder", "fmax", "fmin", "logaddexp2")},
+    **{op: op for op in ("dot", "kron", "take")},
+    "mv": "matvec",
     "mul": "multiply",
     "div": "divide",
     "pow": "power",
@@ -89,30 +72,35 @@ _BINARY = {
     "ne": "not_equal",
 }
 _ACTIVATIONS = {
-    **{op: op for op in ("relu", "sigmoid", "silu", "mish", "selu")},
+    **{op: op for op in ("relu", "relu6", "sigmoid", "silu", "mish", "selu")},
     "logsigmoid": "log_sigmoid",
     "softsign": "soft_sign",
     "hardsigmoid": "hard_sigmoid",
     "hardswish": "hard_swish",
 }
 _AXES = "{0}, axis={axes}, keepdims={keepdim}"
-_MAX_POOL = "max_pool({0}, {kernel_size}, {stride}, {padding}, {dilation}, {ceil_mode})"
-_AVG_POOL = "avg_pool({0}, {kernel_size}, {stride}, {padding}, {ceil_mode}, {count_include_pad})"
+_MATRIX_ORDS = {"fro": "fro", "one": 1, "infinity": math.inf}
 
 _OPS: dict[str, Template] = {
     **{op: f"jnp.{op}({{0}})" for op in _SAME_NAME},
     **{f"a{op}": f"jnp.arc{op}({{0}})" for op in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    **{op: f"special.{op}({{0}})" for op in ("erf", "erfc", "logit")},
+    **{op: f"special.{op}({{0}})" for op in _SPECIAL},
     **{op: f"jnp.{name}({{0}}, {{1}})" for op, name in _BINARY.items()},
     **{op: f"nn.{name}({{0}})" for op, name in _ACTIVATIONS.items()},
     "neg": "-{0}",
     "rsqrt": "lax.rsqrt({0})",
+    "frac": "jnp.modf({0})[0]",
+    "lgamma": "special.gammaln({0})",
+    "polygamma": "special.polygamma({n}, {0})",
+    # JAX has two, whose derivatives are written apart. The rank lets a campaign reach both.
+    "i0": "special.i0({0}) if {0}.ndim % 2 else jnp.i0({0})",
     "add": scaled("{0} + {1}", "{0} + {alpha} * {1}"),
     "sub": scaled("{0} - {1}", "{0} - {alpha} * {1}"),
     "add_scalar": "{0} + {other}",
     "mul_scalar": "{0} * {other}",
     "pow_scalar": "{0} ** {whole_exponent}",
     "xlogy": "special.xlogy({0}, {1})",
+    "xlog1py": "special.xlog1py({0}, {1})",
     "leaky_relu": "nn.leaky_relu({0}, {negative_slope})",
     "elu": "nn.elu({0}, alpha={alpha})",
     "celu": "nn.celu({0}, alpha={alpha})",
@@ -129,26 +117,48 @@ _OPS: dict[str, Template] = {
     "masked_fill": "jnp.where({1}, {value}, {0})",
     "to": "{0}.astype({dtype_name})",
     **{op: f"jnp.{op}({_AXES})" for op in ("sum", "mean", "prod", "amax", "amin")},
+    **{op: f"jnp.{op}({{0}}, axis={{dim}}, keepdims={{keepdim}})" for op in ("max", "min")},
     **{op: f"jnp.{op}({_AXES}, ddof={{correction}})" for op in ("var", "std")},
     "logsumexp": f"special.logsumexp({_AXES})",
     "vector_norm": f"jnp.linalg.vector_norm({_AXES}, ord={{ord}})",
     **{op: f"jnp.{op}({{0}}, axis={{dim}})" for op in ("cumsum", "cumprod")},
     "logcumsumexp": "lax.cumlogsumexp({0}, axis={dim} % {0}.ndim)",
-    "cummax": "lax.cummax({0}, axis={dim} % {0}.ndim)",
+    **{op: f"lax.{op}({{0}}, axis={{dim}} % {{0}}.ndim)" for op in ("cummax", "cummin")},
+    "sort": "jnp.sort({0}, axis={dim}, descending={descending})",
+    "topk": "top_k({0}, {k}, {dim}, {largest})",
+    "kthvalue": "kth({0}, {k}, {dim}, {keepdim})",
+    "median": "jnp.quantile({0}, 0.5, axis={dim}, method='lower', keepdims={keepdim})",
+    "quantile": "jnp.quantile({0}, {q}, axis={dim}, keepdims={keepdim})",
     **{op: f"nn.{op}({{0}}, axis={{dim}})" for op in ("softmax", "log_softmax")},
     "linear": biased("{0} @ {1}.T"),
-    "cholesky": "jnp.linalg.cholesky({0})",
+    "bmm": "lax.batch_matmul({0}, {1})",
+    "einsum": "jnp.einsum({equation}, *{operands})",
+    "tensordot": "jnp.tensordot({0}, {1}, ({dims_a}, {dims_b}))",
+    "cross": "jnp.cross({0}, {1}, axis={dim})",
+    "diag_embed": "diag_embed({0}, {offset}, {dim1}, {dim2})",
+    "matrix_norm": "jnp.linalg.matrix_norm({0}, ord={matrix_ord}, keepdims={keepdim})",
+    **{op: f"jnp.linalg.{op}({{0}})" for op in ("cholesky", "det", "inv")},
+    "slogdet": "jnp.linalg.slogdet({0}).logabsdet",
+    "matrix_exp": "linalg.expm({0})",
+    "matrix_power": "jnp.linalg.matrix_power({0}, {n})",
+    "solve": Either(
+        lambda call: call.attributes["left"],
+        "jnp.linalg.solve({0}, {1})",
+        "jnp.linalg.solve({0}.mT, {1}.mT).mT",
+    ),
+    "solve_triangular": (
+        "lax.linalg.triangular_solve({0}, {1}, left_side={left}, lower=not {upper}"
+        ", unit_diagonal={unitriangular})"
+    ),
+    "cholesky_solve": "linalg.cho_solve(({1}, not {upper}), {0})",
     **{op: f"jnp.{op}({{0}}, {{diagonal}})" for op in ("tril", "triu")},
-    **{f"conv{axes}d": _convolution(axes) for axes in (1, 2)},
-    **dict.fromkeys(("max_pool1d", "max_pool2d"), _MAX_POOL),
-    **dict.fromkeys(("avg_pool1d", "avg_pool2d"), _AVG_POOL),
-    "layer_norm": "affine(standardize({0}, last_axes({normalized_shape}), {eps}), {1}, {2})",
-    "batch_norm": "batch_norm({0}, {1}, {2}, {3}, {4}, {eps})",
     "unsqueeze": "jnp.expand_dims({0}, {dim})",
     "squeeze": "jnp.squeeze({0}, {dim}) if {0}.shape[{dim}] == 1 else {0}",
     "select": "{0}[{selected}]",
     "select_at": "lax.dynamic_index_in_dim({0}, {1}, {dim} % {0}.ndim, keepdims=False)",
     "slice": "{0}[{sliced}]",
+    "narrow": "lax.dynamic_slice_in_dim({0}, {start}, {length}, axis={dim} % {0}.ndim)",
+    "movedim": "jnp.moveaxis({0}, {source}, {destination})",
     "transpose": "jnp.swapaxes({0}, {dim0}, {dim1})",
     "permute": "jnp.transpose({0}, {dims})",
     "expand": "jnp.broadcast_to({0}, {size})",
@@ -165,6 +175,9 @@ _OPS: dict[str, Template] = {
     "flip": "jnp.flip({0}, {dims})",
     "roll": "jnp.roll({0}, {shift}, axis={dim})",
     "repeat": "jnp.tile({0}, {repeats})",
+    "repeat_interleave": "jnp.repeat({0}, {repeats}, axis={dim})",
+    "rot90": "jnp.rot90({0}, {k}, tuple({dims}))",
+    "diff": "jnp.diff({0}, {n}, axis={dim})",
     "pad": "lax.pad({0}, {0}.dtype.type({value}), [(*p, 0) for p in pad_widths({0}.ndim, {pad})])",
     "fill": "jnp.full_like({0}, {value})",
     "copy": "{0}.at[...].set({1})",
@@ -178,11 +191,45 @@ _OPS: dict[str, Template] = {
         "{0}.ravel().at[{1}].add({2}).reshape({0}.shape)",
         "{0}.ravel().at[{1}].set({2}, unique_indices=True).reshape({0}.shape)",
     ),
+    "index": "{0}[{1}, {2}]",
+    "index_copy": "{0}.at[along({0}.ndim, {dim}, {1})].set({2}, unique_indices=True)",
+    "index_fill": "{0}.at[along({0}.ndim, {dim}, {1})].set({value})",
+    "index_put": Either(
+        lambda call: call.attributes["accumulate"],
+        "{0}.at[{1}, {2}].add({3})",
+        "{0}.at[{1}, {2}].set({3})",
+    ),
+    "index_reduce": "reduce_at({0}, along({0}.ndim, {dim}, {1}), {2}, {reduce})",
+    "scatter_reduce": "reduce_at({0}, coordinates({1}, {dim}), {2}, {reduce})",
+    "masked_scatter": "jnp.place({0}, jnp.broadcast_to({1}, {0}.shape), {2}, inplace=False)",
+    "select_scatter": "{0}.at[{selected}].set({1})",
+    "slice_scatter": "{0}.at[{sliced}].set({1})",
 }
+_LIMITS = [
+    NO_AXIS_OF_SCALAR,
+    Limit(
+        ("index_reduce", "scatter_reduce"),
+        lambda _, attributes: attributes["reduce"] == "mean" or not attributes["include_self"],
+        "a scatter that averages, or that leaves out its target",
+    ),
+]
 
 TABLE = OpTable(
-    namespace={**vars(shapes), **globals(), "jax": jax, "np": np, "special": special},
-    ops=_OPS,
+    namespace={
+        **vars(shapes),
+        **vars(layers),
+        **globals(),
+        "jax": jax,
+        "np": np,
+        "nn": nn,
+        "linalg": linalg,
+        "special": special,
+    },
+    ops={**_OPS, **layers.OPS},
+    derived={
+        "matrix_ord": Derived(lambda attributes: _MATRIX_ORDS[attributes["ord"]]),
+        **layers.DERIVED,
+    },
     implied={"keepdim": False},
-    limits=[NO_AXIS_OF_SCALAR],
+    limits=[*_LIMITS, *layers.LIMITS],
 )

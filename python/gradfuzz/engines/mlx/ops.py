@@ -1,87 +1,27 @@
-"""Each op as MLX's own call. The functions here only fit shapes, and reproducers copy them."""
+"""Each op as MLX's own call. Reproducers copy the functions that the mappings name."""
 
 from __future__ import annotations
 
-import math
 import operator
 
 import mlx.core as mx
 import numpy as np
 from mlx import nn
 
-from ...adapter import Tensor
 from ...op_table import Either, Limit, OpTable, Template, biased, scaled
 from .. import shapes
-from ..limits import (
-    NO_AXIS_OF_SCALAR,
-    NO_DILATED_POOLING,
-    NO_NORM_OF_SEVERAL_AXES,
-)
-from ..shapes import Ints, coordinates, counted, pool_widths
-
-
-def convolve(x: Tensor, weight: Tensor, bias: Tensor, **options: object) -> Tensor:
-    """MLX has the channels last."""
-    y = mx.conv_general(mx.moveaxis(x, 1, -1), mx.moveaxis(weight, 1, -1), **options)
-    return mx.moveaxis(y if bias is None else y + bias, -1, 1)
-
-
-def pool(layers: list[Tensor], x: Tensor, kernel: Ints, stride: Ints) -> Tensor:
-    layer = layers[len(kernel) - 1](tuple(kernel), tuple(stride))
-    return mx.moveaxis(layer(mx.moveaxis(x, 1, -1)), -1, 1)
-
-
-def max_pool(x: Tensor, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool) -> Tensor:
-    widths = pool_widths(x.shape, kernel, stride, padding, ceil_mode)
-    padded = mx.pad(x, widths, constant_values=-math.inf)
-    return pool([nn.MaxPool1d, nn.MaxPool2d], padded, kernel, stride)
-
-
-def avg_pool(
-    x: Tensor, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool, count_padding: bool
-) -> Tensor:
-    widths = pool_widths(x.shape, kernel, stride, padding, ceil_mode)
-    ones = mx.array(counted(x.shape, padding, widths, count_padding), x.dtype)
-    layers = [nn.AvgPool1d, nn.AvgPool2d]
-    return pool(layers, mx.pad(x, widths), kernel, stride) / pool(layers, ones, kernel, stride)
-
-
-def layer_norm(x: Tensor, shape: Ints, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
-    """mx.fast.layer_norm takes one axis."""
-    weight, bias = (v if v is None else v.reshape(-1) for v in (weight, bias))
-    return mx.fast.layer_norm(x.reshape(-1, math.prod(shape)), weight, bias, eps).reshape(x.shape)
-
-
-def batch_norm(x: Tensor, vectors: list[Tensor], eps: float) -> Tensor:
-    mean, variance, weight, bias = vectors
-    layer = nn.BatchNorm(x.shape[1], eps, track_running_stats=mean is not None)
-    layer.weight = mx.ones(x.shape[1], x.dtype) if weight is None else weight
-    layer.bias = mx.zeros(x.shape[1], x.dtype) if bias is None else bias
-    if mean is not None:
-        layer.running_mean, layer.running_var = mean, variance
-        layer.eval()
-    y = mx.moveaxis(x, 1, -1)
-    return mx.moveaxis(layer(y.reshape(-1, x.shape[1])).reshape(y.shape), -1, 1)
-
-
-def positions(index: Tensor, axis: int) -> tuple[Tensor, ...]:
-    return tuple(map(mx.array, coordinates(index, axis)))
-
-
-def assigned(x: Tensor, where: object, source: Tensor) -> Tensor:
-    y = mx.array(x)
-    y[where] = source
-    return y
-
+from ..limits import NO_AXIS_OF_SCALAR, NO_NORM_OF_SEVERAL_AXES
+from . import layers, losses, structure
 
 _SAME_NAME = (
     *("abs", "sign", "floor", "sqrt", "rsqrt", "reciprocal", "square", "exp", "expm1", "erf"),
     *("log", "log2", "log10", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh", "sigmoid"),
-    *("logical_not", "contiguous"),
+    *("logical_not", "contiguous", "ceil", "round", "trunc", "erfinv"),
 )
 _BINARY = {
     **{op: op for op in ("maximum", "minimum", "logaddexp", "matmul", "outer")},
-    **{op: op for op in ("logical_and", "logical_or")},
+    **{op: op for op in ("logical_and", "logical_or", "remainder", "kron")},
+    **dict.fromkeys(("bmm", "mv", "dot"), "matmul"),
     "mul": "multiply",
     "div": "divide",
     "pow": "power",
@@ -99,17 +39,15 @@ _REDUCTIONS = {
     "amin": "min",
 }
 _AXES = "{0}, axis={axes}, keepdims={keepdim}"
-_CONVOLUTION = (
-    "convolve({0}, {1}, {2}, stride={stride}, padding={padding}, kernel_dilation={dilation}"
-    ", groups={groups})"
-)
-_POOL = "{0}, {kernel_size}, {stride}, {padding}, {ceil_mode}"
 
 _OPS: dict[str, Template] = {
     **{op: f"mx.{op}({{0}})" for op in _SAME_NAME},
     **{f"a{op}": f"mx.arc{op}({{0}})" for op in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{op: f"mx.{name}({{0}}, {{1}})" for op, name in _BINARY.items()},
     **{op: f"nn.{op}({{0}})" for op in ("relu", "silu", "mish", "selu", "softsign", "hardswish")},
+    "relu6": "nn.relu6({0})",
+    "hardshrink": "nn.hard_shrink({0}, {lambd})",
+    "softshrink": "nn.softshrink({0}, {lambd})",
     "neg": "-{0}",
     "add": scaled("{0} + {1}", "{0} + {alpha} * {1}"),
     "sub": scaled("{0} - {1}", "{0} - {alpha} * {1}"),
@@ -138,17 +76,12 @@ _OPS: dict[str, Template] = {
         "mx.linalg.norm({0}.reshape(-1), {ord})",
     ),
     **{op: f"mx.{op}({{0}}, axis={{dim}})" for op in ("cumsum", "cumprod", "logcumsumexp")},
-    **{op: f"mx.{op}({{0}}, axis={{dim}})" for op in ("cummax", "softmax")},
-    "log_softmax": "nn.log_softmax({0}, axis={dim})",
+    **{op: f"mx.{op}({{0}}, axis={{dim}})" for op in ("cummax", "cummin", "softmax")},
+    **{op: f"nn.{op}({{0}}, axis={{dim}})" for op in ("log_softmax", "softmin")},
     "linear": biased("{0} @ {1}.T"),
-    "addmm": "mx.addmm({0}, {1}, {2}, alpha={alpha}, beta={beta})",
+    **dict.fromkeys(("addmm", "baddbmm"), "mx.addmm({0}, {1}, {2}, alpha={alpha}, beta={beta})"),
     "cholesky": "mx.linalg.cholesky({0})",
     **{op: f"mx.{op}({{0}}, {{diagonal}})" for op in ("tril", "triu")},
-    **dict.fromkeys(("conv1d", "conv2d"), _CONVOLUTION),
-    **dict.fromkeys(("max_pool1d", "max_pool2d"), f"max_pool({_POOL})"),
-    **dict.fromkeys(("avg_pool1d", "avg_pool2d"), f"avg_pool({_POOL}, {{count_include_pad}})"),
-    "layer_norm": "layer_norm({0}, {normalized_shape}, {1}, {2}, {eps})",
-    "batch_norm": "batch_norm({0}, [{1}, {2}, {3}, {4}], {eps})",
     "unsqueeze": "mx.expand_dims({0}, {dim})",
     "squeeze": "mx.squeeze({0}, {dim}) if {0}.shape[{dim}] == 1 else {0}",
     "select": "{0}[{selected}]",
@@ -171,18 +104,12 @@ _OPS: dict[str, Template] = {
     "roll": "mx.roll({0}, {shift}, axis={dim})",
     "repeat": "mx.tile({0}, {repeats})",
     "pad": "mx.pad(crop({0}, {pad}), growth({0}.ndim, {pad}), constant_values={value})",
+    "repeat_interleave": "mx.repeat({0}, {repeats}, axis={dim})",
+    "diff": "mx.diff({0}, {n}, axis={dim})",
+    "movedim": "mx.moveaxis({0}, {source}, {destination})",
+    "as_strided": "mx.as_strided({0}, {size}, {stride}, {storage_offset})",
     "fill": "mx.full({0}.shape, {value}, {0}.dtype)",
     "copy": "mx.broadcast_to({1}, {0}.shape)",
-    "gather": "mx.take_along_axis(cropped({0}, {1}, {dim}), {1}, axis={dim})",
-    "index_select": "mx.take({0}, {1}, axis={dim})",
-    "scatter": "assigned({0}, positions({1}, {dim}), {2})",
-    "scatter_add": "{0}.at[positions({1}, {dim})].add({2})",
-    "index_add": "{0}.at[along({0}.ndim, {dim}, {1})].add({alpha} * {2})",
-    "put": Either(
-        lambda call: call.attributes["accumulate"],
-        "{0}.reshape(-1).at[{1}].add({2}).reshape({0}.shape)",
-        "assigned({0}.reshape(-1), {1}, {2}).reshape({0}.shape)",
-    ),
 }
 
 _IN_PLACE_OPS: dict[str, Template] = {
@@ -197,20 +124,31 @@ _IN_PLACE_OPS: dict[str, Template] = {
     "copy": "operator.setitem({0}, ..., {1})",
     "fill": "operator.setitem({0}, ..., {value})",
     "scatter": "operator.setitem({0}, positions({1}, {dim}), {2})",
+    "index_copy": "operator.setitem({0}, along({0}.ndim, {dim}, {1}), {2})",
+    "index_fill": "operator.setitem({0}, along({0}.ndim, {dim}, {1}), {value})",
 }
 
 _LIMITS = [
     NO_AXIS_OF_SCALAR,
-    NO_DILATED_POOLING,
     NO_NORM_OF_SEVERAL_AXES,
     # It is documented as the maximum of its two lines.
     Limit(("leaky_relu",), lambda _, given: given["negative_slope"] > 1, "a slope above 1"),
 ]
 
 TABLE = OpTable(
-    namespace={**vars(shapes), **globals(), "np": np, "operator": operator},
-    ops=_OPS,
+    namespace={
+        **vars(shapes),
+        **vars(layers),
+        **vars(losses),
+        **vars(structure),
+        "mx": mx,
+        "nn": nn,
+        "np": np,
+        "operator": operator,
+    },
+    ops={**_OPS, **layers.OPS, **losses.OPS, **structure.OPS},
     in_place_ops=_IN_PLACE_OPS,
+    derived=structure.DERIVED,
     implied={"keepdim": False, "groups": 1},
-    limits=_LIMITS,
+    limits=[*_LIMITS, *layers.LIMITS, *losses.LIMITS, *structure.LIMITS],
 )

@@ -8,90 +8,16 @@ import tensorflow as tf
 import tensorflow.experimental.numpy as tnp
 
 from ...adapter import Tensor
-from ...op_table import Either, Limit, OpTable, Template, scaled
+from ...op_table import Either, OpTable, Template, scaled
 from .. import shapes
-from ..limits import (
-    NO_AXIS_OF_SCALAR,
-    NO_DILATED_POOLING,
-    NO_NORM_OF_SEVERAL_AXES,
-)
-from ..shapes import Ints, batch_axes, coordinates, counted, per_channel, pool_widths
-
-
-def as_images(x: Tensor) -> Tensor:
-    """With two spatial axes and the channels last, the one layout that the CPU has."""
-    return tf.transpose(x if len(x.shape) == 4 else x[:, :, None], [0, 2, 3, 1])
-
-
-def from_images(images: Tensor, rank: int) -> Tensor:
-    x = tf.transpose(images, [0, 3, 1, 2])
-    return x if rank == 4 else x[:, :, 0]
-
-
-def planar(sizes: Ints, filler: int) -> list[int]:
-    return [filler] * (2 - len(sizes)) + list(sizes)
-
-
-def convolve(
-    x: Tensor, weight: Tensor, bias: Tensor, stride: Ints, padding: Ints, dilation: Ints
-) -> Tensor:
-    filters = tf.transpose(as_images(weight), [1, 2, 3, 0])
-    pairs = [[width, width] for width in [0, *planar(padding, 0), 0]]
-    y = tf.nn.conv2d(as_images(x), filters, planar(stride, 1), pairs, "NHWC", planar(dilation, 1))
-    return from_images(y if bias is None else tf.nn.bias_add(y, bias), len(x.shape))
-
-
-def pool(function: Tensor, x: Tensor, kernel: Ints, stride: Ints) -> Tensor:
-    pooled = function(as_images(x), planar(kernel, 1), planar(stride, 1), "VALID")
-    return from_images(pooled, len(x.shape))
-
-
-def max_pool(x: Tensor, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool) -> Tensor:
-    widths = pool_widths(x.shape, kernel, stride, padding, ceil_mode)
-    return pool(tf.nn.max_pool2d, tf.pad(x, widths, constant_values=-math.inf), kernel, stride)
-
-
-def avg_pool(
-    x: Tensor, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool, count_padding: bool
-) -> Tensor:
-    widths = pool_widths(x.shape, kernel, stride, padding, ceil_mode)
-    ones = tf.constant(counted(x.shape, padding, widths, count_padding), x.dtype)
-    share = pool(tf.nn.avg_pool2d, ones, kernel, stride)
-    return pool(tf.nn.avg_pool2d, tf.pad(x, widths), kernel, stride) / share
-
-
-def layer_norm(x: Tensor, axes: Ints, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
-    return tf.nn.batch_normalization(x, *tf.nn.moments(x, axes, keepdims=True), bias, weight, eps)
-
-
-def batch_norm(x: Tensor, vectors: list[Tensor], eps: float) -> Tensor:
-    rank = len(x.shape)
-    mean, variance, weight, bias = [v if v is None else per_channel(v, rank) for v in vectors]
-    if mean is None:
-        mean, variance = tf.nn.moments(x, batch_axes(rank), keepdims=True)
-    return tf.nn.batch_normalization(x, mean, variance, bias, weight, eps)
+from ..limits import NO_AXIS_OF_SCALAR, NO_NORM_OF_SEVERAL_AXES
+from ..shapes import Ints
+from . import layers, structure
 
 
 def unbiased(variance: Tensor, x: Tensor) -> Tensor:
     count = math.prod(x.shape) // math.prod(variance.shape)
     return variance * count / (count - 1)
-
-
-def positions(index: Tensor, axis: int) -> Tensor:
-    """For each element of the index, the whole position that it names."""
-    return tf.stack([tf.cast(one, tf.int64) for one in coordinates(index, axis)], axis=-1)
-
-
-def index_add(x: Tensor, axis: int, index: Tensor, source: Tensor) -> Tensor:
-    spread = index[(slice(None),) + (None,) * (len(x.shape[axis:]) - 1)]
-    return tf.tensor_scatter_nd_add(
-        x, positions(tf.broadcast_to(spread, source.shape), axis), source
-    )
-
-
-def put(scatter: Tensor, x: Tensor, index: Tensor, source: Tensor) -> Tensor:
-    flat = scatter(tf.reshape(x, [-1]), tf.reshape(index, [-1, 1]), tf.reshape(source, [-1]))
-    return tf.reshape(flat, x.shape)
 
 
 def tile(x: Tensor, repeats: Ints) -> Tensor:
@@ -107,9 +33,11 @@ _SAME_NAME = (
     *("abs", "sign", "floor", "sqrt", "rsqrt", "reciprocal", "square", "exp", "expm1", "log"),
     *("log1p", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh"),
     *("acosh", "atanh", "erf", "erfc", "sigmoid", "softsign", "logical_not"),
+    *("ceil", "round", "erfinv", "lgamma", "digamma", "ndtri"),
 )
 _BINARY = {
-    **{op: op for op in ("pow", "maximum", "minimum", "atan2", "xlogy")},
+    **{op: op for op in ("pow", "maximum", "minimum", "atan2", "xlogy", "xlog1py")},
+    "remainder": "floormod",
     **{op: op for op in ("logical_and", "logical_or")},
     "mul": "multiply",
     "div": "divide",
@@ -130,9 +58,12 @@ _AXES = "{0}, axis={axes}, keepdims={keepdim}"
 _OPS: dict[str, Template] = {
     **{op: f"tf.math.{op}({{0}})" for op in _SAME_NAME},
     **{op: f"tnp.{op}({{0}})" for op in ("exp2", "log2", "log10", "sinc")},
-    **{op: f"tf.nn.{op}({{0}})" for op in ("relu", "silu", "selu")},
+    **{op: f"tf.nn.{op}({{0}})" for op in ("relu", "relu6", "silu", "selu")},
+    **{op: f"tf.math.bessel_{op}({{0}})" for op in ("i0", "i0e", "i1", "i1e")},
+    "polygamma": "tf.math.polygamma(tf.constant({n}, {0}.dtype), {0})",
+    "trunc": "tnp.fix({0})",
     **{op: f"tf.math.{name}({{0}}, {{1}})" for op, name in _BINARY.items()},
-    **{op: f"tnp.{op}({{0}}, {{1}})" for op in ("hypot", "logaddexp", "outer")},
+    **{op: f"tnp.{op}({{0}}, {{1}})" for op in ("hypot", "logaddexp", "logaddexp2", "outer")},
     "neg": "-{0}",
     "add": scaled("{0} + {1}", "{0} + {alpha} * {1}"),
     "sub": scaled("{0} - {1}", "{0} - {alpha} * {1}"),
@@ -172,19 +103,6 @@ _OPS: dict[str, Template] = {
     ),
     "cholesky": "tf.linalg.cholesky({0})",
     **{op: f"tnp.{op}({{0}}, {{diagonal}})" for op in ("tril", "triu")},
-    **dict.fromkeys(
-        ("conv1d", "conv2d"), "convolve({0}, {1}, {2}, {stride}, {padding}, {dilation})"
-    ),
-    **dict.fromkeys(
-        ("max_pool1d", "max_pool2d"),
-        "max_pool({0}, {kernel_size}, {stride}, {padding}, {ceil_mode})",
-    ),
-    **dict.fromkeys(
-        ("avg_pool1d", "avg_pool2d"),
-        "avg_pool({0}, {kernel_size}, {stride}, {padding}, {ceil_mode}, {count_include_pad})",
-    ),
-    "layer_norm": "layer_norm({0}, last_axes({normalized_shape}), {1}, {2}, {eps})",
-    "batch_norm": "batch_norm({0}, [{1}, {2}, {3}, {4}], {eps})",
     "unsqueeze": "tf.expand_dims({0}, {dim})",
     "squeeze": "tf.squeeze({0}, {dim}) if {0}.shape[{dim}] == 1 else {0}",
     "select": "{0}[{selected}]",
@@ -207,29 +125,19 @@ _OPS: dict[str, Template] = {
     "flip": "tf.reverse({0}, {dims})",
     "roll": "tf.roll({0}, {shift}, axis={dim})",
     "repeat": "tile({0}, {repeats})",
+    "repeat_interleave": "tf.repeat({0}, {repeats}, axis={dim})",
+    "rot90": "tnp.rot90({0}, {k}, {dims})",
+    "diff": "tnp.diff({0}, {n}, axis={dim})",
+    "movedim": "tnp.moveaxis({0}, {source}, {destination})",
     "pad": "tf.pad(crop({0}, {pad}), growth(len({0}.shape), {pad}), constant_values={value})",
     "fill": "tf.fill({0}.shape, tf.constant({value}, {0}.dtype))",
     "copy": "tf.broadcast_to({1}, {0}.shape)",
-    "gather": "tf.gather_nd({0}, positions({1}, {dim}))",
-    "index_select": "tf.gather({0}, {1}, axis={dim})",
-    "scatter": "tf.tensor_scatter_nd_update({0}, positions({1}, {dim}), {2})",
-    "scatter_add": "tf.tensor_scatter_nd_add({0}, positions({1}, {dim}), {2})",
-    "index_add": "index_add({0}, {dim}, {1}, {alpha} * {2})",
-    "put": Either(
-        lambda call: call.attributes["accumulate"],
-        "put(tf.tensor_scatter_nd_add, {0}, {1}, {2})",
-        "put(tf.tensor_scatter_nd_update, {0}, {1}, {2})",
-    ),
 }
 
-
-_LIMITS = [
-    NO_AXIS_OF_SCALAR,
-    NO_DILATED_POOLING,
-    NO_NORM_OF_SEVERAL_AXES,
-    Limit(("conv1d", "conv2d"), lambda _, given: given["groups"] > 1, "a gradient in groups"),
-]
-
 TABLE = OpTable(
-    namespace={**vars(shapes), **globals()}, ops=_OPS, implied={"keepdim": False}, limits=_LIMITS
+    namespace={**vars(shapes), **vars(layers), **vars(structure), **globals()},
+    ops={**_OPS, **layers.OPS, **structure.OPS},
+    derived=structure.DERIVED,
+    implied={"keepdim": False},
+    limits=[NO_AXIS_OF_SCALAR, NO_NORM_OF_SEVERAL_AXES, *layers.LIMITS, *structure.LIMITS],
 )

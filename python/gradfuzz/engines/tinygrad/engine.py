@@ -48,7 +48,11 @@ class Tinygrad(NumpyAdapter, StagedAdapter):
 
     def __init__(self, device: str) -> None:
         super().__init__()
-        self.imports = {"importlib": "import importlib.metadata", "tinygrad": "import tinygrad"}
+        self.imports = {
+            "importlib": "import importlib.metadata",
+            "tinygrad": "import tinygrad",
+            "nn": "from tinygrad import nn",
+        }
         self.version = importlib.metadata.version("tinygrad")
         self.device = choose_device(device, self.framework, _count_gpus)
         self.settings = {}

@@ -5,22 +5,16 @@ from __future__ import annotations
 import tinygrad
 
 from ...adapter import Tensor
-from ...op_table import Either, OpTable, Template, scaled
+from ...op_table import Either, Limit, OpTable, Template, scaled
 from .. import shapes
-from ..shapes import along, batch_axes
+from ..shapes import along
+from . import layers
 
 
-def batch_norm(
-    x: Tensor, mean: Tensor, variance: Tensor, weight: Tensor, bias: Tensor, eps: float
-) -> Tensor:
-    if mean is None:
-        variance, mean = x.var_mean(batch_axes(x.ndim), correction=0)
-    return x.batchnorm(weight, bias, mean, (variance + eps).rsqrt())
-
-
-def index_add(x: Tensor, axis: int, index: Tensor, source: Tensor) -> Tensor:
-    spread = index.reshape([index.shape[0]] + [1] * (x.ndim - 1 - axis % x.ndim))
-    return x.scatter_reduce(axis, spread.expand(source.shape), source, "sum")
+def spread(index: Tensor, axis: int, source: Tensor) -> Tensor:
+    """An index for each element of the source, from one for each of its slices."""
+    shape = [index.shape[0]] + [1] * (source.ndim - 1 - axis % source.ndim)
+    return index.reshape(shape).expand(source.shape)
 
 
 def unbind(x: Tensor, axis: int) -> list[Tensor]:
@@ -32,12 +26,14 @@ _UNARY = (
     *("log", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
     *("asinh", "acosh", "atanh", "erf", "relu", "sigmoid", "logsigmoid", "silu", "mish", "selu"),
     *("softsign", "hardsigmoid", "hardswish", "logical_not", "clone", "contiguous", "detach"),
+    *("relu6", "ceil", "round", "trunc"),
 )
 _OPERATORS = {
     "mul": "*",
     "div": "/",
     "pow": "**",
-    "matmul": "@",
+    "remainder": "%",
+    **dict.fromkeys(("matmul", "bmm", "mv"), "@"),
     "logical_and": "&",
     "logical_or": "|",
     "gt": ">",
@@ -53,13 +49,12 @@ _REDUCTIONS = {
     "amin": "min",
 }
 _AXES = "axis={axes}, keepdim={keepdim}"
-_WINDOW = "stride={stride}, padding={padding}"
-_POOL = f"tuple({{kernel_size}}), {_WINDOW}, ceil_mode={{ceil_mode}}"
 
 _OPS: dict[str, Template] = {
     **{op: f"{{0}}.{op}()" for op in _UNARY},
     **{op: f"{{0}} {sign} {{1}}" for op, sign in _OPERATORS.items()},
     **{op: f"{{0}}.{op}({{1}})" for op in ("maximum", "minimum", "logaddexp")},
+    **{op: f"{{0}}.{op}({{1}})" for op in ("copysign", "fmod", "dot")},
     "add": scaled("{0} + {1}", "{0} + {alpha} * {1}"),
     "sub": scaled("{0} - {1}", "{0} - {alpha} * {1}"),
     "add_scalar": "{0} + {other}",
@@ -79,23 +74,16 @@ _OPS: dict[str, Template] = {
     **{op: f"{{0}}.{op}({_AXES}, correction={{correction}})" for op in ("var", "std")},
     **{op: f"{{0}}.{op}({{dim}})" for op in ("cumsum", "cumprod", "logcumsumexp")},
     **{op: f"{{0}}.{op}({{dim}})" for op in ("softmax", "log_softmax", "squeeze", "unsqueeze")},
-    "cummax": "{0}.cummax({dim})[0]",
+    "softmin": "{0}.softmin({dim})",
+    **{op: f"{{0}}.{op}({{dim}})[0]" for op in ("cummax", "cummin")},
+    **{op: f"{{0}}.{op}({{dim}}, keepdim={{keepdim}})" for op in ("max", "min")},
+    "sort": "{0}.sort({dim}, {descending})[0]",
+    "topk": "{0}.topk({k}, {dim}, {largest})[0]",
+    "einsum": "tinygrad.Tensor.einsum({equation}, *{operands})",
+    "diag_embed": "{0}.diag()",
     "linear": "{0}.linear({1}.T, {2})",
     "outer": "tinygrad.Tensor.einsum('i,j->ij', {0}, {1})",
     **{op: f"{{0}}.{op}({{diagonal}})" for op in ("tril", "triu")},
-    **dict.fromkeys(
-        ("conv1d", "conv2d"),
-        f"{{0}}.conv2d({{1}}, {{2}}, {_WINDOW}, dilation={{dilation}}, groups={{groups}})",
-    ),
-    **dict.fromkeys(
-        ("max_pool1d", "max_pool2d"), f"{{0}}.max_pool2d({_POOL}, dilation={{dilation}})"
-    ),
-    **dict.fromkeys(
-        ("avg_pool1d", "avg_pool2d"),
-        f"{{0}}.avg_pool2d({_POOL}, count_include_pad={{count_include_pad}})",
-    ),
-    "layer_norm": "affine({0}.layernorm(last_axes({normalized_shape}), {eps}), {1}, {2})",
-    "batch_norm": "batch_norm({0}, {1}, {2}, {3}, {4}, {eps})",
     "select": "{0}[{selected}]",
     "select_at": "{0}[along({0}.ndim, {dim}, {1})]",
     "slice": "{0}[{sliced}]",
@@ -114,6 +102,7 @@ _OPS: dict[str, Template] = {
     "flip": "{0}.flip({dims})",
     "roll": "{0}.roll({shift}, {dim})",
     "repeat": "{0}.repeat({repeats})",
+    "repeat_interleave": "{0}.repeat_interleave({repeats}, {dim})",
     "pad": "{0}.pad({pad}, value={value})",
     "fill": "{0}.full_like({value})",
     "copy": "{1}.expand({0}.shape)",
@@ -121,7 +110,14 @@ _OPS: dict[str, Template] = {
     "index_select": "{0}[along({0}.ndim, {dim}, {1})]",
     "scatter": "{0}.scatter({dim}, {1}, {2})",
     "scatter_add": "{0}.scatter_reduce({dim}, {1}, {2}, 'sum')",
-    "index_add": "index_add({0}, {dim}, {1}, {alpha} * {2})",
+    "index_add": "{0}.scatter_reduce({dim}, spread({1}, {dim}, {2}), {alpha} * {2}, 'sum')",
+    "index_copy": "{0}.scatter({dim}, spread({1}, {dim}, {2}), {2})",
+    "index_reduce": (
+        "{0}.scatter_reduce({dim}, spread({1}, {dim}, {2}), {2}, {reduce}, {include_self})"
+    ),
+    "scatter_reduce": "{0}.scatter_reduce({dim}, {1}, {2}, {reduce}, {include_self})",
+    "take": "{0}.flatten()[{1}]",
+    "index": "{0}[{1}, {2}]",
     "put": Either(
         lambda call: call.attributes["accumulate"],
         "{0}.flatten().scatter_reduce(0, {1}.flatten(), {2}.flatten(), 'sum').reshape({0}.shape)",
@@ -129,8 +125,17 @@ _OPS: dict[str, Template] = {
     ),
 }
 
+_LIMITS = [
+    Limit(
+        ("diag_embed",),
+        lambda operands, given: operands[0].ndim > 1 or given["offset"],
+        "a diagonal with an offset, or a batch of them",
+    ),
+]
+
 TABLE = OpTable(
-    namespace={**vars(shapes), **globals(), "tinygrad": tinygrad},
-    ops=_OPS,
+    namespace={**vars(shapes), **vars(layers), **globals(), "tinygrad": tinygrad},
+    ops={**_OPS, **layers.OPS},
     implied={"keepdim": False, "ceil_mode": False, "groups": 1},
+    limits=[*_LIMITS, *layers.LIMITS],
 )

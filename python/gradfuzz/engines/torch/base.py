@@ -12,7 +12,7 @@ from typing import Iterable
 
 import torch
 
-from ...adapter import Adapter, Tensor, UnavailableError
+from ...adapter import ALL_VIEWS, Adapter, Tensor, UnavailableError
 from ...case import Array, Given
 from ...reproducer.dialect import Dialect
 from ..devices import choose_device
@@ -20,6 +20,7 @@ from . import calls
 from .dialect import TorchDialect
 from .ops import DTYPES, table
 
+VIEWS = (*ALL_VIEWS, "narrow", "movedim")
 _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 

@@ -8,7 +8,7 @@ import re
 
 import torch
 
-from ...adapter import ALL_VIEWS, Function
+from ...adapter import Function
 from ...case import Case
 from ...eager import EagerAdapter
 from ...interpreter import Values
@@ -16,7 +16,7 @@ from ...recent import Recent
 from ...reply import Reply
 from ...reproducer.program import Program
 from . import compiled_calls
-from .base import TorchAdapter
+from .base import VIEWS, TorchAdapter
 from .ops import table
 
 
@@ -26,7 +26,7 @@ class TorchCompiled(TorchAdapter, EagerAdapter):
     # An index that is a tensor cannot be read while tracing.
     table = table(select_at="torch.index_select({0}, {dim}, {1}.reshape(1)).squeeze({dim})")
     modes = ("reverse",)
-    views = tuple(view for view in ALL_VIEWS if view != "select_at")
+    views = tuple(view for view in VIEWS if view != "select_at")
     abilities = ("backward", "update", "checkpoints")
     compiles = True
     unsupported = (

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from ...adapter import ALL_MODES, ALL_VIEWS, Tensor
+from ...adapter import ALL_MODES, Tensor
 from ...eager import EagerAdapter
 from . import calls
-from .base import TorchAdapter
+from .base import VIEWS, TorchAdapter
 
 
 class TorchEager(TorchAdapter, EagerAdapter):
     calls = calls
     # Dual tensors have only one level.
     modes = tuple(mode for mode in ALL_MODES if mode != "forward-over-forward")
-    views = ALL_VIEWS
+    views = VIEWS
     abilities = ("backward", "update", "intermediates", "block-writes", "checkpoints")
 
     def release(self, leaves: Sequence[Tensor]) -> None:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from ...adapter import ALL_MODES, ALL_VIEWS
+from ...adapter import ALL_MODES
 from ...eager import EagerAdapter
 from . import func_calls
-from .base import TorchAdapter
+from .base import VIEWS, TorchAdapter
 
 
 class TorchFunc(TorchAdapter, EagerAdapter):
     calls = func_calls
     oldest = (2, 0)
     modes = ALL_MODES
-    views = ALL_VIEWS
+    views = VIEWS
     abilities = ("block-writes",)
 
 

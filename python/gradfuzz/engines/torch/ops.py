@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
 from torch.nn import functional
 
 from ...op_table import Derived, Either, OpTable, Template
+from . import layers
 
 DTYPES = {
     "f64": torch.float64,
@@ -21,8 +24,9 @@ _UNARY = (
     *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "logit", "erf", "erfc", "sinc"),
     *("sin", "cos", "tan", "asin", "acos", "atan"),
     *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "relu", "sigmoid"),
+    *("ceil", "round", "trunc", "frac", "erfinv", "lgamma", "digamma"),
 )
-_BINARY = ("mul", "div", "pow", "atan2", "hypot", "xlogy")
+_BINARY = ("mul", "div", "pow", "atan2", "hypot", "xlogy", "copysign", "fmod", "remainder")
 
 # These are `torch.f(x, ...)`, and in place `x.f_(...)`. Each has its f and the other arguments.
 _METHODS = {
@@ -40,7 +44,6 @@ _METHODS = {
     "masked_fill": ("masked_fill", "{1}, {value}"),
     "cumsum": ("cumsum", "dim={dim}"),
     "cumprod": ("cumprod", "dim={dim}"),
-    "addmm": ("addmm", "{1}, {2}, beta={beta}, alpha={alpha}"),
     "tril": ("tril", "{diagonal}"),
     "triu": ("triu", "{diagonal}"),
     "fill": ("fill", "{value}"),
@@ -48,11 +51,22 @@ _METHODS = {
     "scatter_add": ("scatter_add", "{dim}, {1}, {2}"),
     "index_add": ("index_add", "{dim}, {1}, {2}, alpha={alpha}"),
     "put": ("put", "{1}, {2}, accumulate={accumulate}"),
+    **{
+        op: (op, "{1}, {2}, beta={beta}, alpha={alpha}")
+        for op in ("addmm", "addmv", "addr", "baddbmm")
+    },
+    "index_copy": ("index_copy", "{dim}, {1}, {2}"),
+    "index_fill": ("index_fill", "{dim}, {1}, {value}"),
+    "index_put": ("index_put", "({1}, {2}), {3}, accumulate={accumulate}"),
+    "index_reduce": ("index_reduce", "{dim}, {1}, {2}, {reduce}, include_self={include_self}"),
+    "scatter_reduce": ("scatter_reduce", "{dim}, {1}, {2}, {reduce}, include_self={include_self}"),
+    "masked_scatter": ("masked_scatter", "{1}, {2}"),
 }
 
 # These are `F.op(x, ...)`, and in place the same with `inplace=True`.
 _ACTIVATIONS = {
-    **dict.fromkeys(("silu", "mish", "selu", "hardsigmoid", "hardswish"), "{0}"),
+    **dict.fromkeys(("silu", "mish", "selu", "hardsigmoid", "hardswish", "relu6"), "{0}"),
+    "threshold": "{0}, {threshold}, {value}",
     "leaky_relu": "{0}, {negative_slope}",
     "elu": "{0}, alpha={alpha}",
     "celu": "{0}, alpha={alpha}",
@@ -61,12 +75,12 @@ _ACTIVATIONS = {
 
 _PLAIN_BINARY = (
     *("maximum", "minimum", "logaddexp", "matmul", "outer"),
+    *("ldexp", "fmax", "fmin", "logaddexp2", "bmm", "mv", "dot", "kron", "take"),
     *("gt", "ge", "lt", "le", "eq", "ne", "logical_and", "logical_or"),
 )
-_CONVOLUTION = (
-    "{0}, {1}, {2}, stride={stride}, padding={padding}, dilation={dilation}, groups={groups}"
-)
-_POOL = "{0}, {kernel_size}, stride={stride}, padding={padding}, ceil_mode={ceil_mode}"
+_SPECIAL = ("i0", "i0e", "i1", "i1e", "ndtr", "log_ndtr", "ndtri", "erfcx", "entr")
+_PACKED = "{0}.clone(memory_format=torch.contiguous_format)"
+_MATRIX_ORDS = {"fro": "fro", "one": 1, "infinity": math.inf}
 
 
 def _reduction(function: str, extra: str = "", dim: str = "{dim}", everywhere: str = "") -> Either:
@@ -82,6 +96,12 @@ _OPS: dict[str, Template] = {
     **{op: f"torch.{f}({{0}}{rest and ', '}{rest})" for op, (f, rest) in _METHODS.items()},
     **{op: f"F.{op}({arguments})" for op, arguments in _ACTIVATIONS.items()},
     **{op: f"torch.{op}({{0}}, {{1}})" for op in _PLAIN_BINARY},
+    **{op: f"torch.special.{op}({{0}})" for op in _SPECIAL},
+    "polygamma": "torch.polygamma({n}, {0})",
+    "xlog1py": "torch.special.xlog1py({0}, {1})",
+    "tanhshrink": "F.tanhshrink({0})",
+    "hardshrink": "F.hardshrink({0}, {lambd})",
+    "softshrink": "F.softshrink({0}, {lambd})",
     "logsigmoid": "F.logsigmoid({0})",
     "softsign": "F.softsign({0})",
     "gelu": "F.gelu({0}, approximate={approximate})",
@@ -104,20 +124,34 @@ _OPS: dict[str, Template] = {
     "cummax": "torch.cummax({0}, dim={dim}).values",
     "softmax": "torch.softmax({0}, dim={dim})",
     "log_softmax": "torch.log_softmax({0}, dim={dim})",
-    "linear": "F.linear({0}, {1}, {2})",
-    "cholesky": "torch.linalg.cholesky({0})",
-    "conv1d": f"F.conv1d({_CONVOLUTION})",
-    "conv2d": f"F.conv2d({_CONVOLUTION})",
-    "max_pool1d": f"F.max_pool1d({_POOL}, dilation={{dilation}})",
-    "max_pool2d": f"F.max_pool2d({_POOL}, dilation={{dilation}})",
-    "avg_pool1d": f"F.avg_pool1d({_POOL}, count_include_pad={{count_include_pad}})",
-    "avg_pool2d": f"F.avg_pool2d({_POOL}, count_include_pad={{count_include_pad}})",
-    "layer_norm": "F.layer_norm({0}, {normalized_shape}, weight={1}, bias={2}, eps={eps})",
-    "batch_norm": Either(
-        lambda call: call.operands[1] is None,
-        "F.batch_norm({0}, None, None, weight={3}, bias={4}, training=True, eps={eps})",
-        "F.batch_norm({0}, {1}, {2}, weight={3}, bias={4}, training=False, eps={eps})",
+    "softmin": "F.softmin({0}, dim={dim})",
+    "cummin": "torch.cummin({0}, dim={dim}).values",
+    "sort": "torch.sort({0}, dim={dim}, descending={descending}).values",
+    "topk": "torch.topk({0}, {k}, dim={dim}, largest={largest}).values",
+    "kthvalue": "torch.kthvalue({0}, {k}, dim={dim}, keepdim={keepdim}).values",
+    **{
+        op: f"torch.{op}({{0}}, dim={{dim}}, keepdim={{keepdim}}).values"
+        for op in ("median", "max", "min")
+    },
+    "quantile": "torch.quantile({0}, {q}, dim={dim}, keepdim={keepdim})",
+    "einsum": "torch.einsum({equation}, {operands})",
+    "tensordot": "torch.tensordot({0}, {1}, dims=({dims_a}, {dims_b}))",
+    "cross": "torch.linalg.cross({0}, {1}, dim={dim})",
+    "trace": "torch.trace({0})",
+    "diag_embed": "torch.diag_embed({0}, {offset}, {dim1}, {dim2})",
+    "matrix_norm": "torch.linalg.matrix_norm({0}, {matrix_ord}, keepdim={keepdim})",
+    **{op: f"torch.linalg.{op}({{0}})" for op in ("cholesky", "det", "inv", "matrix_exp")},
+    "slogdet": "torch.linalg.slogdet({0}).logabsdet",
+    "matrix_power": "torch.linalg.matrix_power({0}, {n})",
+    "solve": "torch.linalg.solve({0}, {1}, left={left})",
+    "solve_triangular": (
+        "torch.linalg.solve_triangular({0}, {1}, upper={upper}, left={left}"
+        ", unitriangular={unitriangular})"
     ),
+    "cholesky_solve": "torch.cholesky_solve({0}, {1}, upper={upper})",
+    "cholesky_inverse": "torch.cholesky_inverse({0}, upper={upper})",
+    "narrow": "{0}.narrow({dim}, {start}, {length})",
+    "movedim": "{0}.movedim({source}, {destination})",
     "unsqueeze": "{0}.unsqueeze({dim})",
     "select": "{0}.select({dim}, {index})",
     "select_at": "{0}.select({dim}, int({1}))",
@@ -145,6 +179,15 @@ _OPS: dict[str, Template] = {
     "copy": "{0}.clone().copy_({1})",
     "gather": "torch.gather({0}, {dim}, {1})",
     "index_select": "torch.index_select({0}, {dim}, {1})",
+    "index": "{0}[{1}, {2}]",
+    "select_scatter": "torch.select_scatter({0}, {1}, {dim}, {index})",
+    "slice_scatter": "torch.slice_scatter({0}, {1}, {dim}, {start}, {end}, {step})",
+    "diagonal_scatter": "torch.diagonal_scatter({0}, {1}, {offset}, {dim1}, {dim2})",
+    "as_strided": _PACKED + ".as_strided({size}, {stride}, {storage_offset})",
+    "as_strided_scatter": _PACKED + ".as_strided_scatter({1}, {size}, {stride}, {storage_offset})",
+    "repeat_interleave": "torch.repeat_interleave({0}, {repeats}, dim={dim})",
+    "rot90": "torch.rot90({0}, {k}, {dims})",
+    "diff": "torch.diff({0}, n={n}, dim={dim})",
 }
 
 _IN_PLACE_OPS: dict[str, Template] = {
@@ -159,11 +202,13 @@ def table(**spelt_otherwise: Template) -> OpTable:
         lambda attributes: DTYPES[attributes["dtype"]],
         lambda attributes: str(DTYPES[attributes["dtype"]]),
     )
-    off = dict.fromkeys(("keepdim", "ceil_mode", "accumulate"), False)
+    matrix_ord = Derived(lambda attributes: _MATRIX_ORDS[attributes["ord"]])
+    off = dict.fromkeys(("keepdim", "ceil_mode", "accumulate", "antialias", "descending"), False)
     return OpTable(
         namespace={"torch": torch, "F": functional},
-        ops={**_OPS, **spelt_otherwise},
+        ops={**_OPS, **layers.OPS, **spelt_otherwise},
         in_place_ops=_IN_PLACE_OPS,
-        derived={"dtype": dtype},
-        implied={"alpha": 1, "beta": 1, "groups": 1, **off},
+        derived={"dtype": dtype, "matrix_ord": matrix_ord, **layers.DERIVED},
+        implied={"alpha": 1, "beta": 1, "groups": 1, "reduction": "mean", **off},
+        limits=layers.LIMITS,
     )

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "oracles/exact.h"
+
+namespace gradfuzz {
+
+/// The right answers of a case, each with how far honest rounding can move it. In float64 that is
+/// the exact oracle's worst case. In a narrower type the worst case would say nothing, so the bound
+/// is measured, from runs that round at random.
+class Bounds {
+ public:
+  /// In a narrow type, a difference of up to this many bounds is neither passed nor reported: the
+  /// engine's formula may have more steps than the definition.
+  static constexpr double kBenefitOfDoubt = 3;
+
+  Bounds(const Trace& trace, const Exact& exact);
+
+  /// Of an output or a query's result.
+  std::vector<Ball> of(ValueId id) const;
+  /// A few runs can come out far too close. This makes enough of them for a suspect.
+  void refine();
+
+ private:
+  void sample_up_to(int count);
+
+  const Trace& trace_;
+  const Exact& exact_;
+  int samples_ = 0;
+  /// For each element, the sum of its squared deviations.
+  std::map<ValueId, std::vector<double>> squares_;
+};
+
+}  // namespace gradfuzz

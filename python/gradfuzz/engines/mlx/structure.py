@@ -1,0 +1,119 @@
+"""MLX's indexing, ordering and matrix functions. The functions here only fit shapes."""
+
+from __future__ import annotations
+
+import math
+
+import mlx.core as mx
+
+from ...adapter import Tensor
+from ...op_table import Derived, Either, Limit, Template
+from ..shapes import along, coordinates
+
+
+def positions(index: Tensor, axis: int) -> tuple[Tensor, ...]:
+    return tuple(map(mx.array, coordinates(index, axis)))
+
+
+def assigned(x: Tensor, where: object, source: Tensor) -> Tensor:
+    y = mx.array(x)
+    y[where] = source
+    return y
+
+
+def ordered(x: Tensor, axis: int, descending: bool) -> Tensor:
+    y = mx.sort(x, axis)
+    return mx.flip(y, axis) if descending else y
+
+
+def topk(x: Tensor, k: int, axis: int, largest: bool) -> Tensor:
+    """mx.topk gives the largest, in no order."""
+    return ordered(mx.topk(x, k, axis) if largest else -mx.topk(-x, k, axis), axis, largest)
+
+
+def kthvalue(x: Tensor, k: int, axis: int, keepdim: bool) -> Tensor:
+    return mx.partition(x, k - 1, axis)[along(x.ndim, axis, slice(k - 1, k) if keepdim else k - 1)]
+
+
+def solve_triangular(a: Tensor, b: Tensor, upper: bool, left: bool) -> Tensor:
+    """It is documented only for a matrix that is triangular."""
+    a = mx.triu(a) if upper else mx.tril(a)
+    if left:
+        return mx.linalg.solve_triangular(a, b, upper=upper)
+    return mx.linalg.solve_triangular(a.T, b.T, upper=not upper).T
+
+
+_COMBINERS = {"sum": "add", "prod": "multiply", "amax": "maximum", "amin": "minimum"}
+_MATRIX_ORDS = {"fro": "fro", "one": 1, "infinity": math.inf}
+_ALONG = "along({0}.ndim, {dim}, {1})"
+
+DERIVED = {
+    "combiner": Derived(lambda given: _COMBINERS.get(given["reduce"])),
+    "matrix_ord": Derived(lambda given: _MATRIX_ORDS[given["ord"]]),
+}
+
+OPS: dict[str, Template] = {
+    "gather": "mx.take_along_axis(cropped({0}, {1}, {dim}), {1}, axis={dim})",
+    "index_select": "mx.take({0}, {1}, axis={dim})",
+    "scatter": "assigned({0}, positions({1}, {dim}), {2})",
+    "scatter_add": "{0}.at[positions({1}, {dim})].add({2})",
+    "index_add": "{0}.at[along({0}.ndim, {dim}, {1})].add({alpha} * {2})",
+    "put": Either(
+        lambda call: call.attributes["accumulate"],
+        "{0}.reshape(-1).at[{1}].add({2}).reshape({0}.shape)",
+        "assigned({0}.reshape(-1), {1}, {2}).reshape({0}.shape)",
+    ),
+    "take": "mx.take({0}, {1})",
+    "index": "{0}[{1}, {2}]",
+    "index_put": Either(
+        lambda call: call.attributes["accumulate"],
+        "{0}.at[{1}, {2}].add({3})",
+        "assigned({0}, ({1}, {2}), {3})",
+    ),
+    "index_copy": f"assigned({{0}}, {_ALONG}, {{2}})",
+    "index_fill": f"assigned({{0}}, {_ALONG}, {{value}})",
+    "index_reduce": f"getattr({{0}}.at[{_ALONG}], {{combiner}})({{2}})",
+    "scatter_reduce": "getattr({0}.at[positions({1}, {dim})], {combiner})({2})",
+    "select_scatter": "assigned({0}, np.s_[{selected}], {1})",
+    "slice_scatter": "assigned({0}, np.s_[{sliced}], {1})",
+    "sort": "ordered({0}, {dim}, {descending})",
+    "topk": "topk({0}, {k}, {dim}, {largest})",
+    "kthvalue": "kthvalue({0}, {k}, {dim}, {keepdim})",
+    **{
+        op: f"mx.{op}({{0}}, axis={{dim}}, keepdims={{keepdim}})" for op in ("median", "max", "min")
+    },
+    "einsum": "mx.einsum({equation}, *{operands})",
+    "tensordot": "mx.tensordot({0}, {1}, [{dims_a}, {dims_b}])",
+    "cross": "mx.linalg.cross({0}, {1}, axis={dim})",
+    "trace": "mx.trace({0})",
+    "diag_embed": "mx.diag({0}, {offset}).transpose({dim1}, {dim2})",
+    "matrix_norm": "mx.linalg.norm({0}, {matrix_ord}, axis=[-2, -1], keepdims={keepdim})",
+    **{op: f"mx.linalg.{op}({{0}})" for op in ("det", "inv")},
+    "slogdet": "mx.linalg.slogdet({0})[1]",
+    "solve": Either(
+        lambda call: call.attributes["left"],
+        "mx.linalg.solve({0}, {1})",
+        "mx.linalg.solve({0}.swapaxes(-1, -2), {1}.swapaxes(-1, -2)).swapaxes(-1, -2)",
+    ),
+    "solve_triangular": "solve_triangular({0}, {1}, {upper}, {left})",
+    "cholesky_inverse": Either(
+        lambda call: call.attributes["upper"],
+        "mx.linalg.cholesky_inv(mx.triu({0}), upper=True)",
+        "mx.linalg.cholesky_inv(mx.tril({0}))",
+    ),
+}
+
+LIMITS = [
+    Limit(
+        ("index_reduce", "scatter_reduce"),
+        lambda _, given: given["reduce"] == "mean" or not given["include_self"],
+        "a scatter that averages, or that leaves out its target",
+    ),
+    Limit(
+        ("median",),
+        lambda operands, given: operands[0].shape[given["dim"]] % 2 == 0,
+        "the lower of two medians",
+    ),
+    Limit(("diag_embed",), lambda operands, _: operands[0].ndim > 1, "a batch of diagonals"),
+    Limit(("solve_triangular",), lambda _, given: given["unitriangular"], "a unit diagonal"),
+]

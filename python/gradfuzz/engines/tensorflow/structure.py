@@ -1,0 +1,120 @@
+"""TensorFlow's indexing, ordering and matrix functions. The functions here only fit shapes."""
+
+from __future__ import annotations
+
+import math
+
+import tensorflow as tf
+import tensorflow.experimental.numpy as tnp
+
+from ...adapter import Tensor
+from ...op_table import Derived, Either, Limit, Template
+from ..shapes import coordinates
+
+
+def positions(index: Tensor, axis: int) -> Tensor:
+    """For each element of the index, the whole position that it names."""
+    return tf.stack([tf.cast(one, tf.int64) for one in coordinates(index, axis)], axis=-1)
+
+
+def slice_positions(index: Tensor, axis: int, source: Tensor) -> Tensor:
+    """The same for an index that has one element for each slice of the source."""
+    spread = index[(slice(None),) + (None,) * (len(source.shape[axis:]) - 1)]
+    return positions(tf.broadcast_to(spread, source.shape), axis)
+
+
+def put(scatter: Tensor, x: Tensor, index: Tensor, source: Tensor) -> Tensor:
+    flat = scatter(tf.reshape(x, [-1]), tf.reshape(index, [-1, 1]), tf.reshape(source, [-1]))
+    return tf.reshape(flat, x.shape)
+
+
+def topk(x: Tensor, k: int, axis: int, largest: bool) -> Tensor:
+    rows = tnp.moveaxis(x, axis, -1)
+    y = tf.math.top_k(rows, k).values if largest else -tf.math.top_k(-rows, k).values
+    return tnp.moveaxis(y, -1, axis)
+
+
+def kthvalue(x: Tensor, k: int, axis: int, keepdim: bool) -> Tensor:
+    y = tf.raw_ops.NthElement(input=tnp.moveaxis(x, axis, -1), n=k - 1)
+    return tf.expand_dims(y, axis) if keepdim else y
+
+
+def diagonal_scatter(x: Tensor, source: Tensor, offset: int, axes: list[int]) -> Tensor:
+    y = tf.linalg.set_diag(tnp.moveaxis(x, axes, [-2, -1]), source, k=offset)
+    return tnp.moveaxis(y, [-2, -1], axes)
+
+
+def solve(function: Tensor, a: Tensor, b: Tensor, left: bool, **options: bool) -> Tensor:
+    if left:
+        return function(a, b, **options)
+    return tf.linalg.adjoint(function(a, tf.linalg.adjoint(b), adjoint=True, **options))
+
+
+_SCATTERS = {"sum": "add", "amax": "max", "amin": "min"}
+_MATRIX_ORDS = {"fro": "fro", "one": 1, "infinity": math.inf}
+_SLICES = "{0}, slice_positions({1}, {dim}, {2})"
+_PAIRS = "{0}, tf.stack([{1}, {2}], axis=-1)"
+
+DERIVED = {
+    "scatter": Derived(
+        lambda given: getattr(tf, f"tensor_scatter_nd_{_SCATTERS[given['reduce']]}"),
+        lambda given: f"tf.tensor_scatter_nd_{_SCATTERS[given['reduce']]}",
+    ),
+    "direction": Derived(lambda given: "DESCENDING" if given["descending"] else "ASCENDING"),
+    "matrix_ord": Derived(lambda given: _MATRIX_ORDS[given["ord"]]),
+}
+
+OPS: dict[str, Template] = {
+    "gather": "tf.gather_nd({0}, positions({1}, {dim}))",
+    "index_select": "tf.gather({0}, {1}, axis={dim})",
+    "scatter": "tf.tensor_scatter_nd_update({0}, positions({1}, {dim}), {2})",
+    "scatter_add": "tf.tensor_scatter_nd_add({0}, positions({1}, {dim}), {2})",
+    "index_add": f"tf.tensor_scatter_nd_add({_SLICES}, {{alpha}} * {{2}})",
+    "put": Either(
+        lambda call: call.attributes["accumulate"],
+        "put(tf.tensor_scatter_nd_add, {0}, {1}, {2})",
+        "put(tf.tensor_scatter_nd_update, {0}, {1}, {2})",
+    ),
+    "take": "tf.gather(tf.reshape({0}, [-1]), {1})",
+    "index": f"tf.gather_nd({_PAIRS})",
+    "index_put": Either(
+        lambda call: call.attributes["accumulate"],
+        f"tf.tensor_scatter_nd_add({_PAIRS}, {{3}})",
+        f"tf.tensor_scatter_nd_update({_PAIRS}, {{3}})",
+    ),
+    "index_copy": f"tf.tensor_scatter_nd_update({_SLICES}, {{2}})",
+    "index_reduce": f"{{scatter}}({_SLICES}, {{2}})",
+    "scatter_reduce": "{scatter}({0}, positions({1}, {dim}), {2})",
+    "diagonal_scatter": "diagonal_scatter({0}, {1}, {offset}, [{dim1}, {dim2}])",
+    "sort": "tf.sort({0}, {dim}, {direction})",
+    "topk": "topk({0}, {k}, {dim}, {largest})",
+    "kthvalue": "kthvalue({0}, {k}, {dim}, {keepdim})",
+    **{op: f"tf.reduce_{op}({{0}}, axis={{dim}}, keepdims={{keepdim}})" for op in ("max", "min")},
+    "bmm": "tf.linalg.matmul({0}, {1})",
+    "mv": "tf.linalg.matvec({0}, {1})",
+    **{op: f"tnp.{op}({{0}}, {{1}})" for op in ("dot", "kron")},
+    "einsum": "tf.einsum({equation}, *{operands})",
+    "tensordot": "tf.tensordot({0}, {1}, [{dims_a}, {dims_b}])",
+    "cross": "tnp.cross({0}, {1}, axis={dim})",
+    "diag_embed": "tnp.moveaxis(tf.linalg.diag({0}, k={offset}), [-2, -1], [{dim1}, {dim2}])",
+    "matrix_norm": "tf.norm({0}, {matrix_ord}, axis=[-2, -1], keepdims={keepdim})",
+    **{op: f"tf.linalg.{op}({{0}})" for op in ("trace", "det", "inv")},
+    "slogdet": "tf.linalg.slogdet({0})[1]",
+    "matrix_exp": "tf.linalg.expm({0})",
+    "solve": "solve(tf.linalg.solve, {0}, {1}, {left})",
+    "solve_triangular": "solve(tf.linalg.triangular_solve, {0}, {1}, {left}, lower=not {upper})",
+    "cholesky_solve": Either(
+        lambda call: call.attributes["upper"],
+        "tf.linalg.cholesky_solve(tf.linalg.adjoint({1}), {0})",
+        "tf.linalg.cholesky_solve({1}, {0})",
+    ),
+}
+
+LIMITS = [
+    Limit(
+        ("index_reduce", "scatter_reduce"),
+        lambda _, given: given["reduce"] not in _SCATTERS or not given["include_self"],
+        "a scatter that multiplies or averages, or that leaves out its target",
+    ),
+    Limit(("solve_triangular",), lambda _, given: given["unitriangular"], "a unit diagonal"),
+]
