@@ -221,6 +221,8 @@ void Interpreter::define_results(const Statement& statement, const Evaluated& re
     } else {
       result = memory_.allocate(tensor, results.dtype);
       memory_.change(result).tracked = results.tracked;
+      // An engine may compute one result from another, whose gradient then has that use in it.
+      result.may_be_operand = results.tensors.size() > 1;
     }
     if (results.tracked) note_use(statement, result);
     define(statement.results[i], std::move(result));

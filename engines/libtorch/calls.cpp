@@ -16,6 +16,8 @@ std::vector<std::vector<const Row*>> rows_by_op() {
 
 }  // namespace
 
+// LibTorch is the only second opinion on a value. So where a kernel is known to give wrong values,
+// its row goes around it, and the `torch` engines, which do call it, can be convicted.
 const std::vector<Row>& rows() {
   static const std::vector<Row> kRows = [] {
     std::vector<Row> all;

@@ -37,7 +37,7 @@ Failure classify(const std::exception& error) {
   } else if (dynamic_cast<const c10::NotImplementedError*>(&error) != nullptr ||
              mentions(message,
                       {"is not implemented", "not implemented for '", "that does not support it",
-                       "Low precision dtypes not supported"})) {
+                       "Low precision dtypes not supported", "Double backward is unsupported"})) {
     failure.status = Status::kUnsupported;
   }
   return failure;

@@ -82,6 +82,10 @@ bool resizes(const Statement& call, std::string_view mode, size_t axes, bool ant
          attribute<bool>(call, "antialias") == antialias;
 }
 
+bool antialiases_to_a_column(const Statement& call, std::string_view mode) {
+  return resizes(call, mode, 2, true) && attribute<Ints>(call, "size").back() == 1;
+}
+
 bool samples(const Statement& call, std::string_view mode, std::string_view padding) {
   return has_mode(call, mode) && attribute<std::string>(call, "padding_mode") == padding;
 }
@@ -169,6 +173,10 @@ Rows pooling_rows() {
 #define BLEND(mode, axes, antialias, function)                       \
   CALL_IF(WHEN(resizes(call, mode, axes, antialias)), "interpolate", \
           at::function(c[0], c.integers("size"), c.flag("align_corners")))
+// The kernel gives wrong values for one column, and right ones for one row.
+#define COLUMN(mode, function)                                      \
+  CALL_IF(WHEN(antialiases_to_a_column(call, mode)), "interpolate", \
+          at::function(c[0].mT(), {1, c.only("size")}, false).mT().clone())
 #define SAMPLE(mode, mode_code, padding, padding_code)       \
   CALL_IF(WHEN(samples(call, mode, padding)), "grid_sample", \
           at::grid_sampler(c[0], c[1], mode_code, padding_code, c.flag("align_corners")))
@@ -197,6 +205,8 @@ Rows resampling_rows() {
       RESIZE("area", 1, adaptive_avg_pool1d),
       RESIZE("area", 2, adaptive_avg_pool2d),
       RESIZE("area", 3, adaptive_avg_pool3d),
+      COLUMN("linear", _upsample_bilinear2d_aa),
+      COLUMN("bicubic", _upsample_bicubic2d_aa),
       BLEND("linear", 1, false, upsample_linear1d),
       BLEND("linear", 2, false, upsample_bilinear2d),
       BLEND("linear", 3, false, upsample_trilinear3d),
@@ -255,6 +265,11 @@ Rows normalization_rows() {
 
 Rows layer_rows() {
   return {
+      // The kernel multiplies a causal mask by the scale, which gives NaN if that is negative.
+      CALL_IF(WHEN(attribute<bool>(call, "is_causal") && attribute<double>(call, "scale") < 0),
+              "scaled_dot_product_attention",
+              at::scaled_dot_product_attention(c[0].neg(), c[1], c[2], {}, 0.0, true,
+                                               std::abs(c.real("scale")))),
       ATTENTION(3, false, c.flag("is_causal")),
       ATTENTION(3, true, c.flag("is_causal"), c.real("scale")),
       ATTENTION(4, false, false),

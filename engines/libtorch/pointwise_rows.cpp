@@ -33,7 +33,6 @@
 #include <ATen/ops/selu.h>
 #include <ATen/ops/silu.h>
 #include <ATen/ops/smooth_l1_loss.h>
-#include <ATen/ops/soft_margin_loss.h>
 #include <ATen/ops/softplus.h>
 #include <ATen/ops/softshrink.h>
 #include <ATen/ops/special_entr.h>
@@ -45,6 +44,7 @@
 #include <ATen/ops/special_ndtr.h>
 #include <ATen/ops/special_ndtri.h>
 #include <ATen/ops/special_xlog1py.h>
+#include <ATen/ops/special_zeta.h>
 #include <ATen/ops/threshold.h>
 #include <ATen/ops/triplet_margin_loss.h>
 #include <ATen/ops/where.h>
@@ -143,11 +143,15 @@ Rows logic_rows() {
   };
 }
 
+bool is_trigamma(const Statement& call) { return std::get<int64_t>(call.attributes.at(0)) == 1; }
+
 Rows special_rows() {
   return {
       METHODS(erfinv),
       METHODS(lgamma),
       METHODS(digamma),
+      // The kernel for trigamma has only nine digits.
+      CALL_IF(is_trigamma, "polygamma", at::special_zeta(2, c[0])),
       CALL("polygamma", at::polygamma(c.integer("n"), c[0])),
       METHOD(i0),
       CALL("i0e", at::special_i0e(c[0])),
@@ -187,7 +191,8 @@ Rows loss_rows() {
   return {
       LOSS(mse_loss, (c[0], c[1])),
       LOSS(l1_loss, (c[0], c[1])),
-      LOSS(soft_margin_loss, (c[0], c[1])),
+      // The kernel overflows at a large margin.
+      TERMS("soft_margin_loss", at::log_sigmoid(c[0].mul(c[1])).neg()),
       LOSS(smooth_l1_loss, (c[0], c[1]), c.real("beta")),
       LOSS(huber_loss, (c[0], c[1]), c.real("delta")),
       LOSS(binary_cross_entropy, (c[0], c[1], c.optional(2))),
