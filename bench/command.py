@@ -12,6 +12,12 @@ from typing import Any
 BIN = Path(os.environ.get("GRADFUZZ", Path(__file__).parents[1] / "build/bin/gradfuzz")).parent
 
 
+def planted_faults() -> dict[str, str]:
+    """Each with the type in which it shows."""
+    listing = subprocess.check_output([BIN / "gradfuzz-native-worker", "--list-faults"], text=True)
+    return {name: dtype for name, dtype, _ in (line.split("\t") for line in listing.splitlines())}
+
+
 def fuzz(*arguments: str) -> Any:
     """The summary of a campaign in which the harness and its workers share one core."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})

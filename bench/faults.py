@@ -5,11 +5,10 @@ from __future__ import annotations
 
 import argparse
 import statistics
-import subprocess
 import sys
 from typing import Any, NamedTuple
 
-from command import BIN, fuzz
+from command import fuzz, planted_faults
 
 
 class Row(NamedTuple):
@@ -22,21 +21,15 @@ class Row(NamedTuple):
     findings: list[str]
 
 
-def float64_faults() -> list[str]:
-    listing = subprocess.check_output([BIN / "gradfuzz-native-worker", "--list-faults"], text=True)
-    rows = (line.split("\t") for line in listing.splitlines())
-    return [name for name, dtype, _ in rows if dtype == "f64"]
-
-
 def is_variant(finding: Any, of: Any) -> bool:
     same_bug = finding["kind"] == of["kind"] and finding["culprits"] == of["culprits"]
     return bool(same_bug and set(finding["triggers"]) > set(of["triggers"]))
 
 
-def measure(fault: str, seeds: int, failures: int) -> Row:
+def measure(fault: str, dtype: str, seeds: int, failures: int) -> Row:
     firsts, met = [], []
     for seed in range(1, seeds + 1):
-        budget = ["--time", "60s", "--max-failures", str(failures)]
+        budget = ["--dtype", dtype, "--time", "60s", "--max-failures", str(failures)]
         findings = fuzz("--fault", fault, "--seed", str(seed), *budget)["findings"]
         met += findings
         if findings:
@@ -65,7 +58,7 @@ def line(row: Row) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("faults", nargs="*", help="default: all that show in float64")
+    parser.add_argument("faults", nargs="*", help="default: all, each in the type that it needs")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--failures", type=int, default=5, help="failing cases to end a run at")
     options = parser.parse_args()
@@ -73,8 +66,9 @@ def main() -> int:
     print("| fault | seeds found | cases | seconds | slowest | statements | findings |")
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
     rows = []
-    for fault in options.faults or float64_faults():
-        rows.append(measure(fault, options.seeds, options.failures))
+    dtypes = planted_faults()
+    for fault in options.faults or dtypes:
+        rows.append(measure(fault, dtypes[fault], options.seeds, options.failures))
         print(line(rows[-1]), flush=True)
 
     seconds = [time for row in rows for time in row.seconds]

@@ -22,6 +22,10 @@ constexpr uint64_t kBatch = 2000;
 constexpr uint64_t kBatchIfCompiled = 200;
 constexpr uint64_t kFirstBatch = 32;
 
+/// Where a reduction is cheap, a finding stands for the failures that it explains once it has been
+/// hit this often.
+constexpr int64_t kFamiliarHits = 4;
+
 constexpr int64_t kMostSavedOracleFaults = 20;
 
 class Run {
@@ -134,7 +138,8 @@ class Run {
 
   void steer() {
     seen_.clear();
-    for (const auto& item : summary_.findings) seen_.push_back(item.second.finding.identity);
+    for (const auto& item : summary_.findings)
+      seen_.emplace_back(item.second.finding.identity, item.second.hits);
     steering_->steer(summary_, campaign_.shard.program_number(next_) * value_sets_);
   }
 
@@ -171,18 +176,21 @@ class Run {
     steering_->note_tried(std::move(tried));
   }
 
-  /// Where each step of a reduction costs a compilation or a new worker, a failure counts as a
-  /// finding that this program has had, or whose culprits it needs and whose triggers it has.
+  /// A failure counts as a finding that this program has had, or whose culprits it needs and whose
+  /// triggers it has. Where each step of a reduction costs a compilation or a new worker, one hit
+  /// of that finding is enough.
   std::optional<std::string> explanation(const Examiner& examiner, const Case& c,
                                          const Defect& defect, const Met& met) const {
     const bool ends_worker =
         defect.kind == Defect::Kind::kCrash || defect.kind == Defect::Kind::kHang;
-    if (!ends_worker && !examiner.engine().info().compiles) return std::nullopt;
+    const int64_t least_hits = ends_worker || examiner.engine().info().compiles ? 0 : kFamiliarHits;
     if (met.contains(defect.kind)) return met.at(defect.kind);
-    const auto found = std::ranges::find_if(seen_, [&](const Identity& identity) {
-      return identity.covers(c, defect.kind) && passes_without(examiner, c, identity.culprits);
+    const auto found = std::ranges::find_if(seen_, [&](const auto& item) {
+      const auto& [identity, hits] = item;
+      return hits >= least_hits && identity.covers(c, defect.kind) &&
+             passes_without(examiner, c, identity.culprits);
     });
-    return found == seen_.end() ? std::nullopt : std::optional(found->id());
+    return found == seen_.end() ? std::nullopt : std::optional(found->first.id());
   }
 
   /// Judges the case, or puts in its place the part that the engine has.
@@ -265,7 +273,7 @@ class Run {
   const std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
   /// The policy and these are read without the lock while a case is in flight, when nothing
   /// writes them.
-  std::vector<Identity> seen_;
+  std::vector<std::pair<Identity, int64_t>> seen_;
 
   std::mutex mutex_;
   std::condition_variable turn_;

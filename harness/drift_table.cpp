@@ -4,16 +4,15 @@
 
 #include "harness/comparison.h"
 #include "ops/json.h"
-#include "oracles/bounds.h"
 
 namespace gradfuzz {
 namespace {
 
 const char* in_words(const Drift& row) {
-  const double gradient = row.gradient ? row.gradient->share() : 0;
-  if (row.value.share() > Bounds::kBenefitOfDoubt) return "wrong value";
-  if (gradient > Bounds::kBenefitOfDoubt) return "wrong derivative";
-  return std::max(row.value.share(), gradient) > 1 ? "just past the bound" : "rounding";
+  const Deviation gradient = row.gradient.value_or(Deviation());
+  if (row.value.is_wrong) return "wrong value";
+  if (gradient.is_wrong) return "wrong derivative";
+  return std::max(row.value.share(), gradient.share()) > 1 ? "just past the bound" : "rounding";
 }
 
 std::string op_of(const Case& c, const Drift& row) {

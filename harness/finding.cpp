@@ -94,6 +94,26 @@ std::optional<size_t> first_wrong_statement(const Case& c, const StillFails& sti
   return c.statements.empty() ? std::nullopt : std::optional(c.statements.size() - 1);
 }
 
+bool has_tangents(const Case& c) {
+  return std::ranges::count(c.queries, Query::Kind::kJvp, &Query::kind) > 0;
+}
+
+/// A tangent of the wrong type upsets whichever op takes it, and that op is not to blame.
+std::optional<Finding> wrong_type_behind(const Examiner& examiner, const Case& c) {
+  for (size_t count = 1; count < c.statements.size(); ++count) {
+    Case start = c;
+    try {
+      cut_program(start, count);
+      ask_standard_queries(start, Mode::kForward);
+      const std::optional<Defect> defect = examiner.judge(start, Effort::kQuick).defect;
+      if (defect && defect->kind == Kind::kWrongShape) return minimize(examiner, start, *defect);
+    } catch (const InvalidCase&) {
+      continue;  // It ends in a mask, which has no derivative.
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
@@ -127,7 +147,10 @@ std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
   };
   if (reduces(fails_like(examiner, defect, finding.flaky)) ||
       (!finding.flaky && defect.kind != Kind::kHang && reduces(fails_afresh))) {
-    return finding;
+    if (defect.kind != Kind::kException || !has_tangents(finding.minimized)) return finding;
+    std::optional<Finding> cause = wrong_type_behind(examiner, finding.minimized);
+    if (cause) cause->original = failing;
+    return cause ? cause : finding;
   }
   // The reduction drifted, or the failure does not come back, so the case is kept as it was.
   finding.flaky = !recurrence(examiner, trace, defect, Effort::kSuspects, 1);

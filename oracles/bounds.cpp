@@ -8,6 +8,7 @@ namespace {
 constexpr int kFirstSamples = 4;
 constexpr int kSamplesForSuspect = 48;
 constexpr double kDeviations = 8;
+constexpr double kBenefitOfDoubt = 3;
 /// What was folded into a constant has only its worst-case bound.
 constexpr double kBoundsOfConstant = 3;
 
@@ -48,6 +49,15 @@ std::vector<Ball> Bounds::of(ValueId id) const {
     right[i].error =
         measured + (has_range ? right[i].error : 0) + trace_.run().precision().smallest;
   }
+  return right;
+}
+
+std::vector<Ball> Bounds::beyond_doubt(ValueId id) const {
+  std::vector<Ball> right = of(id);
+  if (samples_ == 0) return right;
+  const std::vector<Ball> worst_case = exact_.elements(id);
+  for (size_t i = 0; i < right.size(); ++i)
+    right[i].error = std::max(kBenefitOfDoubt * right[i].error, worst_case[i].error);
   return right;
 }
 

@@ -12,14 +12,13 @@ namespace gradfuzz {
 /// is measured, from runs that round at random.
 class Bounds {
  public:
-  /// In a narrow type, a difference of up to this many bounds is neither passed nor reported: the
-  /// engine's formula may have more steps than the definition.
-  static constexpr double kBenefitOfDoubt = 3;
-
   Bounds(const Trace& trace, const Exact& exact);
 
   /// Of an output or a query's result.
   std::vector<Ball> of(ValueId id) const;
+  /// The same, with the wider bounds that an alarm must pass. What lies between the two is neither
+  /// passed nor reported, as the engine's formula may have more steps than the definition.
+  std::vector<Ball> beyond_doubt(ValueId id) const;
   /// A few runs can come out far too close. This makes enough of them for a suspect.
   void refine();
 

@@ -9,14 +9,17 @@
 namespace gradfuzz {
 namespace {
 
-Deviation deviation(const std::optional<Array>& array, const std::vector<Ball>& right) {
+Deviation deviation(const std::optional<Array>& array, const Bounds& bounds, ValueId id) {
+  const std::vector<Ball> right = bounds.of(id);
+  const std::vector<Ball> widest = bounds.beyond_doubt(id);
   Deviation worst;
   for (size_t i = 0; i < right.size(); ++i) {
     const double value = array ? array->data[i] : 0;
     if (!right[i].is_finite()) continue;
-    const Deviation own{std::isnan(value) ? INFINITY : std::abs(value - right[i].value),
-                        right[i].error + DBL_MIN};
-    if (std::pair(own.share(), own.bound) > std::pair(worst.share(), worst.bound)) worst = own;
+    const double error = std::isnan(value) ? INFINITY : std::abs(value - right[i].value);
+    const Deviation own{error, right[i].error + DBL_MIN, error > widest[i].error + DBL_MIN};
+    const auto rank = [](const Deviation& d) { return std::tuple(d.is_wrong, d.share(), d.bound); };
+    if (rank(own) > rank(worst)) worst = own;
   }
   return worst;
 }
@@ -58,12 +61,12 @@ std::vector<Drift> measured(std::vector<Drift> rows, const Case& asked, Engine& 
     const size_t output = position_of(asked.outputs, row.result);
     const Shape& shape = trace.like(c.outputs[output]).shape;
     if (reply.outputs[output].shape != shape) return {};
-    row.value = deviation(reply.outputs[output], bounds.of(c.outputs[output]));
+    row.value = deviation(reply.outputs[output], bounds, c.outputs[output]);
     if (!has_gradients || !contains(asked.queries[0].wrt, row.result)) continue;
     const size_t result = position_of(asked.queries[0].wrt, row.result);
     const std::optional<Array>& gradient = reply.queries[0].results[result];
     if (!gradient || gradient->shape == shape)
-      row.gradient = deviation(gradient, bounds.of(c.queries[0].results[result]));
+      row.gradient = deviation(gradient, bounds, c.queries[0].results[result]);
   }
   return rows;
 }

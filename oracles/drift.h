@@ -11,6 +11,8 @@ namespace gradfuzz {
 struct Deviation {
   double error = 0;
   double bound = 0;
+  /// The error is past the wider bound too, that an alarm must pass.
+  bool is_wrong = false;
 
   double share() const { return error == 0 ? 0 : error / bound; }
 };

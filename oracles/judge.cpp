@@ -174,11 +174,8 @@ class Trial {
       doubt(kAtTheEdge);
       return std::nullopt;
     }
-    if (is_narrow()) {
-      std::vector<Ball> wider = right;
-      for (Ball& ball : wider) ball.error *= Bounds::kBenefitOfDoubt;
-      element = worst_element(values, wider, excuses_non_finite());
-    }
+    if (is_narrow())
+      element = worst_element(values, bounds_.beyond_doubt(id), excuses_non_finite());
     if (!element) {
       doubt("just past the rounding bound");
       return std::nullopt;

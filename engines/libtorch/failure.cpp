@@ -37,7 +37,8 @@ Failure classify(const std::exception& error) {
   } else if (dynamic_cast<const c10::NotImplementedError*>(&error) != nullptr ||
              mentions(message,
                       {"is not implemented", "not implemented for '", "that does not support it",
-                       "Low precision dtypes not supported", "Double backward is unsupported"})) {
+                       "Low precision dtypes not supported", "Double backward is unsupported",
+                       "must be either float or double"})) {
     failure.status = Status::kUnsupported;
   }
   return failure;

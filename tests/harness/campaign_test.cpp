@@ -78,6 +78,17 @@ TEST_F(Campaigns, JobsDoNotChangeTheResult) {
   EXPECT_EQ(one.findings.begin()->second.first_case, three.findings.begin()->second.first_case);
 }
 
+TEST_F(Campaigns, CoverageHoldsOnlyWhatWasCompared) {
+  const Json coverage = run([](const Case& c, Reply& reply) {
+                          // Each is a refusal or an exception, and neither compares anything.
+                          if (uses_op(c, "erf") && !c.queries.empty())
+                            reply.queries[0] = {Status::kRefused};
+                        }).coverage.json();
+  EXPECT_EQ(coverage["never_compared"]["first"], Json::array({"erf"}));
+  EXPECT_GT(coverage["ops"]["cos"]["f64"][0], 0);
+  EXPECT_EQ(coverage["ops"]["cos"]["f64"][1], 0);
+}
+
 TEST_F(Campaigns, TheCorpusMakesAFindingKnownOrRegressed) {
   const Summary first = run(wrong_erf);
   const std::string id = first.findings.begin()->first;
@@ -214,6 +225,18 @@ TEST_F(Campaigns, AnEngineThatGoesAwayLeavesTheSummaryAndTheCase) {
   EXPECT_TRUE(summary.error.starts_with("the GPU is busy"));
   EXPECT_GT(summary.cases(), 0);
   EXPECT_EQ(case_files({folder / "out" / "unfinished"}).size(), 1U);
+}
+
+TEST_F(Campaigns, AnOpThatIsHandedATangentOfTheWrongTypeIsNotBlamed) {
+  Sketch s;
+  const Case c = s.asking(Mode::kForward, {s.call("cos", {s.call("erf", {s.input({}, {1})})})});
+  const auto examiner = examiner_of([](const Case& asked, Reply& reply) {
+    if (!uses_op(asked, "erf") || asked.queries.empty()) return;
+    reply.queries[0].results[0] = Array::filled(DType::kF32, {}, 0);
+    if (uses_op(asked, "cos")) reply.queries[0] = {Status::kError, "mixed types"};
+  });
+  const auto finding = minimize(*examiner, c, {Defect::Kind::kException, "mixed types"});
+  EXPECT_EQ(finding.value_or(Finding()).identity.text(), "wrong-shape in erf (forward)");
 }
 
 TEST_F(Campaigns, TheFirstWrongStatementIsNamed) {

@@ -10,14 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 BUDGET = ["--cases", "60000", "--max-failures", "1", "--seed", "1", "--jobs", "1"]
 
 
-def test_every_float64_fault_is_found_and_minimized(gradfuzz, tmp_path):
+def test_every_fault_is_found_and_minimized(gradfuzz, tmp_path):
     worker = gradfuzz.with_name("gradfuzz-native-worker")
     listing = subprocess.check_output([worker, "--list-faults"], text=True).splitlines()
-    faults = [line.split("\t")[0] for line in listing if line.split("\t")[1] == "f64"]
+    faults = dict(line.split("\t")[:2] for line in listing)
     assert len(faults) >= 40
 
     def statements(fault):
         command = [gradfuzz, "fuzz", "--fault", fault, *BUDGET, "--out", tmp_path / fault, "--json"]
+        command += ["--dtype", faults[fault]]
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 1, f"{fault} was not found: {done.stderr}"
         (finding,) = json.loads(done.stdout)["findings"]
@@ -37,3 +38,10 @@ def test_with_no_fault_nothing_is_found(gradfuzz, tmp_path):
     assert (summary["findings"], summary["oracle_faults"], summary["unsupported"]) == ([], 0, 0)
     assert summary["passed"] > 9500
     assert min(summary["judged_by"].values()) > 2000
+
+
+def test_nor_in_narrow_types_and_casts(run):
+    summary = run("fuzz", "--cases", "6000", "--dtype", "f64,f32,f16,bf16", "--json")
+    assert (summary["findings"], summary["oracle_faults"]) == ([], 0)
+    assert summary["passed"] > 5700
+    assert set(summary["coverage"]["ops"]["to"]) == {"f64", "f32", "f16", "bf16"}

@@ -33,7 +33,7 @@ class TorchAdapter(Adapter):
     unsupported = (
         r"is not implemented|not implemented for|Trying to use forward AD with"
         r"|Nested forward mode AD|Low precision dtypes not supported"
-        r"|Double backward is unsupported"
+        r"|Double backward is unsupported|must be either float or double"
     )
     spoiled = r"CUDA (driver )?error|cuDNN error|CUBLAS_STATUS_|cusolver error"
 

@@ -1,0 +1,129 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <set>
+
+#include "generators/coverage.h"
+#include "generators/generate.h"
+#include "harness/identity.h"
+#include "ops/types.h"
+#include "tests/support/sketch.h"
+
+namespace gradfuzz {
+namespace {
+
+Point only_point(const Case& c, std::string_view op) {
+  const std::vector<Point> points = points_of(c);
+  EXPECT_EQ(std::ranges::count(points, &op_named(op), &Point::op), 1) << op;
+  const auto found = std::ranges::find(points, &op_named(op), &Point::op);
+  return found == points.end() ? Point() : *found;
+}
+
+TEST(Points, HoldTheCircumstancesOfACall) {
+  Sketch s;
+  const ValueId x = s.input({2, 2}, {0, 2, 0, 4});
+  const Case c = s.asking(Mode::kForwardOverReverse, {s.call("sin", {s.call("transpose", {x})})});
+  const Point point = only_point(c, "sin");
+  EXPECT_EQ(point.values, Point::kZero | Point::kTie | Point::kSingular);
+  EXPECT_EQ(point.arrangements, Point::kStrided);
+  EXPECT_EQ(point.contexts, Point::kThroughView);
+  EXPECT_EQ(point.feeder, &op_named("transpose"));
+  EXPECT_EQ(point.mode, Mode::kForwardOverReverse);
+}
+
+TEST(Points, LeaveOutWhatNoQueryDifferentiates) {
+  Sketch s;
+  const ValueId x = s.input({}, {0.5});
+  s.call("cos", {x});
+  const ValueId y = s.call("mul", {x, s.call("exp", {s.constant({}, {0.3})})});
+  const std::vector<Point> points = points_of(s.asking(Mode::kReverse, {y}));
+  ASSERT_EQ(points.size(), 1U);
+  EXPECT_EQ(points[0].op, &op_named("mul"));
+}
+
+TEST(Coverage, ANewCornerIsMoreNovelThanARepeat) {
+  const auto points = [](int64_t dim) {
+    Sketch s;
+    const ValueId y = s.call("cumsum", {s.input({2}, {0.5, 2})}, {{"dim", dim}});
+    return points_of(s.asking(Mode::kReverse, {y}));
+  };
+  Coverage coverage;
+  const double need = coverage.need(op_named("cumsum"), Mode::kReverse);
+  coverage.add(points(0));
+  coverage.add(points(0));
+  EXPECT_EQ(coverage.combinations(), 1);
+  EXPECT_GT(coverage.novelty(points(-1)), 2 * coverage.novelty(points(0)));
+  EXPECT_LT(coverage.need(op_named("cumsum"), Mode::kReverse), need / 2);
+  EXPECT_EQ(coverage.need(op_named("cumsum"), Mode::kReverseOverReverse), need);
+}
+
+TEST(Coverage, SteeringReachesMoreOpsInAsManyCases) {
+  const auto ops_reached = [](bool steered) {
+    Coverage coverage;
+    Policy policy;
+    policy.statements = 1;
+    policy.restrict_to(bit(Mode::kReverse));
+    policy.coverage = steered ? &coverage : nullptr;
+    policy.candidates = 4;
+    std::set<const Op*> ops;
+    for (uint64_t i = 0; i < 300; ++i) {
+      const std::vector<Point> points = points_of(generate(policy, 1, i));
+      coverage.add(points);
+      for (const Point& point : points) ops.insert(point.op);
+    }
+    return ops.size();
+  };
+  EXPECT_GT(ops_reached(true), ops_reached(false) + 25);
+}
+
+TEST(Mutants, KeepTheValuesOfAFailingCaseAndTryOtherOps) {
+  Sketch s;
+  const Case sinc = s.asking(Mode::kReverse, {s.call("sinc", {s.input({}, {0.123456})})});
+  Policy policy;
+  policy.shallow = policy.mutant_if_shallow = 1;
+  policy.ancestors = std::make_shared<const std::vector<Ancestor>>(1, Ancestor{sinc, true});
+  std::set<std::string> first_ops;
+  int kept = 0;
+  for (uint64_t i = 0; i < 60; ++i) {
+    const Case c = generate(policy, 1, i);
+    EXPECT_EQ(rejection(c), "");
+    if (!c.statements.empty()) first_ops.insert(ops_of(c).front());
+    const auto is_kept = [](const Input& x) { return x.value.data == std::vector{0.123456}; };
+    kept += std::ranges::any_of(c.inputs, is_kept) ? 1 : 0;
+  }
+  EXPECT_GT(kept, 40);
+  EXPECT_GT(first_ops.size(), 15U);
+  EXPECT_FALSE(first_ops.contains("sinc"));
+}
+
+TEST(Generated, CasesKeepToTheTypesAskedForAndSomeCast) {
+  Policy policy;
+  policy.dtypes = {DType::kF32, DType::kBF16};
+  int casting = 0;
+  for (uint64_t i = 0; i < 300; ++i) {
+    const Case c = generate(policy, 1, i);
+    EXPECT_EQ(rejection(c), "");
+    const std::set<DType> types = types_of(c);
+    EXPECT_FALSE(types.contains(DType::kF64) || types.contains(DType::kF16)) << i;
+    casting += types.size() == 2 ? 1 : 0;
+  }
+  EXPECT_GT(casting, 15);
+}
+
+TEST(Generated, EveryClassOfValueAndContextOccurs) {
+  const Policy policy;
+  Point all;
+  for (uint64_t i = 0; i < 1500; ++i) {
+    for (const Point& point : points_of(generate(policy, 2, i))) {
+      all.values |= point.values;
+      all.contexts |= point.contexts;
+      all.arrangements |= point.arrangements;
+    }
+  }
+  EXPECT_EQ(all.values, 2 * Point::kSingular - 1);
+  EXPECT_EQ(all.contexts, 2 * Point::kBeforeUpdate - 1);
+  EXPECT_EQ(all.arrangements, 2 * Point::kOverlapping - 1);
+}
+
+}  // namespace
+}  // namespace gradfuzz

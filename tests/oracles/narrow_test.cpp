@@ -1,0 +1,111 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "oracles/drift.h"
+#include "tests/support/engines.h"
+#include "tests/support/sketch.h"
+
+namespace gradfuzz {
+namespace {
+
+using enum DType;
+
+std::vector<double> rounded_to(DType dtype, std::vector<double> values) {
+  for (double& value : values) value = round_to(dtype, value);
+  return values;
+}
+
+class NarrowTypes : public testing::Test {
+ protected:
+  ValueId input(DType dtype, Shape shape, std::vector<double> values) {
+    return s.input(std::move(shape), rounded_to(dtype, std::move(values)), dtype);
+  }
+
+  Case layer(DType dtype, Mode mode = Mode::kReverse) {
+    s = {};
+    const ValueId x = input(dtype, {1, 2}, {0.3, 0.8});
+    const ValueId w = input(dtype, {2, 2}, {0.5, 0.2, 0.1, 0.4});
+    return s.asking(mode, {s.call("sin", {s.call("linear", {x, w, kAbsent})})});
+  }
+
+  static Verdict scaled(const Case& c, double factor) {
+    const auto tamper = [factor](const Case&, Reply& reply) { scale_derivatives(reply, factor); };
+    return examiner_of(tamper)->judge(c, Effort::kAll);
+  }
+
+  Sketch s;
+};
+
+TEST_F(NarrowTypes, RoundingPassesAndASmallErrorDoesNot) {
+  for (const auto& [dtype, error] : {std::pair(kF32, 1e-4), {kF16, 0.05}, {kBF16, 0.3}}) {
+    SCOPED_TRACE(name_of(dtype));
+    EXPECT_EQ(scaled(layer(dtype), 1).outcome, Outcome::kPass);
+    EXPECT_EQ(scaled(layer(dtype, Mode::kReverseOverReverse), 1).outcome, Outcome::kPass);
+    const Defect defect = scaled(layer(dtype), 1 + error).defect.value_or(Defect{});
+    EXPECT_EQ(defect.kind, Defect::Kind::kWrongDerivative);
+    EXPECT_EQ(defect.precision, dtype);
+  }
+}
+
+TEST_F(NarrowTypes, BetweenPassingAndFailingLiesDoubt) {
+  std::vector<std::string> seen;
+  for (int step = 0; step < 20; ++step) {
+    const Verdict verdict = scaled(layer(kF32), 1 + 1e-7 * std::pow(1.5, step));
+    const std::string words = std::string(name_of(verdict.outcome)) + verdict.reason;
+    if (seen.empty() || seen.back() != words) seen.push_back(words);
+  }
+  EXPECT_EQ(seen,
+            (std::vector<std::string>{"pass", "inconclusivejust past the rounding bound", "fail"}));
+}
+
+TEST_F(NarrowTypes, TheBoundFollowsTheCasts) {
+  const auto through = [&](const char* dtype) {
+    s = {};
+    const ValueId narrow = s.call("to", {s.input({}, {0.7})}, {{"dtype", std::string(dtype)}});
+    const ValueId wide = s.call("to", {s.call("exp", {narrow})}, {{"dtype", std::string("f64")}});
+    return scaled(s.asking(Mode::kReverse, {s.call("sin", {wide})}), 1 + 1e-3).outcome;
+  };
+  EXPECT_EQ(through("f16"), Outcome::kPass);
+  EXPECT_EQ(through("f32"), Outcome::kFail);
+}
+
+TEST_F(NarrowTypes, AnHonestOverflowIsInconclusive) {
+  const ValueId x = input(kF16, {}, {300});
+  const Verdict verdict =
+      judge_on_libtorch(s.asking(Mode::kReverse, {s.call("sqrt", {s.call("mul", {x, x})})}));
+  EXPECT_EQ(verdict.outcome, Outcome::kInconclusive);
+  EXPECT_EQ(verdict.reason, "at the edge of the type's range");
+}
+
+TEST_F(NarrowTypes, AKinkIsAsWideAsTheRounding) {
+  const auto outcome = [&](DType dtype) {
+    s = {};
+    const ValueId gap =
+        s.call("sub", {s.call("exp", {input(dtype, {}, {1})}), s.constant({}, {2.71875}, dtype)});
+    return judge_on_libtorch(s.asking(Mode::kReverse, {s.call("relu", {gap})})).reason;
+  };
+  EXPECT_EQ(outcome(kF32), "");
+  EXPECT_EQ(outcome(kF16), "on a kink");
+}
+
+TEST_F(NarrowTypes, DriftShowsTheStatementAtWhichTheGradientGoesWrong) {
+  const ValueId first = s.call("sin", {input(kF32, {}, {0.7})});
+  const Case c = s.asking(Mode::kReverse, {s.call("exp", {s.call("erf", {first})})});
+  const auto wrong_before_erf = examiner_of([&](const Case& asked, Reply& reply) {
+    const Query& query = asked.queries[0];
+    for (size_t i = 0; i < query.wrt.size(); ++i) {
+      auto& result = reply.queries[0].results[i];
+      if (query.wrt[i] == first && result) result->data[0] *= 1.001;
+    }
+  });
+  const std::vector<Drift> rows = drift_of(c, wrong_before_erf->engine());
+  ASSERT_EQ(rows.size(), 3U);
+  for (const Drift& row : rows) {
+    EXPECT_LT(row.value.share(), 1);
+    EXPECT_EQ(row.gradient.value_or(Deviation()).share() > 1, row.result == first);
+  }
+}
+
+}  // namespace
+}  // namespace gradfuzz
