@@ -12,6 +12,11 @@ NO_AXIS_OF_SCALAR = Limit(
     lambda operands, attributes: attributes["dim"] != [] and len(operands[0].shape) == 0,
     "an axis of a 0-d tensor",
 )
+NO_AVERAGING_SCATTER = Limit(
+    ("index_reduce", "scatter_reduce"),
+    lambda _, attributes: attributes["reduce"] == "mean",
+    "a scatter that averages",
+)
 NO_DILATED_POOLING = Limit(
     ("max_pool1d", "max_pool2d", "max_pool3d"),
     lambda _, attributes: max(attributes["dilation"]) > 1,

@@ -43,6 +43,11 @@ def along(rank: int, axis: int, index: Any) -> tuple[Any, ...]:
     return (slice(None),) * (axis % rank) + (index,)
 
 
+def neutral(reduce: str) -> float:
+    """What a scatter's target must hold to count for nothing."""
+    return {"sum": 0.0, "prod": 1.0, "amax": -math.inf, "amin": math.inf}[reduce]
+
+
 def pad_widths(rank: int, pad: Ints) -> list[tuple[int, int]]:
     """A pair for each axis, from pairs for the last axes that are listed from the end."""
     pairs = list(zip(pad[::2], pad[1::2]))[::-1]

@@ -82,7 +82,7 @@ def batch_norm(
 
 def group_norm(x: Tensor, groups: int, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
     grouped = x.reshape(len(x), groups, math.prod(x.shape[1:]) // groups)
-    return channel_affine(standardize(grouped, [2], eps).reshape(x.shape), weight, bias)
+    return channel_affine(standardize(grouped, (2,), eps).reshape(x.shape), weight, bias)
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, **options: object) -> Tensor:

@@ -11,9 +11,10 @@ from jax import lax, nn
 from jax.scipy import linalg, special
 
 from ...adapter import Tensor
-from ...op_table import Derived, Either, Limit, OpTable, Template, biased, scaled
+from ...op_table import Derived, Either, OpTable, Template, biased, scaled
 from .. import shapes
-from ..limits import NO_AXIS_OF_SCALAR
+from ..limits import NO_AVERAGING_SCATTER, NO_AXIS_OF_SCALAR
+from ..shapes import neutral
 from . import layers
 
 IMPORTS = {
@@ -40,15 +41,15 @@ def diag_embed(x: Tensor, offset: int, first: int, second: int) -> Tensor:
     return jnp.moveaxis(matrices, (-2, -1), (first, second))
 
 
-def reduce_at(x: Tensor, index: object, source: Tensor, reduce: str) -> Tensor:
-    at = x.at[index]
+def reduce_at(x: Tensor, index: object, source: Tensor, reduce: str, include_self: bool) -> Tensor:
+    at = (x if include_self else x.at[index].set(neutral(reduce))).at[index]
     return {"sum": at.add, "prod": at.multiply, "amax": at.max, "amin": at.min}[reduce](source)
 
 
 _SAME_NAME = (
     *("abs", "sign", "floor", "sqrt", "reciprocal", "square", "exp", "exp2", "expm1", "sinc"),
     *("log", "log2", "log10", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh", "logical_not"),
-    *("ceil", "round", "trunc", "trace"),
+    *("ceil", "round", "trunc", "trace", "i0"),
 )
 _SPECIAL = (
     *("erf", "erfc", "erfcx", "erfinv", "logit", "digamma", "entr"),
@@ -92,8 +93,6 @@ _OPS: dict[str, Template] = {
     "frac": "jnp.modf({0})[0]",
     "lgamma": "special.gammaln({0})",
     "polygamma": "special.polygamma({n}, {0})",
-    # JAX has two, whose derivatives are written apart. The rank lets a campaign reach both.
-    "i0": "special.i0({0}) if {0}.ndim % 2 else jnp.i0({0})",
     "add": scaled("{0} + {1}", "{0} + {alpha} * {1}"),
     "sub": scaled("{0} - {1}", "{0} - {alpha} * {1}"),
     "add_scalar": "{0} + {other}",
@@ -199,20 +198,12 @@ _OPS: dict[str, Template] = {
         "{0}.at[{1}, {2}].add({3})",
         "{0}.at[{1}, {2}].set({3})",
     ),
-    "index_reduce": "reduce_at({0}, along({0}.ndim, {dim}, {1}), {2}, {reduce})",
-    "scatter_reduce": "reduce_at({0}, coordinates({1}, {dim}), {2}, {reduce})",
+    "index_reduce": "reduce_at({0}, along({0}.ndim, {dim}, {1}), {2}, {reduce}, {include_self})",
+    "scatter_reduce": "reduce_at({0}, coordinates({1}, {dim}), {2}, {reduce}, {include_self})",
     "masked_scatter": "jnp.place({0}, jnp.broadcast_to({1}, {0}.shape), {2}, inplace=False)",
     "select_scatter": "{0}.at[{selected}].set({1})",
     "slice_scatter": "{0}.at[{sliced}].set({1})",
 }
-_LIMITS = [
-    NO_AXIS_OF_SCALAR,
-    Limit(
-        ("index_reduce", "scatter_reduce"),
-        lambda _, attributes: attributes["reduce"] == "mean" or not attributes["include_self"],
-        "a scatter that averages, or that leaves out its target",
-    ),
-]
 
 TABLE = OpTable(
     namespace={
@@ -231,5 +222,5 @@ TABLE = OpTable(
         **layers.DERIVED,
     },
     implied={"keepdim": False},
-    limits=[*_LIMITS, *layers.LIMITS],
+    limits=[NO_AXIS_OF_SCALAR, NO_AVERAGING_SCATTER, *layers.LIMITS],
 )
