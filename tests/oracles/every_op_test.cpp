@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "generators/generate.h"
 #include "ops/show.h"
 #include "oracles/finite_differences.h"
@@ -12,10 +14,15 @@ namespace {
 /// Where LibTorch 2.14 is wrong at ordinary values. The corpus has each, and the other two
 /// oracles still have to agree.
 bool libtorch_is_wrong(const Op& op, Mode mode) {
+  const auto is_one_of = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::count(names, op.name) > 0;
+  };
   const bool has_forward = mode != Mode::kReverse && mode != Mode::kReverseOverReverse;
-  return op.name == "hardsigmoid" || (op.name == "logcumsumexp" && has_forward) ||
-         (op.name == "pow" && mode == Mode::kReverseOverForward) ||
-         ((op.name == "layer_norm" || op.name == "batch_norm") && is_second_order(mode));
+  return is_one_of({"as_strided_scatter", "digamma", "hardsigmoid"}) ||
+         (has_forward && is_one_of({"cholesky_inverse", "logcumsumexp", "scatter_reduce"})) ||
+         (mode == Mode::kReverseOverForward && is_one_of({"det", "pow", "slogdet", "solve"})) ||
+         (is_second_order(mode) && is_one_of({"batch_norm", "binary_cross_entropy", "instance_norm",
+                                              "layer_norm", "lgamma", "weight_norm"}));
 }
 
 class EveryOp : public testing::TestWithParam<std::string> {};
