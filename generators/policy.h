@@ -68,6 +68,9 @@ struct Policy {
   /// Whether a reduction may name an axis of a 0-d tensor.
   bool scalar_axes = true;
 
+  /// Whether some value sets of a program also update an input before the first query.
+  bool updates_in_value_sets = false;
+
   /// The share of cases with one or two ops, where most reported bugs are. The rest are deep.
   double shallow = 0.35;
   int64_t most_statements = 16;

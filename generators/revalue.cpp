@@ -2,6 +2,7 @@
 
 #include "generators/generate.h"
 #include "generators/values.h"
+#include "ops/edit.h"
 #include "ops/error.h"
 #include "ops/trace.h"
 #include "ops/types.h"
@@ -61,6 +62,23 @@ bool is_sound(const Case& c, const Hazards& first, double largest) {
   }
 }
 
+/// A compiled backward pass keeps what it chooses to, so a write to any input may spoil it.
+Case with_early_update(const Case& c, const Plan& plan, Dice& dice) {
+  Case updating = c;
+  const Input& target = dice.element(c.inputs);
+  if (!is_real(target.value.dtype)) return c;
+  const Input step = draw_seed(target.value.shape, target.value.dtype, plan, dice);
+  const ValueId seed = add_seed(updating, step.value);
+  updating.queries.insert(updating.queries.begin(),
+                          {.kind = Query::Kind::kUpdate, .wrt = {target.id}, .seeds = {seed}});
+  try {
+    const Trace validation(updating);
+    return updating;
+  } catch (const InvalidCase&) {
+    return c;  // It has forward mode or a checkpoint.
+  }
+}
+
 }  // namespace
 
 Case revalued(const Case& c, const Policy& policy, uint64_t seed, uint64_t index) {
@@ -88,7 +106,9 @@ Case revalued(const Case& c, const Policy& policy, uint64_t seed, uint64_t index
     if (given.layout != Layout::kBroadcast)
       given.value = draw_seed(given.value.shape, given.value.dtype, plan, dice).value;
   }
-  return result;
+  // These have ordinary values, and many end in a refusal.
+  return policy.updates_in_value_sets && index % 4 == 0 ? with_early_update(result, plan, dice)
+                                                        : result;
 }
 
 }  // namespace gradfuzz

@@ -121,6 +121,7 @@ Policy within_support(Policy policy, const Support& support, const EngineInfo& e
   for (const Mode mode : engine.modes) offered |= bit(mode);
   policy.restrict_to(offered);
   policy.scalar_axes = engine.scalar_axes;
+  policy.updates_in_value_sets = engine.abilities.contains(Ability::kUpdate);
   const auto modes_of = [&](const std::string& form, bool declared) -> Modes {
     if (!declared) return 0;
     return support.forms.contains(form) ? support.modes(form) : offered;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "ops/functions.h"
 #include "ops/tangents.h"
 
 namespace gradfuzz {
@@ -66,6 +67,7 @@ Scalar extreme(Scalars candidates, const Scalar& winner) {
   Tape::current().spend(std::ssize(candidates));
   Scalar result = winner;
   std::vector<Scalar> rivals;
+  double copies = 0;
   for (const Scalar& other : candidates) {
     result.tracked |= other.tracked;
     if (std::isnan(other.value())) {
@@ -78,7 +80,11 @@ Scalar extreme(Scalars candidates, const Scalar& winner) {
     }
     result.number.error = std::max(result.number.error, other.number.error);
     if (other.node != winner.node) rivals.push_back(other);
+    ++copies;
   }
+  // An engine may share the gradient out among the copies, and thirds do not add up to one.
+  if (rivals.empty() && copies > 2 && Rounding::current().dtype != DType::kF64)
+    return result + noise_in(winner, copies, 0);
   if (rivals.empty()) return result;
 
   ++hazards.kinks;

@@ -78,6 +78,13 @@ TEST_F(NarrowTypes, AnHonestOverflowIsInconclusive) {
   EXPECT_EQ(verdict.reason, "at the edge of the type's range");
 }
 
+TEST_F(NarrowTypes, SharesOfAGradientNeedNotAddUpToOne) {
+  const ValueId copies = s.call("repeat", {input(kF32, {1}, {1})}, {{"repeats", Ints{10}}});
+  const Case c = s.asking(Mode::kReverse, {s.call("amax", {copies})});
+  EXPECT_EQ(scaled(c, 1 + 0x1p-23).outcome, Outcome::kPass);
+  EXPECT_EQ(scaled(c, 1.001).outcome, Outcome::kFail);
+}
+
 TEST_F(NarrowTypes, AKinkIsAsWideAsTheRounding) {
   const auto outcome = [&](DType dtype) {
     s = {};

@@ -47,11 +47,16 @@ class TorchCompiled(TorchAdapter, EagerAdapter):
         inputs = [values[given.name] for given in case.inputs]
         namespace = {**self.table.namespace, **vars(self.calls), "math": math}
 
+        source = program.definition(self.dialect())
+
         def compile_it() -> Function:
-            exec(program.definition(self.dialect()), namespace)
+            exec(source, namespace)
             return compiled_calls.compiled(namespace["program"], backend=self._backend)
 
-        results = self.recent.get((case.structure, self._backend), compile_it)(*inputs)
+        # Of the queries, only this matters: a backward pass that frees its graph reuses buffers.
+        keeps = any(query.keep_graph for query in case.queries)
+        guards = tuple((x.shape, x.stride(), x.dtype, x.requires_grad) for x in inputs)
+        results = self.recent.get((source, guards, keeps, self._backend), compile_it)(*inputs)
         values.update(zip(program.returned, results if isinstance(results, tuple) else [results]))
 
     def probe(self, case: Case) -> Reply:
