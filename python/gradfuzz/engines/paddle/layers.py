@@ -67,7 +67,9 @@ OPS: dict[str, Template] = {
         "F.lp_pool#d({0}, {norm_type}, {kernel_size}, stride={stride}, ceil_mode={ceil_mode})",
         (1, 2),
     ),
-    **_ranks("max_unpool#d", "F.max_unpool#d({0}, {1}, 2, output_size={output_size})"),
+    **_ranks(
+        "max_unpool#d", "F.max_unpool#d({0}, {1}, 2, output_size=[*{0}.shape[:2], *{output_size}])"
+    ),
     "im2col": f"F.unfold({{0}}, {_PATCHES})",
     "col2im": f"F.fold({{0}}, {{output_size}}, {_PATCHES})",
     "pixel_shuffle": "F.pixel_shuffle({0}, {upscale_factor})",
@@ -90,6 +92,8 @@ OPS: dict[str, Template] = {
     ),
     "group_norm": "F.group_norm({0}, {num_groups}, weight={1}, bias={2}, epsilon={eps})",
     "instance_norm": "F.instance_norm({0}, weight={1}, bias={2}, eps={eps})",
+    # Its only kernel is for CUDA.
+    "rms_norm": "F.rms_norm({0}, {normalized_shape}, {1}, eps={eps})[0]",
     "weight_norm": "paddle.nn.utils.weight_norm_hook._weight_norm({0}, flat({1}), {dim})",
     "local_response_norm": "F.local_response_norm({0}, {size}, {alpha}, {beta}, {k})",
     "scaled_dot_product_attention": Either(
@@ -144,6 +148,11 @@ LIMITS = [
         ("interpolate",),
         lambda operands, given: given["mode"] == "nearest" and operands[0].ndim == 3,
         "nearest interpolation along one axis",
+    ),
+    Limit(
+        ("affine_grid",),
+        lambda _, given: given["align_corners"] and 1 in given["size"][2:],
+        "aligned corners of a single pixel",
     ),
     Limit(("grid_sample",), lambda _, given: given["mode"] == "bicubic", "bicubic sampling"),
 ]

@@ -2,7 +2,25 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import paddle
+
+from ...adapter import Tensor
 from ...op_table import Limit, Template
+
+
+def ctc_loss(logits: Tensor, targets: Tensor, *lengths: list[int], **options: Any) -> Tensor:
+    """Paddle's takes logits, whatever the name of its parameter says."""
+    import ctypes
+    import glob
+
+    # Its library needs libgomp. In conda that may be LLVM's runtime, which hangs beside Intel's.
+    for library in glob.glob("/usr/lib/x86_64*/libgomp.so.1") or glob.glob("/lib64/libgomp.so.1"):
+        ctypes.CDLL(library)
+    sizes = [paddle.to_tensor(length) for length in lengths]
+    return paddle.nn.functional.ctc_loss(logits, targets.astype("int32"), *sizes, **options)
+
 
 # Each is `F.f(..., reduction=...)`, and has its f and the other arguments.
 _LOSSES = {
@@ -27,7 +45,11 @@ _LOSSES = {
     "gaussian_nll_loss": ("gaussian_nll_loss", "{0}, {1}, {2}, full={full}, epsilon={eps}"),
     "margin_ranking_loss": ("margin_ranking_loss", "{0}, {1}, {2}, margin={margin}"),
     "hinge_embedding_loss": ("hinge_embedding_loss", "{0}, {1}, margin={margin}"),
-    "cosine_embedding_loss": ("cosine_embedding_loss", "{0}, {1}, {2}, margin={margin}"),
+    # It adds 1e-11 to each squared norm, which at this scale counts as the table's 1e-12.
+    "cosine_embedding_loss": (
+        "cosine_embedding_loss",
+        "{0} * 10**0.5, {1} * 10**0.5, {2}, margin={margin}",
+    ),
     "triplet_margin_loss": (
         "triplet_margin_loss",
         "{0}, {1}, {2}, margin={margin}, p={p}, epsilon={eps}, swap={swap}",
@@ -35,16 +57,14 @@ _LOSSES = {
     "multi_margin_loss": ("multi_margin_loss", "{0}, {1}, p={p}, margin={margin}, weight={2}"),
     "multilabel_soft_margin_loss": ("multi_label_soft_margin_loss", "{0}, {1}, {2}"),
     "multilabel_margin_loss": ("multi_label_margin_loss", "{0}, {1}"),
-    # It takes logits, whatever the name of its parameter says.
-    "ctc_loss": (
-        "ctc_loss",
-        "{0}, {1}.astype('int32'), paddle.to_tensor({input_lengths})"
-        ", paddle.to_tensor({target_lengths}), blank={blank}",
-    ),
 }
 
 OPS: dict[str, Template] = {
     **{op: f"F.{f}({rest}, reduction={{reduction}})" for op, (f, rest) in _LOSSES.items()},
+    "ctc_loss": (
+        "ctc_loss({0}, {1}, {input_lengths}, {target_lengths}, blank={blank}"
+        ", reduction={reduction})"
+    ),
     "cosine_similarity": "F.cosine_similarity({0}, {1}, axis={dim}, eps={eps})",
     "pairwise_distance": "F.pairwise_distance({0}, {1}, {p}, epsilon={eps}, keepdim={keepdim})",
     **{op: f"paddle.{op}({{0}}, {{1}}, {{p}})" for op in ("cdist", "dist")},
@@ -54,6 +74,11 @@ OPS: dict[str, Template] = {
 }
 
 LIMITS = [
+    Limit(
+        ("ctc_loss",),
+        lambda _, given: given["reduction"] == "mean" and 0 in given["target_lengths"],
+        "a mean over an empty target",
+    ),
     Limit(("smooth_l1_loss",), lambda _, given: given["beta"] == 0, "a beta of 0"),
     Limit(
         ("cross_entropy",),

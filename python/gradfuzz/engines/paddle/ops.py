@@ -20,6 +20,10 @@ def pad(x: Tensor, widths: list[int], value: float) -> Tensor:
     return F.pad(crop(x, widths), [n for pair in growth(x.ndim, widths) for n in pair], value=value)
 
 
+def ranked(x: Tensor, rank: int) -> Tensor:
+    return x if x.ndim == rank else x.reshape([1] * (rank - x.ndim) + list(x.shape))
+
+
 def replaced(x: Tensor, source: Tensor) -> Tensor:
     """Unlike the source alone, this needs a gradient if `x` does, so it can be queried."""
     return paddle.where(paddle.full(x.shape, True, "bool"), source, x)
@@ -44,7 +48,7 @@ _METHODS = {
     **{name: (name, "") for name in _UNARY},
     "mul": ("multiply", "{1}"),
     "div": ("divide", "{1}"),
-    **{name: (name, "{1}") for name in ("hypot", "copysign", "remainder")},
+    **{name: (name, "{1}") for name in ("hypot", "copysign", "remainder", "ldexp")},
     "add_scalar": ("scale", "bias={other}"),
     "mul_scalar": ("scale", "{other}"),
     "pow_scalar": ("pow", "{exponent}"),
@@ -71,7 +75,7 @@ _ACTIVATIONS = {
 }
 _BINARY = {
     **{op: op for op in ("pow", "maximum", "minimum", "atan2", "logaddexp", "matmul", "outer")},
-    **{op: op for op in ("logical_and", "logical_or", "ldexp", "fmax", "fmin")},
+    **{op: op for op in ("logical_and", "logical_or", "fmax", "fmin")},
     "gt": "greater_than",
     "ge": "greater_equal",
     "lt": "less_than",
@@ -109,6 +113,8 @@ _OPS: dict[str, Template] = {
     "logcumsumexp": "paddle.logcumsumexp({0}, axis={dim})",
     **{op: f"paddle.{op}({{0}}, axis={{dim}})[0]" for op in ("cummax", "cummin")},
     **{op: f"F.{op}({{0}}, axis={{dim}})" for op in ("softmax", "log_softmax")},
+    # Paddle takes the first axis of a matrix for the batch.
+    "baddbmm": "paddle.baddbmm(ranked({0}, 3), {1}, {2}, beta={beta}, alpha={alpha})",
     "linear": "F.linear({0}, {1}.transpose([1, 0]), {2})",
     "cholesky": "paddle.linalg.cholesky({0})",
     "unsqueeze": "{0}.unsqueeze({dim})",
@@ -150,7 +156,9 @@ _IN_PLACE_OPS: dict[str, Template] = {
     **{op: f"F.{op}_({arguments})" for op, arguments in _ACTIVATIONS.items()},
     "add": scaled("{0}.add_({1})", "{0}.add_({alpha} * {1})"),
     "sub": scaled("{0}.subtract_({1})", "{0}.subtract_({alpha} * {1})"),
+    **{op: f"paddle.{op}_({{0}})" for op in ("erf", "expm1")},
     "sigmoid": "{0}.sigmoid_()",
+    "silu": "F.silu({0}, inplace=True)",
     "threshold": "F.thresholded_relu_({0}, {threshold}, {value})",
     "scatter_reduce": (
         "{0}.put_along_axis_({1}, {2}, {dim}, {reducer}, {include_self}, broadcast=False)"
@@ -180,6 +188,7 @@ def table(in_place: bool) -> OpTable:
         namespace={
             **vars(shapes),
             **vars(layers),
+            **vars(losses),
             **vars(structure),
             **globals(),
             "operator": operator,

@@ -14,6 +14,8 @@ class PaddleStatic(PaddleAdapter, StagedAdapter):
     dtypes = ("f64", "f32", "f16", "i64", "bool")
     abilities = ("intermediates",)
     unsupported = rf"{PaddleAdapter.unsupported}|in dynamic graph mode|expected_dtype:  "
+    # narrow asks for them.
+    unsupported += "|has no attribute 'strides'"
 
 
 start = PaddleStatic

@@ -46,7 +46,9 @@ OPS: dict[str, Template] = {
         "paddle.scatter_reduce({0}, {dim}, {1}, {2}, {reduce}, include_self={include_self})"
     ),
     "select_scatter": "paddle.select_scatter({0}, {1}, {dim}, {index})",
-    "slice_scatter": "paddle.slice_scatter({0}, {1}, [{dim}], [{start}], [{end}], [{step}])",
+    "slice_scatter": (
+        "paddle.slice_scatter({0}, {1}, [{dim} % {0}.ndim], [{start}], [{end}], [{step}])"
+    ),
     "diagonal_scatter": "paddle.diagonal_scatter({0}, {1}, {offset}, {dim1}, {dim2})",
     "as_strided": "as_strided({0}, {size}, {stride}, {storage_offset})",
     "repeat_interleave": "paddle.repeat_interleave({0}, {repeats}, axis={dim})",
