@@ -8,7 +8,8 @@ import mlx.core as mx
 
 from ...adapter import Tensor
 from ...op_table import Derived, Either, Limit, Template
-from ..shapes import along, coordinates
+from ..limits import NO_AVERAGING_SCATTER
+from ..shapes import along, coordinates, neutral, unflattened
 
 
 def positions(index: Tensor, axis: int) -> tuple[Tensor, ...]:
@@ -19,6 +20,17 @@ def assigned(x: Tensor, where: object, source: Tensor) -> Tensor:
     y = mx.array(x)
     y[where] = source
     return y
+
+
+def reduce_at(x: Tensor, where: object, source: Tensor, reduce: str, include_self: bool) -> Tensor:
+    at = (x if include_self else assigned(x, where, neutral(reduce))).at[where]
+    combine = {"sum": at.add, "prod": at.multiply, "amax": at.maximum, "amin": at.minimum}
+    return combine[reduce](source)
+
+
+def narrow(x: Tensor, axis: int, start: int, length: int) -> Tensor:
+    first = mx.array([start + x.shape[axis] if start < 0 else start])
+    return mx.slice(x, first, [axis], unflattened(x.shape, axis, [length]))
 
 
 def ordered(x: Tensor, axis: int, descending: bool) -> Tensor:
@@ -43,14 +55,10 @@ def solve_triangular(a: Tensor, b: Tensor, upper: bool, left: bool) -> Tensor:
     return mx.linalg.solve_triangular(a.T, b.T, upper=not upper).T
 
 
-_COMBINERS = {"sum": "add", "prod": "multiply", "amax": "maximum", "amin": "minimum"}
 _MATRIX_ORDS = {"fro": "fro", "one": 1, "infinity": math.inf}
 _ALONG = "along({0}.ndim, {dim}, {1})"
 
-DERIVED = {
-    "combiner": Derived(lambda given: _COMBINERS.get(given["reduce"])),
-    "matrix_ord": Derived(lambda given: _MATRIX_ORDS[given["ord"]]),
-}
+DERIVED = {"matrix_ord": Derived(lambda given: _MATRIX_ORDS[given["ord"]])}
 
 OPS: dict[str, Template] = {
     "gather": "mx.take_along_axis(cropped({0}, {1}, {dim}), {1}, axis={dim})",
@@ -72,8 +80,12 @@ OPS: dict[str, Template] = {
     ),
     "index_copy": f"assigned({{0}}, {_ALONG}, {{2}})",
     "index_fill": f"assigned({{0}}, {_ALONG}, {{value}})",
-    "index_reduce": f"getattr({{0}}.at[{_ALONG}], {{combiner}})({{2}})",
-    "scatter_reduce": "getattr({0}.at[positions({1}, {dim})], {combiner})({2})",
+    "index_reduce": f"reduce_at({{0}}, {_ALONG}, {{2}}, {{reduce}}, {{include_self}})",
+    "scatter_reduce": "reduce_at({0}, positions({1}, {dim}), {2}, {reduce}, {include_self})",
+    "masked_scatter": (
+        "assigned({0}, mx.broadcast_to(mx.stop_gradient({1}), {0}.shape), {2}.reshape(-1))"
+    ),
+    "narrow": "narrow({0}, {dim}, {start}, {length})",
     "select_scatter": "assigned({0}, np.s_[{selected}], {1})",
     "slice_scatter": "assigned({0}, np.s_[{sliced}], {1})",
     "sort": "ordered({0}, {dim}, {descending})",
@@ -104,11 +116,7 @@ OPS: dict[str, Template] = {
 }
 
 LIMITS = [
-    Limit(
-        ("index_reduce", "scatter_reduce"),
-        lambda _, given: given["reduce"] == "mean" or not given["include_self"],
-        "a scatter that averages, or that leaves out its target",
-    ),
+    NO_AVERAGING_SCATTER,
     Limit(
         ("median",),
         lambda operands, given: operands[0].shape[given["dim"]] % 2 == 0,
