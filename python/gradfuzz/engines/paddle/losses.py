@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import paddle
@@ -20,6 +21,16 @@ def ctc_loss(logits: Tensor, targets: Tensor, *lengths: list[int], **options: An
         ctypes.CDLL(library)
     sizes = [paddle.to_tensor(length) for length in lengths]
     return paddle.nn.functional.ctc_loss(logits, targets.astype("int32"), *sizes, **options)
+
+
+def renorm(x: Tensor, p: float, axis: int, most: float) -> Tensor:
+    """The table adds 1e-7 to a norm that it divides by, and Paddle does not."""
+    y = paddle.renorm(x, p, axis, most)
+    others = [other for other in range(x.ndim) if other != axis % x.ndim]
+    shrunk = paddle.any(y != x, others, keepdim=True)
+    overlap = (x * y).sum(others, keepdim=True) + (~shrunk).astype(x.dtype)
+    scale = (y * y).sum(others, keepdim=True) / overlap
+    return y / (1 + 1e-7 / most * scale * shrunk.astype(x.dtype))
 
 
 # Each is `F.f(..., reduction=...)`, and has its f and the other arguments.
@@ -70,10 +81,11 @@ OPS: dict[str, Template] = {
     **{op: f"paddle.{op}({{0}}, {{1}}, {{p}})" for op in ("cdist", "dist")},
     "pdist": "paddle.pdist({0}, {p})",
     "normalize": "F.normalize({0}, {p}, axis={dim}, epsilon={eps})",
-    "renorm": "paddle.renorm({0}, {p}, {dim}, {maxnorm})",
+    "renorm": "renorm({0}, {p}, {dim}, {maxnorm})",
 }
 
 LIMITS = [
+    Limit(("renorm",), lambda _, given: given["p"] == math.inf, "an infinite p"),
     Limit(
         ("ctc_loss",),
         lambda _, given: given["reduction"] == "mean" and 0 in given["target_lengths"],

@@ -1,0 +1,74 @@
+"""exception with slice: SystemError: (Fatal) Cannot copy grad_tensors' value to grad tensor
+holders,input buffer has already been initialized. (at
+/paddle/paddle/fluid/eager/grad_tensor_holder.cc:82)
+
+Found by gradfuzz in Paddle 3.3.1, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import sys
+
+import numpy as np
+import paddle
+
+
+def program(x0):
+    v0 = x0[0:1]
+    return v0
+
+
+def run():
+    x0 = leaf(tensor([1.0]))
+    u0 = tensor([1.0])
+    u1 = tensor([1.0])
+    v0 = program(x0)
+    (g0,) = backward([v0, x0], [x0], cotangents=[u0, u1])
+
+
+def check():
+    run()
+    print(f"Paddle {paddle.__version__}", "raises nothing.")
+    return True
+
+
+def configure(device):
+    paddle.set_device(device.replace("cuda", "gpu"))
+    # Paddle's own handler would turn a crash into a long report.
+    paddle.disable_signal_handler()
+
+
+def tensor(data, dtype="float64"):
+    doubles = paddle.to_tensor(np.array(data, np.float64))
+    return doubles if dtype == "float64" else doubles.astype(dtype)
+
+
+def leaf(x):
+    x.stop_gradient = False
+    return x
+
+
+def backward(outputs, inputs, cotangents, keep_graph=False, create_graph=False):
+    """paddle.autograd.backward, and then what the inputs have accumulated."""
+    pairs = [(y, u) for y, u in zip(outputs, cotangents) if y is not None and not y.stop_gradient]
+    if pairs:
+        paddle.autograd.backward(*distinct(pairs), keep_graph)
+    return [x.grad for x in inputs]
+
+
+def distinct(pairs):
+    """Paddle takes an output only once, so its cotangents are summed."""
+    outputs = []
+    cotangents = []
+    for y, u in pairs:
+        same = [i for i, other in enumerate(outputs) if y is other]
+        if same:
+            cotangents[same[0]] = cotangents[same[0]] + u
+        else:
+            outputs.append(y)
+            cotangents.append(u)
+    return outputs, cotangents
+
+
+if __name__ == "__main__":
+    configure('cpu')
+    sys.exit(0 if check() else 1)

@@ -1,0 +1,73 @@
+"""crash with ctc_loss: the worker was killed by signal 8 (Floating point exception)
+
+Found by gradfuzz in Paddle 3.3.1, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import faulthandler
+import subprocess
+import sys
+import traceback
+
+import numpy as np
+import paddle
+
+
+def program(x0, x1):
+    v0 = ctc_loss(x0, x1, [1], [0], blank=0, reduction='sum')
+    return v0
+
+
+def run():
+    x0 = tensor([[[1.0]]])
+    x1 = tensor([[0]], 'int64')
+    v0 = program(x0, x1)
+
+
+def check():
+    return survives(run, seconds=20.0)
+
+
+def configure(device):
+    paddle.set_device(device.replace("cuda", "gpu"))
+    # Paddle's own handler would turn a crash into a long report.
+    paddle.disable_signal_handler()
+
+
+def tensor(data, dtype="float64"):
+    doubles = paddle.to_tensor(np.array(data, np.float64))
+    return doubles if dtype == "float64" else doubles.astype(dtype)
+
+
+def ctc_loss(logits, targets, *lengths, **options):
+    """Paddle's takes logits, whatever the name of its parameter says."""
+    import ctypes
+    import glob
+
+    # Its library needs libgomp. In conda that may be LLVM's runtime, which hangs beside Intel's.
+    for library in glob.glob("/usr/lib/x86_64*/libgomp.so.1") or glob.glob("/lib64/libgomp.so.1"):
+        ctypes.CDLL(library)
+    sizes = [paddle.to_tensor(length) for length in lengths]
+    return paddle.nn.functional.ctc_loss(logits, targets.astype("int32"), *sizes, **options)
+
+
+def survives(function, seconds):
+    """Calls the function in a new process. An exception is an orderly end, and passes."""
+    orderly = 42
+    if sys.argv[1:] != ["child"]:
+        status = subprocess.run([sys.executable, sys.argv[0], "child"]).returncode
+        print("It ended in good order." if status == orderly else f"It died, with status {status}.")
+        return status == orderly
+    faulthandler.enable()
+    faulthandler.dump_traceback_later(seconds, exit=True)
+    try:
+        function()
+    except Exception:
+        traceback.print_exc()
+    faulthandler.cancel_dump_traceback_later()
+    sys.exit(orderly)
+
+
+if __name__ == "__main__":
+    configure('cpu')
+    sys.exit(0 if check() else 1)
