@@ -52,7 +52,8 @@ OPS: dict[str, Template] = {
     "diagonal_scatter": "paddle.diagonal_scatter({0}, {1}, {offset}, {dim1}, {dim2})",
     "as_strided": "as_strided({0}, {size}, {stride}, {storage_offset})",
     "repeat_interleave": "paddle.repeat_interleave({0}, {repeats}, axis={dim})",
-    "rot90": "paddle.rot90({0}, {k}, {dims})",
+    # This can be the operand or a view of it.
+    "rot90": "paddle.rot90({0}, {k}, {dims}).clone()",
     "diff": "paddle.diff({0}, {n}, axis={dim})",
     "narrow": "paddle.narrow({0}, {dim}, {start}, {length})",
     "movedim": "paddle.moveaxis({0}, {source}, {destination})",

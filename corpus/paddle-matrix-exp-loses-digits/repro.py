@@ -1,0 +1,51 @@
+"""wrong-value with matrix_exp: v0[1, 0] is 4051.53859919081, and should be 4051.53859481419
+
+Found by gradfuzz in Paddle 3.3.1, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import sys
+
+import numpy as np
+import paddle
+
+
+def program(x0):
+    v0 = paddle.linalg.matrix_exp(x0)
+    return v0
+
+
+def run():
+    x0 = tensor([[2.0, 7.0], [7.0, 2.0]])
+    v0 = program(x0)
+    return v0
+
+
+def check():
+    result = run()
+    got = 0.0 if result is None else to_numpy(result).ravel().tolist()[2]
+    right = 4051.5385948141884
+    print(f"Paddle {paddle.__version__}", "gives", "no gradient" if result is None else got)
+    print("The right value is", right)
+    return abs(got - right) <= 4.462128935456564e-09
+
+
+def configure(device):
+    paddle.set_device(device.replace("cuda", "gpu"))
+    # Paddle's own handler would turn a crash into a long report.
+    paddle.disable_signal_handler()
+
+
+def tensor(data, dtype="float64"):
+    doubles = paddle.to_tensor(np.array(data, np.float64))
+    return doubles if dtype == "float64" else doubles.astype(dtype)
+
+
+def to_numpy(x):
+    x = x.detach()
+    return (x if x.dtype == paddle.float64 else x.astype("float64")).numpy()
+
+
+if __name__ == "__main__":
+    configure('cpu')
+    sys.exit(0 if check() else 1)
