@@ -6,8 +6,28 @@
 
 namespace gradfuzz {
 
+namespace {
+
+/// Some kernels are wrong on an operand whose elements overlap, so no op is given a view.
+void copy_views(Case& c, std::vector<Statement>& statements) {
+  std::vector<Statement> copying;
+  for (Statement& statement : statements) {
+    for (Block& block : statement.blocks) copy_views(c, block.statements);
+    const ValueIds results = statement.results;
+    const bool aliases = !statement.is_control() && statement.op->is(kView | kMayAlias);
+    for (ValueId& id : statement.results) id = aliases ? c.fresh('v') : id;
+    const ValueIds views = copying.emplace_back(std::move(statement)).results;
+    for (size_t i = 0; aliases && i < views.size(); ++i)
+      copying.push_back(Statement::call(op_named("clone"), {views[i]}, {results[i]}));
+  }
+  statements = std::move(copying);
+}
+
+}  // namespace
+
 Answers ask_libtorch(const Trace& trace, Engine& libtorch) {
   Case plain = without_checkpoints(without_updates(without_mutation(trace)));
+  copy_views(plain, plain.statements);
   const auto lacks = [&](const Query& query) {
     return !libtorch.info().modes.contains(mode_of(plain, query));
   };

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/edit.h"
+#include "oracles/libtorch_oracle.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 
@@ -178,6 +179,14 @@ TEST_F(Verdicts, DifferencesOfTheEngineHoldDetachedValuesAndReachIntermediates) 
   const Defect defect =
       examiner_of(scaled(2))->judge(c, Effort::kSuspects).defect.value_or(Defect());
   EXPECT_NEAR(defect.differences.value_or(0).value, std::sin(1.0), 1e-10);
+}
+
+TEST_F(Verdicts, TheLibTorchOracleIsGivenNoOverlappingView) {
+  // Written to as it is, the view would change in both rows.
+  const ValueId windows = s.call("unfold", {s.input({3}, {1, 2, 3})}, {{"size", int64_t{2}}});
+  const ValueId y = s.call("select_scatter", {windows, s.input({2}, {7, 8})});
+  EXPECT_EQ(ask_libtorch(Trace(s.asking(Mode::kReverse, {y})), shared_libtorch()).at(y),
+            (std::vector<double>{7, 8, 2, 3}));
 }
 
 TEST_F(Verdicts, WhereLibTorchAloneIsOffTheEnginePasses) {
