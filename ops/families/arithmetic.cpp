@@ -34,7 +34,8 @@ Scalar copysign(X size, X sign) {
   const int side = compare(sign, 0.0);
   // The sign of a zero decides, and engines need not agree on that sign.
   if (side == 0) ++Tape::current().hazards().jumps;
-  // A usual slope is the result over the operand.
+  // A usual slope is the result over the operand, which is 0 / 0 also at a locally constant zero.
+  if (size.tracked && size.value() == 0) ++Tape::current().hazards().non_finite;
   return divided_out(abs(size)) * (side < 0 ? -1.0 : 1.0);
 }
 
