@@ -1,0 +1,44 @@
+"""exception with slice_scatter: ValueError: (InvalidArgument) The value (0) of the non-
+singleton dimension does not match the corresponding value (1) in shape for expand_v2 op.
+
+Found by gradfuzz in Paddle 3.3.1, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import sys
+
+import numpy as np
+import paddle
+
+
+def program(x0, x1):
+    v0 = paddle.slice_scatter(x0, x1, [0 % x0.ndim], [0], [0], [1])
+    return v0
+
+
+def run():
+    x0 = tensor([1.0])
+    x1 = tensor(np.zeros([0]))
+    v0 = program(x0, x1)
+
+
+def check():
+    run()
+    print(f"Paddle {paddle.__version__}", "raises nothing.")
+    return True
+
+
+def configure(device):
+    paddle.set_device(device.replace("cuda", "gpu"))
+    # Paddle's own handler would turn a crash into a long report.
+    paddle.disable_signal_handler()
+
+
+def tensor(data, dtype="float64"):
+    doubles = paddle.to_tensor(np.array(data, np.float64))
+    return doubles if dtype == "float64" else doubles.astype(dtype)
+
+
+if __name__ == "__main__":
+    configure('cpu')
+    sys.exit(0 if check() else 1)
