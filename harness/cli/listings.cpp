@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "harness/cli/commands.h"
+#include "harness/comparison.h"
 #include "harness/probe.h"
 #include "harness/report.h"
 #include "harness/survey.h"
@@ -56,6 +57,7 @@ ExitStatus list_ops(const Options& options) {
   const Policy policy = options.policy();
   Json json = {{"ops", Json::array()}};
   std::string text;
+  std::vector<std::vector<std::string>> rows;
   std::optional<Support> support;
   if (options.names_an_engine() || options.record) {
     const std::unique_ptr<Engine> engine = make_engine(options.engine_choice());
@@ -78,14 +80,14 @@ ExitStatus list_ops(const Options& options) {
         fmt::format("({}{}{}){}", fmt::join(operands, ", "), attributes.empty() ? "" : "; ",
                     fmt::join(attributes, ", "), op.is(kInPlace) ? ", also in place" : "");
     if (support) add_support(*support, op, entry, detail);
-    text += fmt::format("{:<14}{:<16}{}\n", op.name, op.family, detail);
+    rows.push_back({op.name, op.family, detail});
   }
   for (int i = 0; support && i < kConstructCount; ++i) {
     const std::string form(name_of(static_cast<Construct>(i)));
     json["control_flow"][form] = capabilities(*support, form, false);
-    text += fmt::format("{:<14}{:<16}{}\n", form, "control flow", support_text(*support, form));
+    rows.push_back({form, "control flow", support_text(*support, form)});
   }
-  print_result(options, json, text);
+  print_result(options, json, text + aligned(rows));
   return kFine;
 }
 

@@ -62,7 +62,9 @@ def status_of(engine: Engine, script: Path) -> int:
 
 
 def test_a_seeded_campaign_compares_most_cases_and_finds_only_known_bugs(run, engine):
-    summary = run("fuzz", "--engine", engine.name, "--cases", str(engine.cases), "--json")
+    # With mutants, each new entry of the corpus would change the cases.
+    budget = ["--cases", str(engine.cases), "--no-mutants"]
+    summary = run("fuzz", "--engine", engine.name, *budget, "--json")
     assert summary["cases"] == engine.cases
     assert summary["passed"] - summary["refusals"] + summary["failed"] >= 0.8 * engine.cases
     assert summary["oracle_faults"] == 0

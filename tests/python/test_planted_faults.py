@@ -7,7 +7,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 # Far more than any fault needs; a run ends at its first failure.
-BUDGET = ["--cases", "60000", "--max-failures", "1", "--seed", "1", "--jobs", "1"]
+BUDGET = ["--cases", "60000", "--max-failures", "1", "--seed", "1", "--jobs", "1", "--no-mutants"]
 
 
 def test_every_fault_is_found_and_minimized(gradfuzz, tmp_path):
