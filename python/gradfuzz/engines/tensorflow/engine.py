@@ -26,7 +26,7 @@ class TensorFlow(NumpyAdapter, EagerAdapter):
     unsupported = (
         r"^UnimplementedError|gradient registry has no entry|No gradient defined"
         r"|Could not find device for node|No OpKernel was registered|not in the list of allowed"
-        r"|not in list of allowed|do not yet support|does not support|only supports"
+        r"|not in list of allowed|do(es)? not (yet )?support|only supports"
     )
     # The second also comes of having traced many loops, which a new worker tells apart.
     spoiled = r"CUDA_ERROR|dtype: 'variant'"

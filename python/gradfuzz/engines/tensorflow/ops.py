@@ -62,6 +62,7 @@ _OPS: dict[str, Template] = {
     **{op: f"tf.math.bessel_{op}({{0}})" for op in ("i0", "i0e", "i1", "i1e")},
     "polygamma": "tf.math.polygamma(tf.constant({n}, {0}.dtype), {0})",
     "trunc": "tnp.fix({0})",
+    "fmod": "tf.truncatemod({0}, {1})",
     **{op: f"tf.math.{name}({{0}}, {{1}})" for op, name in _BINARY.items()},
     **{op: f"tnp.{op}({{0}}, {{1}})" for op in ("hypot", "logaddexp", "logaddexp2", "outer")},
     "neg": "-{0}",

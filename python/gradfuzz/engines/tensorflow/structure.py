@@ -9,7 +9,8 @@ import tensorflow.experimental.numpy as tnp
 
 from ...adapter import Tensor
 from ...op_table import Derived, Either, Limit, Template
-from ..shapes import coordinates
+from ..limits import NO_AVERAGING_SCATTER
+from ..shapes import Ints, coordinates, neutral, unflattened
 
 
 def positions(index: Tensor, axis: int) -> Tensor:
@@ -26,6 +27,38 @@ def slice_positions(index: Tensor, axis: int, source: Tensor) -> Tensor:
 def put(scatter: Tensor, x: Tensor, index: Tensor, source: Tensor) -> Tensor:
     flat = scatter(tf.reshape(x, [-1]), tf.reshape(index, [-1, 1]), tf.reshape(source, [-1]))
     return tf.reshape(flat, x.shape)
+
+
+def reduce_at(x: Tensor, places: Tensor, source: Tensor, reduce: str, include_self: bool) -> Tensor:
+    if not include_self:
+        x = tf.tensor_scatter_nd_update(x, places, tf.zeros_like(source) + neutral(reduce))
+    name = {"sum": "add", "amax": "max", "amin": "min"}[reduce]
+    return getattr(tf, f"tensor_scatter_nd_{name}")(x, places, source)
+
+
+def index_fill(x: Tensor, index: Tensor, axis: int, value: float) -> Tensor:
+    source = tf.constant(value, x.dtype, unflattened(x.shape, axis, index.shape))
+    return tf.tensor_scatter_nd_update(x, slice_positions(index, axis, source), source)
+
+
+def narrow(x: Tensor, axis: int, start: int, length: int) -> Tensor:
+    first = unflattened([0] * len(x.shape), axis, [start + x.shape[axis] if start < 0 else start])
+    return tf.slice(x, first, unflattened(x.shape, axis, [length]))
+
+
+def slice_scatter(x: Tensor, source: Tensor, axis: int, bounds: Ints) -> Tensor:
+    begin, end, strides = [
+        unflattened(whole, axis, [bound])
+        for whole, bound in zip(([0] * len(x.shape), x.shape, [1] * len(x.shape)), bounds)
+    ]
+    return tf.raw_ops.TensorStridedSliceUpdate(
+        input=x, begin=begin, end=end, strides=strides, value=source
+    )
+
+
+def select_scatter(x: Tensor, source: Tensor, axis: int, index: int) -> Tensor:
+    index %= x.shape[axis]
+    return slice_scatter(x, tf.expand_dims(source, axis), axis, [index, index + 1, 1])
 
 
 def topk(x: Tensor, k: int, axis: int, largest: bool) -> Tensor:
@@ -50,16 +83,11 @@ def solve(function: Tensor, a: Tensor, b: Tensor, left: bool, **options: bool) -
     return tf.linalg.adjoint(function(a, tf.linalg.adjoint(b), adjoint=True, **options))
 
 
-_SCATTERS = {"sum": "add", "amax": "max", "amin": "min"}
 _MATRIX_ORDS = {"fro": "fro", "one": 1, "infinity": math.inf}
 _SLICES = "{0}, slice_positions({1}, {dim}, {2})"
 _PAIRS = "{0}, tf.stack([{1}, {2}], axis=-1)"
 
 DERIVED = {
-    "scatter": Derived(
-        lambda given: getattr(tf, f"tensor_scatter_nd_{_SCATTERS[given['reduce']]}"),
-        lambda given: f"tf.tensor_scatter_nd_{_SCATTERS[given['reduce']]}",
-    ),
     "direction": Derived(lambda given: "DESCENDING" if given["descending"] else "ASCENDING"),
     "matrix_ord": Derived(lambda given: _MATRIX_ORDS[given["ord"]]),
 }
@@ -83,8 +111,12 @@ OPS: dict[str, Template] = {
         f"tf.tensor_scatter_nd_update({_PAIRS}, {{3}})",
     ),
     "index_copy": f"tf.tensor_scatter_nd_update({_SLICES}, {{2}})",
-    "index_reduce": f"{{scatter}}({_SLICES}, {{2}})",
-    "scatter_reduce": "{scatter}({0}, positions({1}, {dim}), {2})",
+    "index_reduce": f"reduce_at({_SLICES}, {{2}}, {{reduce}}, {{include_self}})",
+    "scatter_reduce": "reduce_at({0}, positions({1}, {dim}), {2}, {reduce}, {include_self})",
+    "index_fill": "index_fill({0}, {1}, {dim}, {value})",
+    "narrow": "narrow({0}, {dim}, {start}, {length})",
+    "select_scatter": "select_scatter({0}, {1}, {dim}, {index})",
+    "slice_scatter": "slice_scatter({0}, {1}, {dim}, [{start}, {end}, {step}])",
     "diagonal_scatter": "diagonal_scatter({0}, {1}, {offset}, [{dim1}, {dim2}])",
     "sort": "tf.sort({0}, {dim}, {direction})",
     "topk": "topk({0}, {k}, {dim}, {largest})",
@@ -111,10 +143,16 @@ OPS: dict[str, Template] = {
 }
 
 LIMITS = [
+    NO_AVERAGING_SCATTER,
     Limit(
         ("index_reduce", "scatter_reduce"),
-        lambda _, given: given["reduce"] not in _SCATTERS or not given["include_self"],
-        "a scatter that multiplies or averages, or that leaves out its target",
+        lambda _, given: given["reduce"] == "prod",
+        "a scatter that multiplies",
+    ),
+    Limit(
+        ("diagonal_scatter",),
+        lambda operands, given: given["offset"] and not operands[1].shape[-1],
+        "a diagonal outside the matrix",
     ),
     Limit(("solve_triangular",), lambda _, given: given["unitriangular"], "a unit diagonal"),
 ]
