@@ -8,6 +8,7 @@
 #include "harness/files.h"
 #include "harness/support.h"
 #include "ops/features.h"
+#include "ops/json.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 

@@ -52,7 +52,7 @@ TEST_F(MustNotAlarm, DerivativesComputedFromARoundedOutput) {
 }
 
 TEST_F(MustNotAlarm, TanhInBfloat16) {
-  EXPECT_EQ(answer(s.call("tanh", {s.input({}, {4}, DType::kBF16)}), Outcome::kInconclusive)[0], 0);
+  EXPECT_EQ(answer(s.call("tanh", {s.input({}, {4}, DType::kBF16)}), Outcome::kPass)[0], 0);
 }
 
 TEST_F(MustNotAlarm, AnUnusedElementOnASingularPoint) {
