@@ -1,4 +1,4 @@
-"""crash with nll_loss: the worker was killed by signal 6 (Aborted). It printed:
+"""crash with nll_loss: the worker was killed by signal 11 (Segmentation fault)
 
 Found by gradfuzz in Paddle 3.3.1, on cpu.
 Exits with status 1 while the bug is there, and 0 once it is fixed.
@@ -20,8 +20,12 @@ def program(x0, x1):
 
 
 def run():
-    x0 = tensor([[[1.0, 1.0]], [[1.0, 1.0]]])
-    x1 = tensor([[0, 0], [0, 0]], 'int64')
+    x0 = tensor([[[1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0,
+        1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0],
+        [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0,
+        1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0]]])
+    x1 = tensor([[1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+        0, 0, 0, 0, 0, 0]], 'int64')
     v0 = program(x0, x1)
 
 
