@@ -31,11 +31,14 @@ void crop(Array& array, size_t axis, int64_t start, int64_t length) {
   array.data = std::move(kept);
 }
 
+enum class Follow : uint8_t { kNothing, kLists, kCountsToo };
+
 /// Sizes also stand in attributes and bound indices, which have to follow.
-void follow_size(Case& c, int64_t from, int64_t to) {
+void follow_size(Case& c, int64_t from, int64_t to, Follow follow) {
   for_each_statement(c.statements, [&](Statement& statement) {
     for (Attribute& attribute : statement.attributes) {
       if (auto* list = std::get_if<Ints>(&attribute)) std::ranges::replace(*list, from, to);
+      if (follow == Follow::kCountsToo && attribute == Attribute(from)) attribute = to;
     }
   });
   for (Input& input : c.inputs) {
@@ -51,11 +54,11 @@ bool shrink_axes(const std::vector<Axis>& axes, int64_t size, const Offer& offer
              {size - 1, 0}, {size - 1, 1}};
   if (size > 8) spans.insert({size - size / 8, 0});
   for (const auto& span : spans) {
-    for (const bool follow : {false, true}) {
+    for (const Follow follow : {Follow::kNothing, Follow::kLists, Follow::kCountsToo}) {
       const auto edit = [&](Case& c) {
         for (const Axis& at : axes)
           crop(c.inputs[at.input].value, at.axis, span.second, span.first);
-        if (follow) follow_size(c, size, span.first);
+        if (follow != Follow::kNothing) follow_size(c, size, span.first, follow);
       };
       if (offer(edit)) return true;
     }

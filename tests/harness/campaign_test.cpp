@@ -232,7 +232,7 @@ TEST_F(Campaigns, AnOpThatIsHandedATangentOfTheWrongTypeIsNotBlamed) {
   Sketch s;
   const Case c = s.asking(Mode::kForward, {s.call("cos", {s.call("erf", {s.input({}, {1})})})});
   const auto examiner = examiner_of([](const Case& asked, Reply& reply) {
-    if (!uses_op(asked, "erf") || asked.queries.empty()) return;
+    if (!uses_op(asked, "erf") || asked.queries.empty() || asked.queries[0].is_reverse()) return;
     reply.queries[0].results[0] = Array::filled(DType::kF32, {}, 0);
     if (uses_op(asked, "cos")) reply.queries[0] = {Status::kError, "mixed types"};
   });

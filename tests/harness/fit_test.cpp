@@ -74,7 +74,7 @@ TEST(Checkpoints, AreSavedAndNeverMeetAWrite) {
 TEST(ValueSets, KeepTheProgramAndStayJudgeable) {
   const Policy policy;
   int changed = 0;
-  int passed = 0;
+  int inconclusive = 0;
   for (uint64_t number = 0; number < 300; ++number) {
     const Case c = generate(policy, 9, number);
     const Case other = revalued(c, policy, 9, number);
@@ -83,10 +83,26 @@ TEST(ValueSets, KeepTheProgramAndStayJudgeable) {
     ASSERT_EQ(fingerprint(other), fingerprint(revalued(c, policy, 9, number)));
     const auto data = [](const Input& input) { return input.value.data; };
     changed += std::ranges::equal(c.inputs, other.inputs, {}, data, data) ? 0 : 1;
-    passed += judge_on_libtorch(other, Effort::kSuspects).outcome == Outcome::kPass ? 1 : 0;
+    inconclusive +=
+        judge_on_libtorch(other, Effort::kSuspects).outcome == Outcome::kInconclusive ? 1 : 0;
   }
   EXPECT_GT(changed, 285);
-  EXPECT_GT(passed, 270);
+  EXPECT_LT(inconclusive, 12);
+}
+
+TEST(ValueSets, SomeUpdateAnInputWhereTheEngineHasUpdates) {
+  Policy policy;
+  policy.restrict_to(bit(Mode::kReverse));
+  policy.updates_in_value_sets = true;
+  const Case c = generate(policy, 9, 0);
+  int updating = 0;
+  for (uint64_t number = 0; number < 32; ++number) {
+    const Case other = revalued(c, policy, 9, number);
+    EXPECT_EQ(statement_count(other), statement_count(c));
+    updating += other.queries.size() > c.queries.size() ? 1 : 0;
+  }
+  EXPECT_GE(updating, 4);
+  EXPECT_LE(updating, 8);
 }
 
 }  // namespace
