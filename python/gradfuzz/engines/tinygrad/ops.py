@@ -21,6 +21,18 @@ def unbind(x: Tensor, axis: int) -> list[Tensor]:
     return [x[along(x.ndim, axis, index)] for index in range(x.shape[axis])]
 
 
+def assigned(x: Tensor, where: object, source: object) -> Tensor:
+    y = x.clone()
+    y[where] = source
+    return y
+
+
+def narrow(x: Tensor, axis: int, start: int, length: int) -> Tensor:
+    start += x.shape[axis] if start < 0 else 0
+    bounds = [(start, start + length) if k == axis % x.ndim else None for k in range(x.ndim)]
+    return x.shrink(tuple(bounds))
+
+
 _UNARY = (
     *("neg", "abs", "sign", "floor", "sqrt", "rsqrt", "reciprocal", "square", "exp", "exp2"),
     *("log", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
@@ -87,6 +99,7 @@ _OPS: dict[str, Template] = {
     "select": "{0}[{selected}]",
     "select_at": "{0}[along({0}.ndim, {dim}, {1})]",
     "slice": "{0}[{sliced}]",
+    "narrow": "narrow({0}, {dim}, {start}, {length})",
     "transpose": "{0}.transpose({dim0}, {dim1})",
     "permute": "{0}.permute({dims})",
     "expand": "{0}.expand({size})",
@@ -116,6 +129,10 @@ _OPS: dict[str, Template] = {
         "{0}.scatter_reduce({dim}, spread({1}, {dim}, {2}), {2}, {reduce}, {include_self})"
     ),
     "scatter_reduce": "{0}.scatter_reduce({dim}, {1}, {2}, {reduce}, {include_self})",
+    "index_fill": "assigned({0}, along({0}.ndim, {dim}, {1}), {value})",
+    "index_put": "assigned({0}, ({1}, {2}), {3})",
+    "select_scatter": "assigned({0}, np.s_[{selected}], {1})",
+    "slice_scatter": "assigned({0}, np.s_[{sliced}], {1})",
     "take": "{0}.flatten()[{1}]",
     "index": "{0}[{1}, {2}]",
     "put": Either(
@@ -126,6 +143,7 @@ _OPS: dict[str, Template] = {
 }
 
 _LIMITS = [
+    Limit(("index_put",), lambda _, given: given["accumulate"], "an assignment that accumulates"),
     Limit(
         ("diag_embed",),
         lambda operands, given: operands[0].ndim > 1 or given["offset"],
