@@ -82,8 +82,8 @@ Scalar extreme(Scalars candidates, const Scalar& winner) {
     if (other.node != winner.node) rivals.push_back(other);
     ++copies;
   }
-  // An engine may share the gradient out among the copies, and thirds do not add up to one.
-  if (rivals.empty() && copies > 2 && Rounding::current().dtype != DType::kF64)
+  // An engine may share the gradient out among the copies, and adding the shares rounds.
+  if (rivals.empty() && copies > 1 && Rounding::current().dtype != DType::kF64)
     return result + noise_in(winner, copies, 0);
   if (rivals.empty()) return result;
 

@@ -85,6 +85,12 @@ TEST_F(NarrowTypes, SharesOfAGradientNeedNotAddUpToOne) {
   EXPECT_EQ(scaled(c, 1.001).outcome, Outcome::kFail);
 }
 
+TEST_F(NarrowTypes, NorNeedHalvesThatAreAddedOneByOne) {
+  const ValueId x = input(kBF16, {}, {1});
+  const ValueId y = s.call("minimum", {s.call("minimum", {s.call("minimum", {x, x}), x}), x});
+  EXPECT_NE(scaled(s.asking(Mode::kReverse, {y}), 1 - 0x1p-8).outcome, Outcome::kFail);
+}
+
 TEST_F(NarrowTypes, AKinkIsAsWideAsTheRounding) {
   const auto outcome = [&](DType dtype) {
     s = {};

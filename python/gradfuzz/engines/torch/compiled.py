@@ -31,6 +31,7 @@ class TorchCompiled(TorchAdapter, EagerAdapter):
     compiles = True
     unsupported = (
         rf"{TorchAdapter.unsupported}|^Unsupported|^UncapturedHigherOrderOpError|donated buffers"
+        r"|Could not guard on data-dependent|being mutated that has internal overlap"
     )
 
     def __init__(self, device: str) -> None:
