@@ -1,0 +1,75 @@
+"""exception with slogdet: IndexError: slice_item 1 at dim 0 should be >= 0 and < x.shape[0]: 1
+
+Found by gradfuzz in Paddle 3.3.1, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import sys
+
+import numpy as np
+import paddle
+
+
+def program(x0):
+    v0 = paddle.linalg.slogdet(x0)[1]
+    return v0
+
+
+def answers(x0):
+    leaves()
+    v0 = program(x0)
+    return [v0]
+
+
+def run():
+    x0 = tensor([[1.0]])
+    (v0,) = compiled(answers, x0)(x0)
+
+
+def check():
+    run()
+    print(f"Paddle {paddle.__version__}", "raises nothing.")
+    return True
+
+
+def configure(device):
+    paddle.enable_static()
+    paddle.set_device(device.replace("cuda", "gpu"))
+    paddle.disable_signal_handler()
+
+
+def tensor(data, dtype="float64"):
+    return np.array(data, np.float64).astype(dtype)
+
+
+def compiled(function, *examples):
+    """Builds a Program from the function. An Executor has no way to run it eagerly."""
+    names = [f"feed_{number}" for number in range(len(examples))]
+    graph = paddle.static.Program()
+    with paddle.static.program_guard(graph, paddle.static.Program()):
+        built = function(
+            *[paddle.static.data(n, x.shape, x.dtype) for n, x in zip(names, examples)]
+        )
+    several = isinstance(built, (list, tuple))
+    wanted = built if several else [built]
+    executor = paddle.static.Executor()
+
+    def call(*arguments):
+        fetch = [value for value in wanted if value is not None]
+        feed = dict(zip(names, arguments))
+        found = iter(executor.run(graph, feed, fetch, scope=scope) if fetch else [])
+        results = [None if value is None else next(found) for value in wanted]
+        return results if several else results[0]
+
+    scope = paddle.static.Scope()
+    return call
+
+
+def leaves(*values):
+    for value in values:
+        value.stop_gradient = False
+
+
+if __name__ == "__main__":
+    configure('cpu')
+    sys.exit(0 if check() else 1)
