@@ -1,0 +1,80 @@
+"""wrong-value with rms_norm: v0[0] is 0.70710676908493, and should be 0.707106781186547
+
+Found by gradfuzz in tinygrad 0.14.0, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import math
+import sys
+
+import numpy as np
+import importlib.metadata
+import tinygrad
+from tinygrad import nn
+
+
+def program(x0):
+    v0 = rms_norm(x0, [1], None, 1.0)
+    return v0
+
+
+def answers(x0):
+    v0 = program(x0)
+    return [v0]
+
+
+def run():
+    x0 = tensor([1.0])
+    (v0,) = compiled(answers, x0)(x0)
+    return v0
+
+
+def check():
+    result = run()
+    got = 0.0 if result is None else to_numpy(result).ravel().tolist()[0]
+    right = 0.7071067811865475
+    print(f"tinygrad {importlib.metadata.version('tinygrad')}", "gives", "no gradient" if result is None else got)
+    print("The right value is", right)
+    return abs(got - right) <= 2.1902789798639517e-14
+
+
+def affine(x, weight, bias):
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+def configure(device):
+    tinygrad.Context(DEV=device.upper()).__enter__()
+
+
+def tensor(data, dtype="float64"):
+    if dtype == "bfloat16":
+        return tensor(data, "float32").cast(dtype).realize()
+    return tinygrad.Tensor(np.array(data, np.float64).astype(dtype)).realize()
+
+
+def to_numpy(x):
+    return np.asarray(x.numpy(), np.float64)
+
+
+def compiled(function, *examples):
+    """Realizes all results in one schedule. One that was realized early would have no gradient."""
+
+    def call(*arguments):
+        results = function(*arguments)
+        if results is not None:
+            tinygrad.Tensor.realize(*(results if isinstance(results, (list, tuple)) else [results]))
+        return results
+
+    return call
+
+
+def rms_norm(x, shape, weight, eps):
+    """nn.RMSNorm takes one axis."""
+    layer = nn.RMSNorm(math.prod(shape), eps, elementwise_affine=False)
+    return affine(layer(x.flatten(-len(shape))).reshape(x.shape), weight, None)
+
+
+if __name__ == "__main__":
+    configure('cpu')
+    sys.exit(0 if check() else 1)
