@@ -27,6 +27,14 @@ def assigned(x: Tensor, where: object, source: object) -> Tensor:
     return y
 
 
+def added_at(x: Tensor, rows: Tensor, columns: Tensor, source: Tensor) -> Tensor:
+    """scatter_reduce takes an index into one axis."""
+    index = (rows * x.shape[1] + columns).flatten()
+    source = source.reshape(index.shape[0], *x.shape[2:])
+    y = x.flatten(0, 1).scatter_reduce(0, spread(index, 0, source), source, "sum")
+    return y.reshape(x.shape)
+
+
 def narrow(x: Tensor, axis: int, start: int, length: int) -> Tensor:
     start += x.shape[axis] if start < 0 else 0
     bounds = [(start, start + length) if k == axis % x.ndim else None for k in range(x.ndim)]
@@ -130,7 +138,11 @@ _OPS: dict[str, Template] = {
     ),
     "scatter_reduce": "{0}.scatter_reduce({dim}, {1}, {2}, {reduce}, {include_self})",
     "index_fill": "assigned({0}, along({0}.ndim, {dim}, {1}), {value})",
-    "index_put": "assigned({0}, ({1}, {2}), {3})",
+    "index_put": Either(
+        lambda call: call.attributes["accumulate"],
+        "added_at({0}, {1}, {2}, {3})",
+        "assigned({0}, ({1}, {2}), {3})",
+    ),
     "select_scatter": "assigned({0}, np.s_[{selected}], {1})",
     "slice_scatter": "assigned({0}, np.s_[{sliced}], {1})",
     "take": "{0}.flatten()[{1}]",
@@ -143,7 +155,6 @@ _OPS: dict[str, Template] = {
 }
 
 _LIMITS = [
-    Limit(("index_put",), lambda _, given: given["accumulate"], "an assignment that accumulates"),
     Limit(
         ("diag_embed",),
         lambda operands, given: operands[0].ndim > 1 or given["offset"],
