@@ -44,9 +44,9 @@ def ctc_loss(logits, targets, *lengths, **options):
     import ctypes
     import glob
 
-    # Its library needs libgomp. In conda that may be LLVM's runtime, which hangs beside Intel's.
-    for library in glob.glob("/usr/lib/x86_64*/libgomp.so.1") or glob.glob("/lib64/libgomp.so.1"):
-        ctypes.CDLL(library)
+    # Its library must use Paddle's OpenMP runtime. With conda's as well, no thread can end.
+    for library in glob.glob(glob.escape(paddle.__path__[0]) + "/libs/libiomp5.so"):
+        ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
     sizes = [paddle.to_tensor(length) for length in lengths]
     return paddle.nn.functional.ctc_loss(logits, targets.astype("int32"), *sizes, **options)
 

@@ -11,6 +11,7 @@ import sys
 
 import numpy as np
 import paddle
+import paddle.nn.functional as F
 
 
 def inputs():
@@ -49,7 +50,7 @@ def check():
     print(f"Paddle {paddle.__version__}", "gives", "no gradient" if result is None else got)
     print("The right value is", right)
     print("Finite differences give", derivative(moved, 0.015625, 0.015625))
-    return abs(got - right) <= 1.1742609851786294e-07
+    return abs(got - right) <= 1.174261043617555e-07
 
 
 def configure(device):
@@ -86,10 +87,10 @@ def grad(outputs, inputs, cotangents, keep_graph=False, create_graph=False):
 
 def distinct(pairs):
     """Paddle takes an output only once, so its cotangents are summed."""
-    outputs: Tensors = []
-    cotangents: Tensors = []
+    outputs = []
+    cotangents = []
     for y, u in pairs:
-        same = [i for i, other in enumerate(outputs) if is_same(y, other)]
+        same = [i for i, other in enumerate(outputs) if y is other]
         if same:
             cotangents[same[0]] = cotangents[same[0]] + u
         else:
@@ -98,24 +99,71 @@ def distinct(pairs):
     return outputs, cotangents
 
 
-def is_same(x, y):
-    """An op that changes nothing may give its operand in a new Python object."""
-    return bool(x.name == y.name if paddle.in_dynamic_mode() else x.is_same(y))
+def flat(x):
+    return x if x is None or x.ndim == 1 else x.reshape([-1])
+
+
+def crop(x, pad):
+    """What is left of `x` by the negative widths."""
+    widths = pad_widths(len(x.shape), pad)
+    bounds = [slice(max(-before, 0), min(after, 0) or None) for before, after in widths]
+    return x[tuple(bounds)] if min(pad) < 0 else x
+
+
+def growth(rank, pad):
+    return [(max(before, 0), max(after, 0)) for before, after in pad_widths(rank, pad)]
+
+
+def pad(x, widths, value):
+    """F.pad takes no negative width, and with a pair for each axis starts at the first."""
+    return F.pad(crop(x, widths), [n for pair in growth(x.ndim, widths) for n in pair], value=value)
+
+
+def ranked(x, rank):
+    return x if x.ndim == rank else x.reshape([1] * (rank - x.ndim) + list(x.shape))
+
+
+def replaced(x, source):
+    """Unlike the source alone, this needs a gradient if `x` does, so it can be queried."""
+    return paddle.where(paddle.full(x.shape, True, "bool"), source, x)
+
+
+def put(x, index, source, accumulate):
+    flat = paddle.index_put(
+        x.reshape([-1]), [index.reshape([-1])], source.reshape([-1]), accumulate
+    )
+    return flat.reshape(x.shape)
 
 
 def table(in_place):
     return OpTable(
-        namespace={**vars(shapes), **globals(), "operator": operator, "paddle": paddle},
+        namespace={
+            **vars(shapes),
+            **vars(layers),
+            **vars(losses),
+            **vars(structure),
+            **{helper.__name__: helper for helper in (pad, ranked, replaced, put)},
+            "F": F,
+            "operator": operator,
+            "paddle": paddle,
+        },
         ops=_OPS,
         in_place_ops=_IN_PLACE_OPS if in_place else {},
         derived={
             "axis_list": Derived(lambda attributes: attributes["dim"] or None),
             "unbiased": Derived(lambda attributes: attributes["correction"] == 1),
-            "exclusive": Derived(lambda attributes: not attributes["count_include_pad"]),
+            **layers.DERIVED,
+            **structure.DERIVED,
         },
         implied={"alpha": 1, "beta": 1, "groups": 1, "keepdim": False, "ceil_mode": False},
         limits=_LIMITS,
     )
+
+
+def pad_widths(rank, pad):
+    """A pair for each axis, from pairs for the last axes that are listed from the end."""
+    pairs = list(zip(pad[::2], pad[1::2]))[::-1]
+    return [(0, 0)] * (rank - len(pairs)) + pairs
 
 
 def dot(values, weights):
