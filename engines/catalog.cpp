@@ -68,6 +68,8 @@ std::unique_ptr<Engine> make_engine(const EngineChoice& choice) {
                                   std::chrono::duration<double>(choice.timeout_seconds()));
 }
 
-std::unique_ptr<Engine> make_libtorch_oracle() { return make_engine({{"libtorch", "cpu"}}); }
+std::unique_ptr<Engine> make_libtorch_oracle() {
+  return make_engine({{"libtorch", "cpu", {{"role", "oracle"}}}});
+}
 
 }  // namespace gradfuzz

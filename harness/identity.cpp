@@ -124,9 +124,11 @@ std::vector<Identity> Identity::generalizations() const {
       (is_mode(trigger) ? all[i] : all.emplace_back(all[i])).triggers.push_back(trigger);
     }
   }
-  // The first has no trigger but its mode, which with no culprit would stand for any bug at all.
-  for (size_t i = 1, with_culprits = all.size(); i < with_culprits && !culprits.empty(); ++i) {
-    all.emplace_back(all[i]).culprits.clear();
+  for (size_t i = 0, with_culprits = all.size(); i < with_culprits && !culprits.empty(); ++i) {
+    // The first has no trigger but its mode, which with no culprit would stand for any bug at all.
+    if (i > 0) all.emplace_back(all[i]).culprits.clear();
+    for (size_t k = 0; k < culprits.size() && culprits.size() > 1; ++k)
+      all.emplace_back(all[i]).culprits = {culprits[k]};
   }
   std::ranges::stable_sort(all, {}, [](const Identity& identity) {
     return identity.triggers.size() + identity.culprits.size();

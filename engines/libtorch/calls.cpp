@@ -7,6 +7,8 @@
 namespace gradfuzz::libtorch {
 namespace {
 
+bool takes_detours = false;
+
 /// The rows of each op, by its position in the op table.
 std::vector<std::vector<const Row*>> rows_by_op() {
   std::vector<std::vector<const Row*>> found(op_table().size());
@@ -16,8 +18,8 @@ std::vector<std::vector<const Row*>> rows_by_op() {
 
 }  // namespace
 
-// LibTorch is the only second opinion on a value. So where a kernel is known to give wrong values,
-// its row goes around it, and the `torch` engines, which do call it, can be convicted.
+void take_detours() { takes_detours = true; }
+
 const std::vector<Row>& rows() {
   static const std::vector<Row> kRows = [] {
     std::vector<Row> all;
@@ -33,6 +35,7 @@ const Row& row_for(const Statement& call) {
   static const auto kByOp = rows_by_op();
   const bool in_place = call.kind == Statement::Kind::kInPlace;
   for (const Row* row : kByOp[call.op->index]) {
+    if (row->is_detour && !takes_detours) continue;
     if (row->in_place == in_place && (row->applies == nullptr || row->applies(call))) return *row;
   }
   C10_THROW_ERROR(NotImplementedError, "the worker has no call for " + call.op->name);

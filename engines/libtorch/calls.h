@@ -24,9 +24,14 @@ struct Row {
   std::string_view text;
   bool gives_list = false;
   std::vector<at::Tensor> (*run)(Arguments&) = nullptr;
+  /// It goes around a kernel that is known to give wrong values.
+  bool is_detour = false;
 };
 
 const std::vector<Row>& rows();
+/// LibTorch is the only second opinion on a value, so as an oracle it takes the detours. As an
+/// engine it does not, and can be convicted.
+void take_detours();
 /// The first row that fits. Throws c10::NotImplementedError if there is none.
 const Row& row_for(const Statement& call);
 std::vector<at::Tensor> run_call(const Statement& call, std::vector<at::Tensor> operands);

@@ -205,8 +205,8 @@ Rows resampling_rows() {
       RESIZE("area", 1, adaptive_avg_pool1d),
       RESIZE("area", 2, adaptive_avg_pool2d),
       RESIZE("area", 3, adaptive_avg_pool3d),
-      COLUMN("linear", _upsample_bilinear2d_aa),
-      COLUMN("bicubic", _upsample_bicubic2d_aa),
+      detour(COLUMN("linear", _upsample_bilinear2d_aa)),
+      detour(COLUMN("bicubic", _upsample_bicubic2d_aa)),
       BLEND("linear", 1, false, upsample_linear1d),
       BLEND("linear", 2, false, upsample_bilinear2d),
       BLEND("linear", 3, false, upsample_trilinear3d),
@@ -266,10 +266,11 @@ Rows normalization_rows() {
 Rows layer_rows() {
   return {
       // The kernel multiplies a causal mask by the scale, which gives NaN if that is negative.
-      CALL_IF(WHEN(attribute<bool>(call, "is_causal") && attribute<double>(call, "scale") < 0),
-              "scaled_dot_product_attention",
-              at::scaled_dot_product_attention(c[0].neg(), c[1], c[2], {}, 0.0, true,
-                                               std::abs(c.real("scale")))),
+      detour(
+          CALL_IF(WHEN(attribute<bool>(call, "is_causal") && attribute<double>(call, "scale") < 0),
+                  "scaled_dot_product_attention",
+                  at::scaled_dot_product_attention(c[0].neg(), c[1], c[2], {}, 0.0, true,
+                                                   std::abs(c.real("scale"))))),
       ATTENTION(3, false, c.flag("is_causal")),
       ATTENTION(3, true, c.flag("is_causal"), c.real("scale")),
       ATTENTION(4, false, false),

@@ -56,8 +56,11 @@ class LibTorchEngine : public Engine {
                         Mode::kForwardOverReverse, Mode::kReverseOverForward},
               .dtypes = {DType::kF64, DType::kF32, DType::kF16, DType::kBF16},
               .settings = apply_settings(device_)} {
-    if (!hello.options.empty())
-      throw WrongOption("engine libtorch has no option " + hello.options.begin()->first);
+    for (const auto& [name, value] : hello.options) {
+      if (name != "role" || value != "oracle")
+        throw WrongOption("engine libtorch has no option " + name);
+      take_detours();
+    }
     for (const Row& row : rows()) (row.in_place ? info_.in_place_ops : info_.ops).emplace(row.op);
     info_.declare_eager();
   }

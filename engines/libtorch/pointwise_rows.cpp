@@ -33,6 +33,7 @@
 #include <ATen/ops/selu.h>
 #include <ATen/ops/silu.h>
 #include <ATen/ops/smooth_l1_loss.h>
+#include <ATen/ops/soft_margin_loss.h>
 #include <ATen/ops/softplus.h>
 #include <ATen/ops/softshrink.h>
 #include <ATen/ops/special_entr.h>
@@ -151,7 +152,7 @@ Rows special_rows() {
       METHODS(lgamma),
       METHODS(digamma),
       // The kernel for trigamma has only nine digits.
-      CALL_IF(is_trigamma, "polygamma", at::special_zeta(2, c[0])),
+      detour(CALL_IF(is_trigamma, "polygamma", at::special_zeta(2, c[0]))),
       CALL("polygamma", at::polygamma(c.integer("n"), c[0])),
       METHOD(i0),
       CALL("i0e", at::special_i0e(c[0])),
@@ -192,7 +193,10 @@ Rows loss_rows() {
       LOSS(mse_loss, (c[0], c[1])),
       LOSS(l1_loss, (c[0], c[1])),
       // The kernel overflows at a large margin.
-      TERMS("soft_margin_loss", at::log_sigmoid(c[0].mul(c[1])).neg()),
+      detour(CALL_IF(by_mean, "soft_margin_loss", at::log_sigmoid(c[0].mul(c[1])).neg().mean())),
+      detour(CALL_IF(by_sum, "soft_margin_loss", at::log_sigmoid(c[0].mul(c[1])).neg().sum())),
+      detour(CALL("soft_margin_loss", at::log_sigmoid(c[0].mul(c[1])).neg())),
+      LOSS(soft_margin_loss, (c[0], c[1])),
       LOSS(smooth_l1_loss, (c[0], c[1]), c.real("beta")),
       LOSS(huber_loss, (c[0], c[1]), c.real("delta")),
       LOSS(binary_cross_entropy, (c[0], c[1], c.optional(2))),

@@ -54,6 +54,11 @@ Row make_row(std::string_view op, bool in_place, bool (*applies)(const Statement
   return {op, in_place, applies, text, kGivesList, [](Arguments& c) { return Tensors{Code()(c)}; }};
 }
 
+inline Row detour(Row row) {
+  row.is_detour = true;
+  return row;
+}
+
 #define ROW(op, in_place, applies, ...) \
   make_row(op, in_place, applies, #__VA_ARGS__, [](Arguments& c) { return __VA_ARGS__; })
 #define CALL(op, ...) ROW(op, false, nullptr, __VA_ARGS__)

@@ -94,7 +94,8 @@ Rows matrix_rows() {
       CALL("inv", at::linalg_inv(c[0])),
       // The series for a lone matrix of small norm has a wrong coefficient. That for a batch does
       // not.
-      CALL("matrix_exp", at::linalg_matrix_exp(at::stack({c[0], c[0]})).mean(0)),
+      detour(CALL("matrix_exp", at::linalg_matrix_exp(at::stack({c[0], c[0]})).mean(0))),
+      CALL("matrix_exp", at::linalg_matrix_exp(c[0])),
       CALL("matrix_power", at::linalg_matrix_power(c[0], c.integer("n"))),
       CALL("solve", at::linalg_solve(c[0], c[1], c.flag("left"))),
       CALL("solve_triangular",
@@ -116,8 +117,7 @@ Rows ordering_rows() {
       CALL("topk", std::get<0>(c[0].topk(c.integer("k"), c.integer("dim"), c.flag("largest")))),
       CALL("kthvalue",
            std::get<0>(c[0].kthvalue(c.integer("k"), c.integer("dim"), c.flag("keepdim")))),
-      // The kernel writes no result for an axis of stride 0.
-      CALL("median", std::get<0>(c[0].contiguous().median(c.integer("dim"), c.flag("keepdim")))),
+      CALL("median", std::get<0>(c[0].median(c.integer("dim"), c.flag("keepdim")))),
       CALL("max", std::get<0>(c[0].max(c.integer("dim"), c.flag("keepdim")))),
       CALL("min", std::get<0>(c[0].min(c.integer("dim"), c.flag("keepdim")))),
       CALL("cummin", std::get<0>(c[0].cummin(c.integer("dim")))),

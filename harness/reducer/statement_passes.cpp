@@ -165,8 +165,10 @@ bool replace_by_inputs(const Trace& trace, const Offer& offer) {
   const Case& current = trace.source();
   const auto results = snapshots(current, &Statement::results);
   for (size_t i = results.size(); i-- > 0;) {
-    const bool viewing =
-        !current.statements[i].is_control() && current.statements[i].op->is(kView | kMayAlias);
+    // An op may be needed only for its result's layout, as a factorization's is column-major.
+    const Statement& maker = current.statements[i];
+    const bool lays_out =
+        !maker.is_control() && (maker.op->is(kView | kMayAlias) || maker.op->family == "matrix");
     for (const Layout layout : {Layout::kContiguous, Layout::kTransposed, Layout::kStrided}) {
       const auto edit = [&](Case& c) {
         std::vector<Statement> copies;
@@ -191,7 +193,7 @@ bool replace_by_inputs(const Trace& trace, const Offer& offer) {
         c.statements.insert(c.statements.erase(c.statements.begin() + static_cast<int64_t>(i)),
                             copies.begin(), copies.end());
       };
-      if (results[i].empty() || (layout != Layout::kContiguous && !viewing)) break;
+      if (results[i].empty() || (layout != Layout::kContiguous && !lays_out)) break;
       if (offer(edit) || (is_second_order(deepest_mode(current)) &&
                           offer_styles(offer, deepest_mode(current), edit, false)))
         return true;

@@ -267,6 +267,14 @@ TEST(Identities, AFindingThatNeedsMoreIsAVariant) {
   EXPECT_EQ(summary.findings.at(plain).variants, std::vector{variant});
 }
 
+TEST(Identities, AFindingWithTwoCulpritsIsAVariantOfOneWithEither) {
+  const Identity both{Defect::Kind::kException, {"erf", "cos"}, {"reverse"}};
+  std::set<std::string> titles;
+  for (const Identity& general : both.generalizations()) titles.insert(general.text());
+  EXPECT_EQ(titles, (std::set<std::string>{both.text(), "exception in erf (reverse)",
+                                           "exception in cos (reverse)"}));
+}
+
 TEST(Identities, AFindingCoversACaseThatHasAllItNeeds) {
   using enum Defect::Kind;
   Sketch s;
