@@ -6,12 +6,10 @@ Exits with status 1 while the bug is there, and 0 once it is fixed.
 
 import itertools
 import math
-import operator
 import sys
 
 import numpy as np
 import paddle
-import paddle.nn.functional as F
 
 
 def inputs():
@@ -96,77 +94,10 @@ def distinct(pairs):
     return outputs, cotangents
 
 
-def flat(x):
-    return x if x is None or x.ndim == 1 else x.reshape([-1])
-
-
-def crop(x, pad):
-    """What is left of `x` by the negative widths."""
-    widths = pad_widths(len(x.shape), pad)
-    bounds = [slice(max(-before, 0), min(after, 0) or None) for before, after in widths]
-    return x[tuple(bounds)] if min(pad) < 0 else x
-
-
-def growth(rank, pad):
-    return [(max(before, 0), max(after, 0)) for before, after in pad_widths(rank, pad)]
-
-
-def pad(x, widths, value):
-    """F.pad takes no negative width, and with a pair for each axis starts at the first."""
-    return F.pad(crop(x, widths), [n for pair in growth(x.ndim, widths) for n in pair], value=value)
-
-
-def ranked(x, rank):
-    return x if x.ndim == rank else x.reshape([1] * (rank - x.ndim) + list(x.shape))
-
-
-def replaced(x, source):
-    """Unlike the source alone, this needs a gradient if `x` does, so it can be queried."""
-    return paddle.where(paddle.full(x.shape, True, "bool"), source, x)
-
-
-def put(x, index, source, accumulate):
-    flat = paddle.index_put(
-        x.reshape([-1]), [index.reshape([-1])], source.reshape([-1]), accumulate
-    )
-    return flat.reshape(x.shape)
-
-
-def table(in_place):
-    return OpTable(
-        namespace={
-            **vars(shapes),
-            **vars(layers),
-            **vars(losses),
-            **vars(structure),
-            **{helper.__name__: helper for helper in (pad, ranked, replaced, put)},
-            "F": F,
-            "operator": operator,
-            "paddle": paddle,
-        },
-        ops=_OPS,
-        in_place_ops=_IN_PLACE_OPS if in_place else {},
-        derived={
-            "axis_list": Derived(lambda attributes: attributes["dim"] or None),
-            "unbiased": Derived(lambda attributes: attributes["correction"] == 1),
-            **layers.DERIVED,
-            **structure.DERIVED,
-        },
-        implied={"alpha": 1, "beta": 1, "groups": 1, "keepdim": False, "ceil_mode": False},
-        limits=_LIMITS,
-    )
-
-
 def as_strided(x, size, stride, offset):
     """Paddle's is a view of the storage, and its offset is in bytes."""
     offset *= paddle.core.size_of_dtype(x.dtype)
     return paddle.as_strided(x.flatten().clone(), size, stride, offset).clone()
-
-
-def pad_widths(rank, pad):
-    """A pair for each axis, from pairs for the last axes that are listed from the end."""
-    pairs = list(zip(pad[::2], pad[1::2]))[::-1]
-    return [(0, 0)] * (rank - len(pairs)) + pairs
 
 
 def dot(values, weights):

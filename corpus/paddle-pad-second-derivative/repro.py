@@ -6,7 +6,6 @@ Exits with status 1 while the bug is there, and 0 once it is fixed.
 
 import itertools
 import math
-import operator
 import sys
 
 import numpy as np
@@ -98,10 +97,6 @@ def distinct(pairs):
     return outputs, cotangents
 
 
-def flat(x):
-    return x if x is None or x.ndim == 1 else x.reshape([-1])
-
-
 def crop(x, pad):
     """What is left of `x` by the negative widths."""
     widths = pad_widths(len(x.shape), pad)
@@ -116,47 +111,6 @@ def growth(rank, pad):
 def pad(x, widths, value):
     """F.pad takes no negative width, and with a pair for each axis starts at the first."""
     return F.pad(crop(x, widths), [n for pair in growth(x.ndim, widths) for n in pair], value=value)
-
-
-def ranked(x, rank):
-    return x if x.ndim == rank else x.reshape([1] * (rank - x.ndim) + list(x.shape))
-
-
-def replaced(x, source):
-    """Unlike the source alone, this needs a gradient if `x` does, so it can be queried."""
-    return paddle.where(paddle.full(x.shape, True, "bool"), source, x)
-
-
-def put(x, index, source, accumulate):
-    flat = paddle.index_put(
-        x.reshape([-1]), [index.reshape([-1])], source.reshape([-1]), accumulate
-    )
-    return flat.reshape(x.shape)
-
-
-def table(in_place):
-    return OpTable(
-        namespace={
-            **vars(shapes),
-            **vars(layers),
-            **vars(losses),
-            **vars(structure),
-            **{helper.__name__: helper for helper in (pad, ranked, replaced, put)},
-            "F": F,
-            "operator": operator,
-            "paddle": paddle,
-        },
-        ops=_OPS,
-        in_place_ops=_IN_PLACE_OPS if in_place else {},
-        derived={
-            "axis_list": Derived(lambda attributes: attributes["dim"] or None),
-            "unbiased": Derived(lambda attributes: attributes["correction"] == 1),
-            **layers.DERIVED,
-            **structure.DERIVED,
-        },
-        implied={"alpha": 1, "beta": 1, "groups": 1, "keepdim": False, "ceil_mode": False},
-        limits=_LIMITS,
-    )
 
 
 def pad_widths(rank, pad):

@@ -10,11 +10,11 @@ from ...eager import EagerAdapter
 from ...reply import Reply
 from . import calls
 from .base import PaddleAdapter
-from .ops import table
+from .ops import op_table
 
 
 class PaddleDynamic(PaddleAdapter, EagerAdapter):
-    table = table(in_place=True)
+    table = op_table(in_place=True)
     calls = calls
     abilities = ("backward", "update", "intermediates", "block-writes", "checkpoints")
 

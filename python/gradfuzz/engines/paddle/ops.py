@@ -184,7 +184,7 @@ _LIMITS = [
 ]
 
 
-def table(in_place: bool) -> OpTable:
+def op_table(in_place: bool) -> OpTable:
     return OpTable(
         namespace={
             **vars(shapes),

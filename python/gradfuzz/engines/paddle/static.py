@@ -5,11 +5,11 @@ from __future__ import annotations
 from ...staged import StagedAdapter
 from . import static_calls
 from .base import PaddleAdapter
-from .ops import table
+from .ops import op_table
 
 
 class PaddleStatic(PaddleAdapter, StagedAdapter):
-    table = table(in_place=False)
+    table = op_table(in_place=False)
     calls = static_calls
     dtypes = ("f64", "f32", "f16", "i64", "bool")
     abilities = ("intermediates",)
