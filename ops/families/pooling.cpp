@@ -33,10 +33,23 @@ Tensor pool(const Call& c, const Ints& padding, const Ints& dilation, Pool&& fol
   return result;
 }
 
+/// Whether `ceil_mode` adds a window.
+bool overhangs(const Sliding& s, const Shape& sizes) {
+  Sliding floored = s;
+  floored.ceil_mode = false;
+  return floored.positions(sizes) != s.positions(sizes);
+}
+
 /// Sets the kernel, the stride and `ceil_mode`. If `snug`, the kernel fits without any padding.
 Sliding draw_pooling(Draw& d, int64_t axes, bool snug, Domain domain = Domain::kAny) {
   const Shape shape = draw_batch(d, axes, 64, domain);
   Sliding s = draw_sliding(d, spatial(shape), room_per_channel(shape), true);
+  // Left to chance, ceil_mode would seldom change anything.
+  for (int tries = s.ceil_mode && d.chance(0.85) ? 32 : 0;
+       tries > 0 && !overhangs(s, spatial(shape)); --tries) {
+    s = draw_sliding(d, spatial(shape), room_per_channel(shape), true);
+    s.ceil_mode = true;
+  }
   for (int64_t k = 0; snug && k < axes; ++k) {
     s.kernel[k] = std::min(s.kernel[k], shape[2 + k]);
     s.padding[k] = std::min(s.padding[k], s.kernel[k] / 2);
@@ -83,7 +96,7 @@ Op average_pooling(const char* name, int64_t axes) {
           .draw =
               [axes](Draw& d) {
                 d.set("padding", draw_pooling(d, axes, axes == 3).padding);
-                d.set("count_include_pad", d.chance(0.5));
+                d.set("count_include_pad", d.chance(0.65));
               },
           .forward = [axes](const Call& c) { return average_pool(c, axes); }};
 }
@@ -92,6 +105,8 @@ Op average_pooling(const char* name, int64_t axes) {
 Tensor power_pool(const Call& c, int64_t axes) {
   const double p = c.real("norm_type");
   if (!(p > 0) || std::isinf(p)) reject("norm_type must be positive and finite");
+  // The usual formula takes the power of every element, so one that no window covers can overflow.
+  for (const Scalar& x : c[0].data) pow(x, p);
   return pool(c, Ints(axes, 0), Ints(axes, 1), [&](Scalars covered, const Window&) {
     std::vector<Scalar> powers;
     for (const Scalar& x : covered) powers.push_back(pow(x, p));

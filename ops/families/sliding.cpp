@@ -126,7 +126,7 @@ Shape draw_sizes(Draw& d, const Shape& shape) {
 }
 
 Sliding draw_sliding(Draw& d, const Shape& sizes, int64_t room, bool pooling) {
-  Sliding s{.ceil_mode = pooling && d.chance(0.4)};
+  Sliding s{.ceil_mode = pooling && d.chance(0.5)};
   for (const int64_t size : sizes) {
     const int64_t kernel = d.integer(1, std::min<int64_t>(3, size + 1));
     const int64_t least = kernel > size ? 1 : 0;

@@ -78,6 +78,12 @@ TEST_F(NarrowTypes, AnHonestOverflowIsInconclusive) {
   EXPECT_EQ(verdict.reason, "at the edge of the type's range");
 }
 
+TEST_F(NarrowTypes, SoIsOneInAnElementThatPoolingSkips) {
+  const ValueId y = s.call("lp_pool1d", {input(kF16, {1, 1, 2}, {2, 750})},
+                           {{"norm_type", 3.0}, {"stride", Ints{2}}});
+  EXPECT_EQ(judge_on_libtorch(s.asking(Mode::kReverse, {y})).outcome, Outcome::kInconclusive);
+}
+
 TEST_F(NarrowTypes, SharesOfAGradientNeedNotAddUpToOne) {
   const ValueId copies = s.call("repeat", {input(kF32, {1}, {1})}, {{"repeats", Ints{10}}});
   const Case c = s.asking(Mode::kReverse, {s.call("amax", {copies})});
