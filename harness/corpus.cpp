@@ -59,9 +59,8 @@ bool CorpusEntry::fails_on(const std::string& engine, const std::string& finding
 
 bool CorpusEntry::concerns(const std::string& engine) const {
   return std::ranges::count(expected, engine, &Expectation::engine) > 0 ||
-         std::ranges::none_of(std::filesystem::directory_iterator(folder), [](const auto& item) {
-           return item.path().stem() == "repro";
-         });
+         std::ranges::none_of(std::filesystem::directory_iterator(folder),
+                              [](const auto& item) { return item.path().stem() == "repro"; });
 }
 
 void CorpusEntry::expect(const Expectation& expectation) {

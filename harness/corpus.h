@@ -35,7 +35,8 @@ struct CorpusEntry {
   /// Whether any version of the engine is expected to fail, with this identity if one is given.
   bool fails_on(const std::string& engine, const std::string& finding = "") const;
 
-  /// Whether it has an outcome on file for the engine, or is no engine's bug and so has no reproducer.
+  /// Whether it has an outcome on file for the engine, or is no engine's bug and so has no
+  /// reproducer.
   bool concerns(const std::string& engine) const;
 
   void expect(const Expectation& expectation);

@@ -288,7 +288,7 @@ Rows layer_rows() {
       CELL(rnn_relu_cell),
       CELL(gru_cell),
       CALL("lstm_cell",
-           std::apply([](auto... state) { return Tensors{state...}; },
+           std::apply([](const auto&... state) { return Tensors{state...}; },
                       at::lstm_cell(c[0], {c[1], c[2]}, c[3], c[4], c.optional(5), c.optional(6)))),
   };
 }

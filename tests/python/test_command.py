@@ -79,8 +79,10 @@ def test_a_finding_goes_from_new_to_known(run, tmp_path):
 
     sinc = ["fuzz", *engine, "--corpus", "mine", "--ops", "sinc", "--statements", "1", "--json"]
     run("corpus", "add", SINC, *engine, "--corpus", "mine", "--name", "sixth", "--same-bug")
-    entries = {one.get("corpus_entry") for one in run(*sinc, "--cases", "60")["findings"]}
-    assert entries == {"sixth"}
+    findings = run(*sinc, "--cases", "60", status=1)["findings"]
+    # The other bug in sinc was not listed.
+    entries = {one["id"]: one.get("corpus_entry") for one in findings}
+    assert entries == {"6a579bab": "sixth", "f599c26e": None}
     assert (
         run("corpus", *TORCH, "--corpus", "mine", "--all", "--json", status=1)["entries"][0][
             "status"
@@ -108,7 +110,7 @@ def test_shards_split_the_cases(run):
         (["fuzz", "--device", "gpu"], "cuda:N"),
         (["fuzz", "--fault", "none-such"], "unknown fault"),
         (["fuzz", "--engine", "native,libtorch"], "take several engines"),
-        (["check", "a.json", "--engine", "native,native"], "each engine once"),
+        (["check", str(SINC), "--engine", "native,native"], "each engine once"),
         (["kinks", "--engine", "native,libtorch", "--worker", "mine"], "a name of your own"),
         (["check", "missing.json"], "missing.json: no such file"),
         (["reduce", str(SINC / "case.json")], "nothing to reduce"),

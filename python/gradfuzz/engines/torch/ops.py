@@ -26,7 +26,10 @@ _UNARY = (
     *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "relu", "sigmoid"),
     *("ceil", "round", "trunc", "frac", "erfinv", "lgamma", "digamma"),
 )
-_BINARY = ("mul", "div", "pow", "atan2", "hypot", "xlogy", "copysign", "fmod", "remainder")
+_BINARY = (
+    *("mul", "div", "pow", "atan2", "hypot", "xlogy"),
+    *("ldexp", "copysign", "fmod", "remainder"),
+)
 
 # These are `torch.f(x, ...)`, and in place `x.f_(...)`. Each has its f and the other arguments.
 _METHODS = {
@@ -75,7 +78,7 @@ _ACTIVATIONS = {
 
 _PLAIN_BINARY = (
     *("maximum", "minimum", "logaddexp", "matmul", "outer"),
-    *("ldexp", "fmax", "fmin", "logaddexp2", "bmm", "mv", "dot", "kron", "take"),
+    *("fmax", "fmin", "logaddexp2", "bmm", "mv", "dot", "kron", "take"),
     *("gt", "ge", "lt", "le", "eq", "ne", "logical_and", "logical_or"),
 )
 _SPECIAL = ("i0", "i0e", "i1", "i1e", "ndtr", "log_ndtr", "ndtri", "erfcx", "entr")
