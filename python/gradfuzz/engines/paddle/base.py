@@ -21,10 +21,10 @@ class PaddleAdapter(NumpyAdapter):
     scalar_axes = True
     refused = r"modified by an inplace operation"
     unsupported = (
-        r"doesn't have any grad op|has no grad op|do not have grad|\(Unimplemented\)"
+        r"doesn't have any grad ?op|has no grad op|do not have grad|\(Unimplemented\)"
         r"|kernel .* is not registered|The data type of .* must be|No matching kernel"
         r"|only one pair of hooks|Not supported to retrieve|only supports? "
-        r"|contain duplicate tensor|CANNOT be used in train"
+        r"|contain duplicate tensor|CANNOT be used in train|is not support current device"
     )
     spoiled = r"CUDA error"
 
