@@ -7,6 +7,7 @@ case's operands and attributes reach them as arguments.
 
 from __future__ import annotations
 
+import math
 import re
 from typing import Any, Callable, Dict, List, Mapping, NamedTuple, Sequence, Union
 
@@ -149,6 +150,7 @@ def _subscript(chosen: Callable[[Attributes], Any]) -> Derived:
     )
 
 
+_MATRIX_ORDS = {"fro": "fro", "one": 1, "infinity": math.inf}
 _COMMON_FIELDS = {
     "sliced": _subscript(lambda given: slice(given["start"], given["end"], given["step"])),
     "selected": _subscript(lambda attributes: attributes["index"]),
@@ -157,6 +159,7 @@ _COMMON_FIELDS = {
     "only_axis": Derived(lambda attributes: next(iter(attributes["dim"]), None)),
     "whole_exponent": Derived(lambda attributes: _whole(attributes["exponent"])),
     "dtype_name": Derived(lambda attributes: DTYPE_NAMES[attributes["dtype"]]),
+    "matrix_ord": Derived(lambda attributes: _MATRIX_ORDS[attributes["ord"]]),
     "is_tanh": Derived(lambda attributes: attributes["approximate"] == "tanh"),
 }
 

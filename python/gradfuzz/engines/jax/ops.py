@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +9,7 @@ from jax import lax, nn
 from jax.scipy import linalg, special
 
 from ...adapter import Tensor
-from ...op_table import Derived, Either, OpTable, Template, biased, scaled
+from ...op_table import Either, OpTable, Template, biased, scaled
 from .. import shapes
 from ..limits import NO_AVERAGING_SCATTER, NO_AXIS_OF_SCALAR
 from ..shapes import neutral
@@ -80,7 +78,6 @@ _ACTIVATIONS = {
     "hardswish": "hard_swish",
 }
 _AXES = "{0}, axis={axes}, keepdims={keepdim}"
-_MATRIX_ORDS = {"fro": "fro", "one": 1, "infinity": math.inf}
 
 _OPS: dict[str, Template] = {
     **{op: f"jnp.{op}({{0}})" for op in _SAME_NAME},
@@ -217,10 +214,7 @@ TABLE = OpTable(
         "special": special,
     },
     ops={**_OPS, **layers.OPS},
-    derived={
-        "matrix_ord": Derived(lambda attributes: _MATRIX_ORDS[attributes["ord"]]),
-        **layers.DERIVED,
-    },
+    derived=layers.DERIVED,
     implied={"keepdim": False},
     limits=[NO_AXIS_OF_SCALAR, NO_AVERAGING_SCATTER, *layers.LIMITS],
 )

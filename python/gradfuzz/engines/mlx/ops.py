@@ -148,7 +148,6 @@ TABLE = OpTable(
     },
     ops={**_OPS, **layers.OPS, **losses.OPS, **structure.OPS},
     in_place_ops=_IN_PLACE_OPS,
-    derived=structure.DERIVED,
     implied={"keepdim": False, "groups": 1},
     limits=[*_LIMITS, *layers.LIMITS, *losses.LIMITS, *structure.LIMITS],
 )

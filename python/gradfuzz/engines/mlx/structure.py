@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
-
 import mlx.core as mx
 
 from ...adapter import Tensor
-from ...op_table import Derived, Either, Limit, Template
+from ...op_table import Either, Limit, Template
 from ..limits import NO_AVERAGING_SCATTER
 from ..shapes import along, coordinates, neutral, unflattened
 
@@ -55,10 +53,8 @@ def solve_triangular(a: Tensor, b: Tensor, upper: bool, left: bool) -> Tensor:
     return mx.linalg.solve_triangular(a.T, b.T, upper=not upper).T
 
 
-_MATRIX_ORDS = {"fro": "fro", "one": 1, "infinity": math.inf}
 _ALONG = "along({0}.ndim, {dim}, {1})"
 
-DERIVED = {"matrix_ord": Derived(lambda given: _MATRIX_ORDS[given["ord"]])}
 
 OPS: dict[str, Template] = {
     "gather": "mx.take_along_axis(cropped({0}, {1}, {dim}), {1}, axis={dim})",

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import paddle
 
 from ...adapter import Tensor
@@ -25,7 +23,7 @@ OPS: dict[str, Template] = {
     "cross": "paddle.cross({0}, {1}, axis={dim})",
     "trace": "paddle.trace({0})",
     "diag_embed": "paddle.diag_embed({0}, {offset}, {dim1}, {dim2})",
-    "matrix_norm": "paddle.linalg.matrix_norm({0}, {matrix_order}, keepdim={keepdim})",
+    "matrix_norm": "paddle.linalg.matrix_norm({0}, {matrix_ord}, keepdim={keepdim})",
     **{op: f"paddle.linalg.{op}({{0}})" for op in ("det", "inv", "matrix_exp")},
     "slogdet": "paddle.linalg.slogdet({0})[1]",
     "matrix_power": "paddle.linalg.matrix_power({0}, {n})",
@@ -59,11 +57,9 @@ OPS: dict[str, Template] = {
     "movedim": "paddle.moveaxis({0}, {source}, {destination})",
 }
 
-_ORDERS = {"fro": "fro", "one": 1, "infinity": math.inf}
 _REDUCERS = {"sum": "add", "prod": "multiply"}
 
 DERIVED = {
-    "matrix_order": Derived(lambda given: _ORDERS[given["ord"]]),
     "reducer": Derived(lambda given: _REDUCERS.get(given["reduce"], given["reduce"])),
 }
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import tensorflow as tf
 import tensorflow.experimental.numpy as tnp
 
@@ -83,13 +81,11 @@ def solve(function: Tensor, a: Tensor, b: Tensor, left: bool, **options: bool) -
     return tf.linalg.adjoint(function(a, tf.linalg.adjoint(b), adjoint=True, **options))
 
 
-_MATRIX_ORDS = {"fro": "fro", "one": 1, "infinity": math.inf}
 _SLICES = "{0}, slice_positions({1}, {dim}, {2})"
 _PAIRS = "{0}, tf.stack([{1}, {2}], axis=-1)"
 
 DERIVED = {
     "direction": Derived(lambda given: "DESCENDING" if given["descending"] else "ASCENDING"),
-    "matrix_ord": Derived(lambda given: _MATRIX_ORDS[given["ord"]]),
 }
 
 OPS: dict[str, Template] = {

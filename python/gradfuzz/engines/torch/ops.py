@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import torch
 from torch.nn import functional
 
@@ -83,7 +81,6 @@ _PLAIN_BINARY = (
 )
 _SPECIAL = ("i0", "i0e", "i1", "i1e", "ndtr", "log_ndtr", "ndtri", "erfcx", "entr")
 _PACKED = "{0}.clone(memory_format=torch.contiguous_format)"
-_MATRIX_ORDS = {"fro": "fro", "one": 1, "infinity": math.inf}
 
 
 def _reduction(function: str, extra: str = "", dim: str = "{dim}", everywhere: str = "") -> Either:
@@ -205,13 +202,12 @@ def table(**spelt_otherwise: Template) -> OpTable:
         lambda attributes: DTYPES[attributes["dtype"]],
         lambda attributes: str(DTYPES[attributes["dtype"]]),
     )
-    matrix_ord = Derived(lambda attributes: _MATRIX_ORDS[attributes["ord"]])
     off = dict.fromkeys(("keepdim", "ceil_mode", "accumulate", "antialias", "descending"), False)
     return OpTable(
         namespace={"torch": torch, "F": functional},
         ops={**_OPS, **layers.OPS, **spelt_otherwise},
         in_place_ops=_IN_PLACE_OPS,
-        derived={"dtype": dtype, "matrix_ord": matrix_ord, **layers.DERIVED},
+        derived={"dtype": dtype, **layers.DERIVED},
         implied={"alpha": 1, "beta": 1, "groups": 1, "reduction": "mean", **off},
         limits=layers.LIMITS,
     )
