@@ -1,3 +1,6 @@
 gradfuzz_library(engines LINKS gradfuzz_ops)
-add_subdirectory(libtorch)
+gradfuzz_precompile(gradfuzz_engines)
+if(GRADFUZZ_LIBTORCH)
+  add_subdirectory(libtorch)
+endif()
 add_subdirectory(native)

@@ -1,10 +1,12 @@
 #include "engines/catalog.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <fstream>
 
 #include "engines/installation.h"
-#include "engines/worker.h"
 
 namespace gradfuzz {
 namespace {
@@ -14,7 +16,14 @@ constexpr double kOwnWorkerTimeout = 20;
 std::string default_interpreter(const char* framework) {
   std::string path;
   std::getline(std::ifstream(share_folder() / "interpreters" / framework) >> std::ws, path);
-  return path.empty() ? "python3" : path;
+  if (!path.empty()) return path;
+  // The wheel's launcher names the interpreter that it is installed in.
+  const char* own = std::getenv("GRADFUZZ_PYTHON");
+  return own == nullptr ? "python3" : own;
+}
+
+std::filesystem::path worker_program(const std::string& engine) {
+  return program_folder() / ("gradfuzz-" + engine + "-worker");
 }
 
 std::vector<std::string> command_for(const EngineChoice& choice) {
@@ -22,15 +31,40 @@ std::vector<std::string> command_for(const EngineChoice& choice) {
   if (!choice.worker.empty()) return {choice.worker};
   const CatalogEntry* entry = find_engine(name);
   if (entry == nullptr) throw EngineUnavailable("there is no engine " + name);
-  if (!entry->in_python()) return {program_folder() / ("gradfuzz-" + name + "-worker")};
+  if (!entry->in_python()) return {worker_program(name)};
   return {choice.python.empty() ? default_interpreter(entry->framework) : choice.python,
           share_folder() / "python" / "run_worker.py"};
 }
 
-}  // namespace
+/// An oracle that need not be there.
+class IfAvailable : public Engine {
+ public:
+  explicit IfAvailable(std::unique_ptr<Engine> engine) : engine_(std::move(engine)) {}
 
-const std::vector<CatalogEntry>& catalog() {
-  static const std::vector<CatalogEntry> entries = {
+  const EngineInfo& info() override {
+    try {
+      if (engine_) return engine_->info();
+    } catch (const EngineUnavailable&) {
+      engine_.reset();
+    }
+    return nothing_;
+  }
+  Reply run(const Case& c) override {
+    if (info().ops.empty())
+      return {.status = Status::kUnsupported, .message = "PyTorch is not installed"};
+    return engine_->run(c);
+  }
+  Reproducer reproducer(const Case&, const Claim&) override {
+    throw std::logic_error("an oracle was asked for a reproducer");
+  }
+
+ private:
+  std::unique_ptr<Engine> engine_;
+  EngineInfo nothing_;
+};
+
+std::vector<CatalogEntry>& entries() {
+  static std::vector<CatalogEntry> all = {
       {"native", "gradfuzz's own reverse-mode engine, with planted faults", nullptr, false, true,
        3},
       {"libtorch", "PyTorch's C++ API, as linked at build time", nullptr, true, false, 20},
@@ -45,7 +79,19 @@ const std::vector<CatalogEntry>& catalog() {
       {"tinygrad", "tinygrad", "tinygrad", false, false, 300},
       {"mlx", "MLX", "mlx", false, false, 20},
   };
-  return entries;
+  return all;
+}
+
+}  // namespace
+
+const std::vector<CatalogEntry>& catalog() { return entries(); }
+
+void add_engine(const char* name, const char* description,
+                std::function<std::unique_ptr<Engine>(const Hello&)> make) {
+  if (find_engine(name) != nullptr)
+    throw std::invalid_argument(fmt::format("there is an engine {} already", name));
+  entries().push_back(
+      {name, description, nullptr, false, false, kOwnWorkerTimeout, std::move(make)});
 }
 
 const CatalogEntry* find_engine(std::string_view name) {
@@ -63,12 +109,21 @@ double EngineChoice::timeout_seconds() const {
   return timeout.value_or(entry == nullptr ? kOwnWorkerTimeout : entry->timeout);
 }
 
+std::unique_ptr<Worker> make_worker(const EngineChoice& choice) {
+  WorkerLimits limits = choice.limits;
+  limits.timeout = std::chrono::duration<double>(choice.timeout_seconds());
+  return std::make_unique<Worker>(command_for(choice), choice.hello, limits);
+}
+
 std::unique_ptr<Engine> make_engine(const EngineChoice& choice) {
-  return std::make_unique<Worker>(command_for(choice), choice.hello,
-                                  std::chrono::duration<double>(choice.timeout_seconds()));
+  const CatalogEntry* entry = find_engine(choice.hello.engine);
+  if (entry != nullptr && entry->make && choice.worker.empty()) return entry->make(choice.hello);
+  return make_worker(choice);
 }
 
 std::unique_ptr<Engine> make_libtorch_oracle() {
+  if (!std::filesystem::exists(worker_program("libtorch")))
+    return std::make_unique<IfAvailable>(make_engine({{"torch", "cpu"}}));
   return make_engine({{"libtorch", "cpu", {{"role", "oracle"}}}});
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "engines/protocol.h"
+#include "engines/worker.h"
 
 namespace gradfuzz {
 
@@ -18,6 +19,8 @@ struct CatalogEntry {
   bool has_faults;
   /// Seconds after which a case counts as a hang.
   double timeout;
+  /// Only for an engine that runs in this process.
+  std::function<std::unique_ptr<Engine>(const Hello&)> make;
 
   bool in_python() const { return framework != nullptr; }
 };
@@ -25,6 +28,10 @@ struct CatalogEntry {
 /// The engines that come with gradfuzz. The first is the default.
 const std::vector<CatalogEntry>& catalog();
 const CatalogEntry* find_engine(std::string_view name);
+/// Adds an engine that runs in this process, where nothing guards against its crash or hang. Each
+/// job makes one of its own. Call it before any thread is started, with texts that live as long.
+void add_engine(const char* name, const char* description,
+                std::function<std::unique_ptr<Engine>(const Hello&)> make);
 
 struct EngineChoice {
   Hello hello{catalog().front().name};
@@ -33,6 +40,8 @@ struct EngineChoice {
   /// A worker of the user's own. With one, the engine may have any name.
   std::string worker;
   std::optional<double> timeout;
+  /// Its timeout is not used.
+  WorkerLimits limits;
 
   bool is_pytorch() const;
   double timeout_seconds() const;
@@ -40,6 +49,9 @@ struct EngineChoice {
 
 /// The worker starts on first use.
 std::unique_ptr<Engine> make_engine(const EngineChoice& choice);
+std::unique_ptr<Worker> make_worker(const EngineChoice& choice);
+/// Where the LibTorch worker is not installed, as in the wheel, this is the PyTorch of the default
+/// interpreter. If that cannot start either, it is an engine that has no op.
 std::unique_ptr<Engine> make_libtorch_oracle();
 
 }  // namespace gradfuzz

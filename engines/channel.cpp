@@ -25,7 +25,9 @@ struct Header {
 
 constexpr std::array<char, 4> kMagic = {'G', 'F', 'Z', '1'};
 constexpr uint32_t kMostTextBytes = uint32_t{1} << 26;
-constexpr uint32_t kMostDoubles = uint32_t{1} << 25;
+constexpr uint32_t kMostDoubles = uint32_t{1} << 28;
+/// Up to this many bytes are copied to go in one write, and allocated on the other side's word.
+constexpr size_t kSmall = size_t{1} << 20;
 
 void wait_for(int socket, short event, Deadline deadline) {
   pollfd request{socket, event, 0};
@@ -59,19 +61,40 @@ void receive(int socket, void* data, size_t size, Deadline deadline) {
   });
 }
 
+template <class Items>
+Items receive_items(int socket, size_t count, Deadline deadline) {
+  Items items;
+  for (size_t done = 0; done < count; done = items.size()) {
+    items.resize(std::min(count, 8 * done + kSmall));
+    receive(socket, &items[done], (items.size() - done) * sizeof items[0], deadline);
+  }
+  return items;
+}
+
+void send_bytes(int socket, std::string_view bytes, Deadline deadline) {
+  move_all(socket, POLLOUT, bytes.size(), deadline, [&](size_t done) {
+    return send(socket, &bytes[done], bytes.size() - done, MSG_DONTWAIT | MSG_NOSIGNAL);
+  });
+}
+
 }  // namespace
 
 void send_frame(int socket, const Frame& frame, Deadline deadline) {
   const Header header{kMagic, static_cast<uint32_t>(frame.text.size()),
                       static_cast<uint32_t>(frame.blob.size())};
-  // One write, so that the other side wakes once.
+  const std::string_view elements(reinterpret_cast<const char*>(frame.blob.data()),
+                                  frame.blob.size() * sizeof(double));
   std::string bytes(reinterpret_cast<const char*>(&header), sizeof header);
   bytes += frame.text;
-  bytes.append(reinterpret_cast<const char*>(frame.blob.data()),
-               frame.blob.size() * sizeof(double));
-  move_all(socket, POLLOUT, bytes.size(), deadline, [&](size_t done) {
-    return send(socket, &bytes[done], bytes.size() - done, MSG_DONTWAIT | MSG_NOSIGNAL);
-  });
+  // With one write the other side wakes once.
+  if (elements.size() <= kSmall) return send_bytes(socket, bytes.append(elements), deadline);
+  send_bytes(socket, bytes, deadline);
+  send_bytes(socket, elements, deadline);
+}
+
+bool wait_for_frame(int socket, std::chrono::milliseconds limit) {
+  pollfd request{socket, POLLIN, 0};
+  return poll(&request, 1, static_cast<int>(limit.count())) > 0;
 }
 
 Frame receive_frame(int socket, Deadline deadline) {
@@ -82,10 +105,8 @@ Frame receive_frame(int socket, Deadline deadline) {
   if (header.text_bytes > kMostTextBytes || header.doubles > kMostDoubles) {
     throw ChannelError(Cause::kGarbage, "a frame is past the size limit");
   }
-  Frame frame{std::string(header.text_bytes, '\0'), std::vector<double>(header.doubles)};
-  receive(socket, frame.text.data(), frame.text.size(), deadline);
-  receive(socket, frame.blob.data(), frame.blob.size() * sizeof(double), deadline);
-  return frame;
+  return {receive_items<std::string>(socket, header.text_bytes, deadline),
+          receive_items<std::vector<double>>(socket, header.doubles, deadline)};
 }
 
 }  // namespace gradfuzz

@@ -19,7 +19,7 @@ struct Frame {
 
 class ChannelError : public std::runtime_error {
  public:
-  enum class Cause : uint8_t { kClosed, kTimeout, kGarbage };
+  enum class Cause : uint8_t { kClosed, kTimeout, kGarbage, kMemory };
 
   ChannelError(Cause why, const std::string& message) : std::runtime_error(message), cause(why) {}
 
@@ -27,6 +27,9 @@ class ChannelError : public std::runtime_error {
 };
 
 using Deadline = std::optional<std::chrono::steady_clock::time_point>;
+
+/// Whether a frame has begun to arrive within the limit, or the channel has closed.
+bool wait_for_frame(int socket, std::chrono::milliseconds limit);
 
 /// Both throw ChannelError.
 void send_frame(int socket, const Frame& frame, Deadline deadline = std::nullopt);

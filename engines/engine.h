@@ -100,6 +100,8 @@ class Engine {
   virtual Reply probe(const Case& c) { return run(c); }
   virtual Reproducer reproducer(const Case& c, const Claim& claim) = 0;
 
+  /// How many cases it has run since it last forgot them.
+  virtual uint64_t age() const { return 0; }
   /// Forgets all earlier cases.
   virtual void restart() {}
   /// A run that takes longer than this is a hang. Returns the limit that held before.

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,6 +11,8 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <thread>
 #include <utility>
 
@@ -22,6 +23,7 @@ namespace gradfuzz {
 namespace {
 
 constexpr off_t kKeptOutput = 2000;
+constexpr int kPastShellDescriptors = 20;
 
 [[noreturn]] void fail(const char* what) {
   throw EngineUnavailable(
@@ -29,10 +31,15 @@ constexpr off_t kKeptOutput = 2000;
 }
 
 /// Runs between fork and exec, where only async-signal-safe calls are allowed.
-[[noreturn]] void become_worker(char* const* arguments, int channel, int output) {
+[[noreturn]] void become_worker(char* const* arguments, int channel, int output, int lifeline) {
   // With a group of its own, Ctrl-C reaches the harness only, and is not taken for a crash.
   setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // Only the harness holds the other end of this pipe. Once that closes, however it comes about,
+  // the kernel kills the whole group, and so also a hung worker behind a wrapper script.
+  fcntl(lifeline, F_SETOWN, -getpid());
+  fcntl(lifeline, F_SETSIG, SIGKILL);
+  fcntl(lifeline, F_SETFL, O_ASYNC);
+  fcntl(lifeline, F_DUPFD, kPastShellDescriptors);
   const rlimit no_core_files{0, 0};
   setrlimit(RLIMIT_CORE, &no_core_files);
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
@@ -48,6 +55,16 @@ constexpr off_t kKeptOutput = 2000;
   _exit(127);
 }
 
+uint64_t resident_bytes(pid_t pid) {
+  const std::filesystem::path folder = fmt::format("/proc/{}", pid);
+  uint64_t pages = 0;
+  std::ifstream(folder / "statm") >> pages >> pages;
+  uint64_t bytes = pages * sysconf(_SC_PAGESIZE);
+  std::ifstream children(folder / "task" / std::to_string(pid) / "children");
+  for (pid_t child = 0; children >> child;) bytes += resident_bytes(child);
+  return bytes;
+}
+
 }  // namespace
 
 Process::Process(const std::vector<std::string>& command)
@@ -56,6 +73,8 @@ Process::Process(const std::vector<std::string>& command)
   fcntl(output_, F_SETFL, O_APPEND);
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail("make a channel");
+  std::array<int, 2> lifeline{};
+  if (pipe2(lifeline.data(), O_CLOEXEC) != 0) fail("make a pipe");
   std::vector<std::string> words = command;
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
@@ -63,8 +82,10 @@ Process::Process(const std::vector<std::string>& command)
   arguments.push_back(nullptr);
 
   pid_ = fork();
-  if (pid_ == 0) become_worker(arguments.data(), ends[1], output_);
+  if (pid_ == 0) become_worker(arguments.data(), ends[1], output_, lifeline[0]);
   close(ends[1]);
+  close(lifeline[0]);
+  lifeline_ = lifeline[1];
   channel_ = ends[0];
   if (pid_ < 0) fail("start a worker");
 }
@@ -73,7 +94,10 @@ Process::~Process() {
   close(channel_);
   if (pid_ > 0) kill_and_wait();
   close(output_);
+  close(lifeline_);
 }
+
+uint64_t Process::memory() const { return resident_bytes(pid_); }
 
 void Process::forget_output() const {
   if (ftruncate(output_, 0) != 0) fail("clear a worker's output");

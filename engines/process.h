@@ -2,13 +2,14 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
 namespace gradfuzz {
 
 /// A worker process, in a process group of its own, with a private channel. What it prints is
-/// kept aside. It is killed with this object, or if the thread that made it ends.
+/// kept aside. Its group is killed with this object, or when this process ends in any way.
 class Process {
  public:
   /// Throws EngineUnavailable if the system will not start one.
@@ -21,6 +22,8 @@ class Process {
   void forget_output() const;
   /// The end of what it printed.
   std::string output() const;
+  /// The resident bytes of it and its descendants.
+  uint64_t memory() const;
   /// Gives it a moment to end by itself, kills it if it does not, and says how it ended.
   std::string reap();
 
@@ -30,6 +33,7 @@ class Process {
   pid_t pid_ = -1;
   int channel_ = -1;
   int output_ = -1;
+  int lifeline_ = -1;
 };
 
 }  // namespace gradfuzz

@@ -6,6 +6,7 @@
 
 #include "engines/channel.h"
 #include "engines/engine.h"
+#include "ops/case_json.h"
 
 /// The messages of docs/worker-protocol.md. Each `decode` throws InvalidCase on a malformed one.
 namespace gradfuzz {
@@ -40,7 +41,8 @@ Frame encode(const Reproducer& reproducer);
 /// Answers a hello, or a request for a reproducer, that cannot be served.
 Frame encode_failure(const std::string& message, bool wrong_option = false);
 
-/// These two throw EngineUnavailable if the answer is a failure.
+/// These three throw EngineUnavailable if the answer is a failure.
+Json parse_answer(const Frame& frame);
 EngineInfo decode_info(const Frame& frame);
 Reproducer decode_reproducer(const Frame& frame);
 /// The answer to a probe, which may lack any part.

@@ -1,6 +1,8 @@
 #include "engines/protocol.h"
 #include "ops/case_json.h"
 #include "ops/json.h"
+#include "ops/json_text.h"
+#include "ops/limits.h"
 
 namespace gradfuzz {
 namespace {
@@ -20,21 +22,7 @@ auto set_field(const Json& json, const char* name, Read&& read) {
   return std::set(items.begin(), items.end());
 }
 
-Json arrays_to_json(const std::vector<Array>& arrays, Blob& blob) {
-  Json json = Json::array();
-  for (const Array& array : arrays) json.push_back(array_to_json(array, &blob));
-  return json;
-}
-
 Status as_status(const Json& json) { return as_named<Status>(json, kWorkerStatuses); }
-
-Json parse_answer(const Frame& frame) {
-  Json json = parse_json(frame.text);
-  if (!json.contains("failure")) return json;
-  const std::string message = field(json, "failure", as_string);
-  if (field_or(json, "wrong_option", as_bool, false)) throw WrongOption(message);
-  throw EngineUnavailable(message);
-}
 
 void expect_parts(const char* what, size_t count, size_t expected) {
   if (count != expected) reject("expected {} {}, found {}", expected, what, count);
@@ -57,6 +45,14 @@ void check_parts(const Reply& reply, const Case& c) {
 
 }  // namespace
 
+Json parse_answer(const Frame& frame) {
+  Json json = parse_json(frame.text);
+  if (!json.contains("failure")) return json;
+  const std::string message = field(json, "failure", as_string);
+  if (field_or(json, "wrong_option", as_bool, false)) throw WrongOption(message);
+  throw EngineUnavailable(message);
+}
+
 Frame encode(const EngineInfo& info) {
   return {compact({{"protocol", kProtocolVersion},
                    {"version", info.version},
@@ -73,25 +69,30 @@ Frame encode(const EngineInfo& info) {
 
 Frame encode(const Reply& reply) {
   Frame frame;
-  Json queries = Json::array();
-  for (const QueryReply& query : reply.queries) {
-    Json results = Json::array();
-    for (const auto& result : query.results)
-      results.push_back(result ? array_to_json(*result, &frame.blob) : Json());
-    Json& json = queries.emplace_back(Json::object());
-    json["status"] = name_of(query.status);
-    if (!query.message.empty()) json["message"] = query.message;
-    json["results"] = std::move(results);
-  }
-  Json json = Json::object();
-  json.get_ref<Json::object_t&>().reserve(6);
-  json["status"] = name_of(reply.status);
-  if (!reply.message.empty()) json["message"] = reply.message;
-  if (reply.spoiled) json["spoiled"] = true;
-  json["outputs"] = arrays_to_json(reply.outputs, frame.blob);
-  json["queries"] = std::move(queries);
-  json["given"] = arrays_to_json(reply.given, frame.blob);
-  frame.text = compact(json);
+  JsonText out;
+  const auto write = [&](const Array& array) {
+    out.object([&] { write_array(out, array, &frame.blob); });
+  };
+  const auto write_status = [&](const auto& part) {
+    out.key("status").text(name_of(part.status));
+    if (!part.message.empty()) out.key("message").text(part.message);
+  };
+  const auto write_query = [&](const QueryReply& query) {
+    out.object([&] {
+      write_status(query);
+      out.key("results").list(query.results, [&](const std::optional<Array>& result) {
+        result ? write(*result) : out.raw("null");
+      });
+    });
+  };
+  out.object([&] {
+    write_status(reply);
+    if (reply.spoiled) out.key("spoiled").raw("true");
+    out.key("outputs").list(reply.outputs, write);
+    out.key("queries").list(reply.queries, write_query);
+    out.key("given").list(reply.given, write);
+  });
+  frame.text = out.take();
   return frame;
 }
 
@@ -138,7 +139,14 @@ Reproducer decode_reproducer(const Frame& frame) {
 
 Reply decode_statuses(const Frame& frame) {
   const Json json = parse_json(frame.text, /*check_keys=*/false);
-  const auto read_array = [&](const Json& item) { return array_from_json(item, &frame.blob); };
+  // Arrays may share their elements, which must not let a short reply take much memory.
+  int64_t room = limits::kRepliedElements + std::ssize(frame.blob);
+  const auto read_array = [&](const Json& item) {
+    Array array = array_from_json(item, &frame.blob);
+    room -= std::ssize(array.data);
+    if (room < 0) reject("the arrays hold far more elements than were sent");
+    return array;
+  };
   const auto read_result = [&](const Json& item) {
     return item.is_null() ? std::nullopt : std::optional(read_array(item));
   };

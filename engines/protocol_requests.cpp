@@ -1,6 +1,7 @@
 #include "engines/protocol.h"
 #include "ops/case_json.h"
 #include "ops/json.h"
+#include "ops/json_text.h"
 
 namespace gradfuzz {
 namespace {
@@ -93,7 +94,12 @@ Hello hello_from_json(const Json& json) {
 
 Frame case_request(const std::string& type, const Case& c) {
   Frame frame;
-  frame.text = R"({"type":")" + type + R"(","case":)" + compact(case_to_json(c, &frame.blob)) + "}";
+  JsonText out;
+  out.object([&] {
+    out.key("type").text(type);
+    write_case(out.key("case"), c, &frame.blob);
+  });
+  frame.text = out.take();
   return frame;
 }
 

@@ -164,8 +164,10 @@ ValueIds Builder::loose_ends() const {
 }
 
 bool Builder::is_inside(ValueId id, Domain domain) const {
-  return std::ranges::all_of(
-      run_.read(id).data, [&](const Scalar& x) { return gradfuzz::is_inside(domain, x.value()); });
+  for (size_t i = 0; i < run_.value(id).cells.size(); ++i) {
+    if (!gradfuzz::is_inside(domain, run_.element(id, i))) return false;
+  }
+  return true;
 }
 
 Case& Builder::finish() {

@@ -91,9 +91,8 @@ class CallDraw : public Draw {
   void absent() override { call_.operands.push_back(kAbsent); }
 
   void set(std::string_view attribute, Attribute value) override {
-    if (!b_.plan.allows_scalar_axes() && attribute == "dim" && call_.op->family != "view" &&
-        call_.op->family != "shape" && !call_.operands.empty() &&
-        b_.shape(call_.operands[0]).empty()) {
+    if (!b_.plan.allows_scalar_axes() && attribute == "dim" && !call_.op->is(kRearranges) &&
+        !call_.operands.empty() && b_.shape(call_.operands[0]).empty()) {
       reject("the engine lacks it");
     }
     call_.attributes.at(call_.op->attribute_index(attribute)) = std::move(value);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "generators/coverage.h"
-
 namespace gradfuzz {
 namespace {
 
@@ -11,12 +9,10 @@ std::vector<double> weights_in(const Policy& policy, const Plan& plan,
                                Modes OpPolicy::* supported) {
   std::vector<double> weights;
   weights.reserve(policy.ops.size());
-  for (const Op& op : op_table()) {
-    const OpPolicy& entry = policy.ops[op.index];
+  for (const OpPolicy& entry : policy.ops) {
     const bool has =
         (entry.*supported & bit(plan.mode)) != 0 && (entry.types & bit(plan.dtype)) != 0;
-    weights.push_back(has ? entry.weight : 0);
-    if (policy.coverage != nullptr) weights.back() *= policy.coverage->need(op, plan.mode);
+    weights.push_back(has ? entry.weight * entry.need[is_second_order(plan.mode) ? 1 : 0] : 0);
   }
   return weights;
 }

@@ -5,8 +5,6 @@
 #include <map>
 #include <set>
 
-#include "ops/interpreter.h"
-
 namespace gradfuzz {
 namespace {
 
@@ -67,20 +65,25 @@ uint16_t value_classes(const Tensor& x) {
   return classes;
 }
 
-class Survey {
+}  // namespace
+
+class PointRecorder::Survey {
  public:
-  explicit Survey(const Case& c) : case_(c), run_(c), makers_(c.id_count()) {
+  explicit Survey(const Case& c) : case_(c), makers_(c.id_count()) {
     note_blocks(c.statements, 0);
     for (const Query& query : c.queries) {
       if (query.kind != Query::Kind::kUpdate) mode_ = std::max(mode_, mode_of(c, query));
     }
-    run_.watch([&](const Statement& call) { note(call); });
-    for (const Input& input : c.inputs) run_.bind(input);
-    for (const Statement& statement : c.statements) run_.execute(statement);
+  }
+
+  void watch(const Interpreter& run, const Statement& call) {
+    run_ = &run;
+    note(call);
   }
 
   /// Follows storages, which errs only by counting an unused view of what is used.
   std::vector<Point> queried_points() const {
+    if (uses_.empty()) return {};
     std::set<int32_t> reached = storages(&Query::wrt);
     std::vector<bool> is_reached;
     for (const Use& use : uses_) {
@@ -122,7 +125,7 @@ class Survey {
       for (const ValueId id : query.*side) {
         if (query.kind != Query::Kind::kUpdate && case_.producer(id) == nullptr &&
             std::ranges::count(case_.seeds, id, &Input::id) == 0) {
-          found.insert(run_.value(id).storage);
+          found.insert(run_->value(id).storage);
         }
       }
     }
@@ -130,7 +133,7 @@ class Survey {
   }
 
   void note_operand(ValueId id, Point& point) const {
-    const Value& value = run_.value(id);
+    const Value& value = run_->value(id);
     const Input* input = case_.given(id);
     const bool has_gaps = std::ranges::adjacent_find(value.cells, [](int32_t a, int32_t b) {
                             return b != a + 1;
@@ -151,15 +154,15 @@ class Survey {
   void note(const Statement& call) {
     Use& use = uses_.emplace_back();
     Point& point = use.point;
-    point = {.op = call.op, .corners = corners_of(call, run_), .mode = mode_};
+    point = {.op = call.op, .corners = corners_of(call, *run_), .mode = mode_};
     point.contexts = contexts_[&call] | Point::kOnInputs;
     Tensor previous;
     for (const ValueId id : call.operands) {
       if (id == kAbsent) continue;
-      use.reads.push_back(run_.value(id).storage);
-      if (!is_real(run_.value(id).dtype)) continue;
+      use.reads.push_back(run_->value(id).storage);
+      if (!is_real(run_->value(id).dtype)) continue;
       note_operand(id, point);
-      Tensor x = run_.read(id);
+      Tensor x = run_->read(id);
       point.values |= value_classes(x);
       if (x.size() > 0 &&
           std::ranges::equal(x.data, previous.data, {}, &Scalar::value, &Scalar::value))
@@ -172,21 +175,35 @@ class Survey {
       use.writes.push_back(use.reads.front());
     }
     for (const ValueId id : call.results) {
-      use.writes.push_back(run_.value(id).storage);
+      use.writes.push_back(run_->value(id).storage);
       makers_[id] = call.op;
     }
   }
 
   const Case& case_;
-  Interpreter run_;
+  const Interpreter* run_ = nullptr;
   Mode mode_ = Mode::kReverse;
   std::map<const Statement*, uint8_t> contexts_;
   std::vector<const Op*> makers_;
   std::vector<Use> uses_;
 };
 
-}  // namespace
+PointRecorder::PointRecorder(const Case& c) : survey_(std::make_shared<Survey>(c)) {}
 
-std::vector<Point> points_of(const Case& c) { return Survey(c).queried_points(); }
+Interpreter::Watcher PointRecorder::watcher() const {
+  return [survey = survey_](const Interpreter& run, const Statement& call) {
+    survey->watch(run, call);
+  };
+}
+
+std::vector<Point> PointRecorder::points() const { return survey_->queried_points(); }
+
+std::vector<Point> points_of(const Case& c) {
+  const PointRecorder recorder(c);
+  Interpreter run(c, recorder.watcher());
+  for (const Input& input : c.inputs) run.bind(input);
+  for (const Statement& statement : c.statements) run.execute(statement);
+  return recorder.points();
+}
 
 }  // namespace gradfuzz

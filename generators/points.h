@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
-#include "ops/case.h"
+#include "ops/interpreter.h"
 
 namespace gradfuzz {
 
@@ -48,5 +49,19 @@ struct Point {
 
 /// Of the calls that run, and that lie between what a query differentiates and what it does so in.
 std::vector<Point> points_of(const Case& c);
+
+/// Gets the same from a run that is made anyway.
+class PointRecorder {
+ public:
+  explicit PointRecorder(const Case& c);
+
+  Interpreter::Watcher watcher() const;
+  /// Once the run has ended, and while its interpreter lives.
+  std::vector<Point> points() const;
+
+ private:
+  class Survey;
+  std::shared_ptr<Survey> survey_;
+};
 
 }  // namespace gradfuzz

@@ -14,7 +14,9 @@ Policy::Policy() {
     // More operands and attributes mean more corners. Plain ops carry the engine-level bugs.
     const double corners = static_cast<double>(op.operands.size() - 1 + op.attributes.size());
     const double weight = 1 + corners / 3 + (op.is(kStandIn | kDetaches) ? 1.5 : 0);
-    ops.push_back({weight, kAllModes, op.is(kInPlace) ? kAllModes : Modes{0}});
+    // Whoever adds an op wants that one fuzzed: it is drawn as often as a third of the table.
+    ops.push_back(
+        {op.is(kAdded) ? 150 : weight, kAllModes, op.is(kInPlace) ? kAllModes : Modes{0}});
   }
 }
 

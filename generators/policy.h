@@ -36,6 +36,8 @@ struct OpPolicy {
   Modes modes = 0;
   Modes in_place_modes = 0;
   Types types = kAllTypes;
+  /// A factor for the weight at first and at second order, which is large for an op not yet tried.
+  std::array<double, 2> need = {1, 1};
 };
 
 enum class Construct : uint8_t { kIf, kFor, kWhile, kCheckpoint };

@@ -9,6 +9,7 @@
 
 #include "engines/fit.h"
 #include "generators/generate.h"
+#include "harness/casebook.h"
 #include "harness/report.h"
 #include "harness/survey.h"
 #include "ops/error.h"
@@ -19,67 +20,83 @@ namespace {
 /// The policy changes only between batches. Batches double in length until they have this many
 /// cases.
 constexpr uint64_t kBatch = 2000;
-constexpr uint64_t kBatchIfCompiled = 200;
+constexpr uint64_t kBatchIfCompiled = 400;
 constexpr uint64_t kFirstBatch = 32;
 
-/// Where a reduction is cheap, a finding stands for the failures that it explains once it has been
-/// hit this often.
-constexpr int64_t kFamiliarHits = 4;
-
 constexpr int64_t kMostSavedOracleFaults = 20;
+/// Seconds between checkpoints. A kill loses the counts since the last, but no finding or place.
+constexpr double kCheckpointInterval = 5;
+constexpr size_t kMostEarlierCases = 1000;
+
+struct Job {
+  int number;
+  std::unique_ptr<Examiner> examiner;
+  /// The last cases that its worker has run.
+  std::deque<Case> earlier;
+  /// The findings that its current program has had, by their kind.
+  std::map<Defect::Kind, std::string> met;
+};
 
 class Run {
  public:
   Run(const Campaign& campaign, const Corpus& corpus, const Store& store)
-      : campaign_(campaign), corpus_(corpus), store_(store) {
-    summary_.seed = campaign.seed;
-  }
+      : campaign_(campaign),
+        order_(campaign.order),
+        corpus_(corpus),
+        store_(store),
+        running_(order_.jobs) {}
 
   Summary run() {
     std::vector<std::jthread> jobs;
-    jobs.reserve(campaign_.jobs);
-    running_ = campaign_.jobs;
-    for (int job = 0; job < campaign_.jobs; ++job) jobs.emplace_back([this, job] { work(job); });
+    jobs.reserve(order_.jobs);
+    for (int job = 0; job < order_.jobs; ++job) jobs.emplace_back([this, job] { work(job); });
     std::unique_lock lock(mutex_);
     while (!ended_.wait_for(lock, std::chrono::milliseconds(200), [&] { return running_ == 0; })) {
       summary_.seconds = elapsed();
-      if (ready_) campaign_.on_progress(summary_);
-    }
-    try {
-      if (error_) std::rethrow_exception(error_);
-    } catch (const std::exception& error) {
-      if (summary_.cases() == 0) throw;
-      summary_.error = error.what();
-      std::erase_if(summary_.findings,
-                    [](const auto& item) { return item.second.files.case_file.empty(); });
+      campaign_.on_progress(summary_);
+      if (summary_.seconds >= checkpointed_ + kCheckpointInterval) checkpoint(false);
     }
     summary_.seconds = elapsed();
     summary_.interrupted = interrupted();
+    std::erase_if(summary_.findings, [](const auto& item) { return !item.second.is_saved(); });
+    checkpoint(!error_ && !summary_.interrupted);
+    try {
+      if (error_) std::rethrow_exception(error_);
+    } catch (const std::exception& error) {
+      if (summary_.cases() == 0 && summary_.findings.empty()) throw;
+      summary_.error = error.what();
+    }
     summary_.fold_variants();
     return std::move(summary_);
   }
 
  private:
-  /// The findings that one program has had, by their kind.
-  using Met = std::map<Defect::Kind, std::string>;
-
   double elapsed() const {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count();
   }
+  double spent() const { return ready_ ? elapsed() - budget_began_ : 0; }
   bool interrupted() const { return campaign_.interrupt != nullptr && *campaign_.interrupt; }
 
-  void work(int job) {
+  void checkpoint(bool finished) {
+    if (!summary_.has_begun) return;
+    checkpointed_ = elapsed();
+    try {
+      journal_->checkpoint(summary_, spent(), finished);
+    } catch (const std::exception&) {
+      if (!error_) error_ = std::current_exception();
+    }
+  }
+
+  void work(int number) {
     std::exception_ptr error;
     try {
-      const std::unique_ptr<Examiner> examiner = campaign_.make_examiner();
-      examiner->engine().info();
-      if (job == 0) begin(*examiner);
-      while (const std::optional<uint64_t> position = take()) {
-        examine(*examiner, *position);
-        const std::scoped_lock lock(mutex_);
-        --in_flight_;
-        turn_.notify_all();
-      }
+      Job job{number, campaign_.make_examiner()};
+      job.examiner->engine().info();
+      job.examiner->heed(campaign_.interrupt);
+      if (number == 0) begin(*job.examiner);
+      while (const std::optional<uint64_t> position = take(job)) examine(job, *position);
+    } catch (
+        const Interrupted&) {  // NOLINT(bugprone-empty-catch): its program stays in the bookmark
     } catch (...) {
       error = std::current_exception();
     }
@@ -99,9 +116,19 @@ class Run {
     }
     const Support support = survey.take(campaign_.policy, examiner.engine());
     support.save(store_.folder());
+    open_books(engine, support);
+    casebook_->replay_stored(examiner);
     for (Sighting& loss : survey.losses(campaign_.policy, examiner.engine(), support))
-      record(examiner, std::move(loss));
+      casebook_->record(examiner, std::move(loss));
 
+    const std::scoped_lock lock(mutex_);
+    if (!starts_batch()) steer();
+    ready_ = true;
+    budget_began_ = elapsed();
+    turn_.notify_all();
+  }
+
+  void open_books(const EngineInfo& engine, const Support& support) {
     const std::scoped_lock lock(mutex_);
     summary_.engine = engine;
     steering_.emplace(within_support(campaign_.policy, support, engine), campaign_.search, corpus_,
@@ -109,185 +136,161 @@ class Run {
     summary_.coverage.expect(steering_->policy());
     value_sets_ = campaign_.value_sets.value_or(value_sets_for(engine));
     batch_ = std::max<uint64_t>((engine.compiles ? kBatchIfCompiled : kBatch) / value_sets_, 1);
-    ready_ = true;
-    budget_began_ = elapsed();
-    turn_.notify_all();
+    journal_.emplace(store_, engine, order_, value_sets_);
+    casebook_.emplace(campaign_, corpus_, store_, *journal_, summary_, mutex_);
+    summary_.seed = journal_->seed();
+    summary_.night = journal_->night();
+    if (journal_->resumes()) summary_.resumed_at = next() * value_sets_;
+    summary_.has_begun = true;
+    campaign_.on_progress(summary_);
   }
 
   bool must_stop() const {
-    return error_ || interrupted() ||
-           (campaign_.seconds && elapsed() - budget_began_ >= *campaign_.seconds) ||
+    return error_ || interrupted() || spent() >= journal_->seconds() ||
            (campaign_.failures && summary_.with(Outcome::kFail) >= *campaign_.failures);
   }
 
-  bool starts_batch() const {
-    return next_ % batch_ == 0 ||
-           (next_ < batch_ && next_ * value_sets_ >= kFirstBatch && std::has_single_bit(next_));
+  uint64_t next() { return journal_->bookmark().next(); }
+
+  bool starts_batch() {
+    return next() % batch_ == 0 ||
+           (next() < batch_ && next() * value_sets_ >= kFirstBatch && std::has_single_bit(next()));
   }
 
-  std::optional<uint64_t> take() {
+  std::optional<uint64_t> take(const Job& job) {
     std::unique_lock lock(mutex_);
-    turn_.wait(lock, [&] { return error_ || (ready_ && (!starts_batch() || in_flight_ == 0)); });
-    if (must_stop() || (campaign_.cases && next_ * value_sets_ >= *campaign_.cases))
-      return std::nullopt;
-    if (starts_batch()) steer();
+    const auto is_over = [&] { return error_ || interrupted(); };
+    turn_.wait(lock, [&] { return is_over() || (ready_ && (!starts_batch() || in_flight_ == 0)); });
+    if (is_over() || must_stop()) return std::nullopt;
+    std::optional<uint64_t> position = journal_->bookmark().take_pending(job.number);
+    if (!position) {
+      if (next() * value_sets_ >= journal_->last_case()) return std::nullopt;
+      if (starts_batch()) steer();
+      position = journal_->bookmark().take_next(job.number);
+    }
     ++in_flight_;
     turn_.notify_all();
-    return next_++;
+    return position;
   }
 
   void steer() {
-    seen_.clear();
-    for (const auto& item : summary_.findings)
-      seen_.emplace_back(item.second.finding.identity, item.second.hits);
-    steering_->steer(summary_, campaign_.shard.program_number(next_) * value_sets_);
+    steering_->steer(summary_, order_.shard.program_number(next()) * value_sets_);
+    precedents_ = casebook_->precedents();
   }
 
   /// All value sets of one program, which stay in one job so that it is compiled once.
-  void examine(const Examiner& examiner, uint64_t position) {
-    const uint64_t program = campaign_.shard.program_number(position);
+  void examine(Job& job, uint64_t position) {
+    const uint64_t program = order_.shard.program_number(position);
     const Policy& policy = steering_->policy();
-    const Case first = fitted(generate(policy, campaign_.seed, program), examiner.engine().info());
+    Case first = fitted(generate(policy, summary_.seed, program), job.examiner->engine().info());
     const uint64_t done = position * value_sets_;
-    const uint64_t count = std::min(value_sets_, campaign_.cases.value_or(UINT64_MAX) - done);
-    Met met;
+    const uint64_t count = std::min(value_sets_, std::max(journal_->last_case(), done + 1) - done);
+    job.met.clear();
     std::vector<Point> tried;
-    for (uint64_t set = 0; set < count; ++set) {
+    bool goes_on = true;
+    for (uint64_t set = 0; set < count && goes_on; ++set) {
       const uint64_t number = program * value_sets_ + set;
       // Shifted, so that it is not the same value set of every program.
       const uint64_t place = done + set + (value_sets_ > 1 ? position : 0);
       const bool audited = campaign_.audit_every > 0 && place % campaign_.audit_every == 0;
-      Case c = set == 0 ? first : revalued(first, policy, campaign_.seed, number);
-      const Verdict verdict = settle(examiner, c, number, audited, met);
-      const std::vector<Point> points = points_of(c);
-      tried.insert(tried.end(), points.begin(), points.end());
-      const std::scoped_lock lock(mutex_);
-      if (verdict.by_exact && verdict.outcome != Outcome::kInconclusive && !verdict.refused)
-        summary_.coverage.add(points);
-      summary_.count(c, verdict);
-      summary_.programs += set == 0 ? 1 : 0;
-      if (!verdict.oracle_fault.empty() && summary_.oracle_faults <= kMostSavedOracleFaults) {
-        const std::string file = store_.save_case("oracle-faults", c, campaign_.seed, number);
-        campaign_.on_notice(fmt::format("BUG IN GRADFUZZ: {} ({})", verdict.oracle_fault, file));
-      }
-      if (must_stop()) break;
+      Case c = set > 0 ? revalued(first, policy, summary_.seed, number)
+                       : (count == 1 ? std::exchange(first, {}) : first);
+      goes_on =
+          examine(job, std::move(c), number, audited ? Effort::kAll : Effort::kSuspects, tried);
     }
     const std::scoped_lock lock(mutex_);
+    ++summary_.programs;
     steering_->note_tried(std::move(tried));
+    journal_->bookmark().finish(job.number);
+    --in_flight_;
+    turn_.notify_all();
   }
 
-  /// A failure counts as a finding that this program has had, or whose culprits it needs and whose
-  /// triggers it has. Where each step of a reduction costs a compilation or a new worker, one hit
-  /// of that finding is enough.
-  std::optional<std::string> explanation(const Examiner& examiner, const Case& c,
-                                         const Defect& defect, const Met& met) const {
-    const bool ends_worker =
-        defect.kind == Defect::Kind::kCrash || defect.kind == Defect::Kind::kHang;
-    const int64_t least_hits = ends_worker || examiner.engine().info().compiles ? 0 : kFamiliarHits;
-    if (met.contains(defect.kind)) return met.at(defect.kind);
-    const auto found = std::ranges::find_if(seen_, [&](const auto& item) {
-      const auto& [identity, hits] = item;
-      return hits >= least_hits && identity.covers(c, defect.kind) &&
-             passes_without(examiner, c, identity.culprits);
-    });
-    return found == seen_.end() ? std::nullopt : std::optional(found->first.id());
+  /// Whether the campaign goes on.
+  bool examine(Job& job, Case c, uint64_t number, Effort effort, std::vector<Point>& tried) {
+    const Engine& engine = job.examiner->engine();
+    const uint64_t age = engine.age();
+    std::vector<Point> points;
+    Verdict verdict = judge(*job.examiner, c, number, effort, points);
+    if (verdict.defect && !account_for(job, {c, *verdict.defect, number, elapsed(), job.earlier}))
+      verdict = {.outcome = Outcome::kInconclusive, .reason = "timed out once, and not again"};
+    tried.insert(tried.end(), points.begin(), points.end());
+
+    const std::scoped_lock lock(mutex_);
+    if (verdict.by_exact && verdict.outcome != Outcome::kInconclusive && !verdict.refused)
+      summary_.coverage.add(points);
+    summary_.count(c, verdict);
+    if (!verdict.oracle_fault.empty() && summary_.oracle_faults <= kMostSavedOracleFaults) {
+      const std::string file = store_.save_case("oracle-faults", c, summary_.seed, number);
+      campaign_.on_notice(fmt::format("BUG IN GRADFUZZ: {} ({})", verdict.oracle_fault, file));
+    }
+    job.earlier.push_back(std::move(c));
+    if (job.earlier.size() > kMostEarlierCases) job.earlier.pop_front();
+    if (engine.age() < age) job.earlier.clear();
+    return !must_stop();
   }
 
   /// Judges the case, or puts in its place the part that the engine has.
-  Verdict settle(const Examiner& examiner, Case& c, uint64_t number, bool audited, Met& met) {
-    Verdict verdict;
+  Verdict judge(const Examiner& examiner, Case& c, uint64_t number, Effort effort,
+                std::vector<Point>& points) const {
     try {
-      verdict = examiner.judge_what_it_has(c, audited ? Effort::kAll : Effort::kSuspects);
+      const PointRecorder recorder(c);
+      const Trace trace(c, recorder.watcher());
+      points = recorder.points();
+      Verdict verdict = examiner.or_first_order(examiner.judge(trace, effort), c, effort);
+      if (!verdict.gap.empty()) points = points_of(c);
+      return verdict;
     } catch (const InvalidCase& error) {
       throw std::logic_error(fmt::format("a bug in gradfuzz: case {} of seed {} is invalid: {}",
-                                         number, campaign_.seed, error.what()));
+                                         number, summary_.seed, error.what()));
     }
-    if (!verdict.defect) return verdict;
-    if (const auto earlier = explanation(examiner, c, *verdict.defect, met)) {
-      const std::scoped_lock lock(mutex_);
-      ++summary_.findings.at(*earlier).hits;
-      met[verdict.defect->kind] = *earlier;
-    } else if (const auto id = follow_up(examiner, c, *verdict.defect, number)) {
-      met[verdict.defect->kind] = *id;
+  }
+
+  /// Counts a failure under a finding of its program, one that explains it, or a new one.
+  bool account_for(Job& job, const Casebook::Failure& failure) {
+    const Defect::Kind kind = failure.defect.kind;
+    std::optional<std::string> id =
+        job.met.contains(kind) ? job.met.at(kind)
+                               : explain(*job.examiner, failure.c, failure.defect, precedents(job));
+    if (id) {
+      casebook_->count_hit(*id, failure);
     } else {
-      return {.outcome = Outcome::kInconclusive, .reason = "timed out once, and not again"};
+      id = casebook_->follow_up(*job.examiner, failure);
     }
-    return verdict;
+    if (id) job.met[kind] = *id;
+    return id.has_value();
   }
 
-  /// The id of the finding that the failure became, if it became one.
-  std::optional<std::string> follow_up(const Examiner& examiner, const Case& c,
-                                       const Defect& defect, uint64_t number) {
-    try {
-      std::optional<Finding> finding = minimize(examiner, c, defect);
-      if (!finding) return std::nullopt;
-      std::string id = finding->identity.id();
-      Corpus::Match match = corpus_.match(finding->identity, examiner.engine().info());
-      record(examiner, {.finding = std::move(*finding),
-                        .novelty = match.novelty,
-                        .entry = std::move(match.entry),
-                        .hits = 1,
-                        .first_case = number,
-                        .first_seconds = elapsed()});
-      return id;
-    } catch (const EngineUnavailable& error) {
-      const std::string file = store_.save_case("unfinished", c, campaign_.seed, number);
-      throw EngineUnavailable(
-          fmt::format("{}\nThe failing case that was being examined is {}", error.what(), file));
-    }
-  }
-
-  void record(const Examiner& examiner, Sighting sighting) {
-    const std::string id = sighting.finding.identity.id();
-    const EngineInfo& engine = examiner.engine().info();
-    std::unique_lock lock(mutex_);
-    const auto [place, is_first] = summary_.findings.try_emplace(id, sighting);
-    Sighting& kept = place->second;
-    if (!is_first) {
-      kept.absorb(sighting);
-      return;
-    }
-    lock.unlock();
-    Finding& finding = sighting.finding;
-    if (finding.defect.kind != Defect::Kind::kLostSupport) {
-      // The corpus has confirmed a known finding already, and a fresh worker can take seconds.
-      if (sighting.novelty != Novelty::kKnown) confirm_afresh(examiner, finding);
-      investigate(examiner, finding);
-    }
-    const Claim claim =
-        claim_for(finding.minimized, finding.defect, campaign_.timeout, finding.flaky);
-    // A worker cannot spell what it no longer declares.
-    const Reproducer reproducer = lacking(finding.minimized, engine).empty()
-                                      ? examiner.engine().reproducer(finding.minimized, claim)
-                                      : Reproducer{"repro.txt", claim.summary + "\n"};
-    const Store::Saved files = store_.save(finding, engine, reproducer);
-    lock.lock();
-    kept.finding = std::move(finding);
-    kept.files = files;
-    campaign_.on_finding(kept);
+  /// Those of the batch's start keep the result the same at any number of jobs. On an engine that
+  /// compiles, that would cost minutes of reducing one bug again, so there the newest count too.
+  std::vector<Precedent> precedents(const Job& job) {
+    const std::scoped_lock lock(mutex_);
+    return job.examiner->engine().info().compiles ? casebook_->precedents() : precedents_;
   }
 
   const Campaign& campaign_;
+  const Order& order_;
   const Corpus& corpus_;
   const Store& store_;
   const std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
-  /// The policy and these are read without the lock while a case is in flight, when nothing
-  /// writes them.
-  std::vector<std::pair<Identity, int64_t>> seen_;
 
   std::mutex mutex_;
   std::condition_variable turn_;
   std::condition_variable ended_;
   Summary summary_;
+  /// Its policy is read without the lock while a case is in flight, when nothing writes it.
   std::optional<Steering> steering_;
+  std::optional<Journal> journal_;
+  std::optional<Casebook> casebook_;
+  std::vector<Precedent> precedents_;
   bool ready_ = false;
   double budget_began_ = 0;
+  double checkpointed_ = 0;
   uint64_t value_sets_ = 1;
-  /// These two count programs.
+  /// In programs.
   uint64_t batch_ = 1;
-  uint64_t next_ = 0;
   int in_flight_ = 0;
-  int running_ = 0;
+  int running_;
   std::exception_ptr error_;
 };
 

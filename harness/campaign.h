@@ -7,17 +7,10 @@
 
 #include "generators/policy.h"
 #include "harness/steering.h"
+#include "harness/store/journal.h"
 #include "harness/summary.h"
 
 namespace gradfuzz {
-
-/// Shard `index` of `count` has the program numbers that leave that remainder.
-struct Shard {
-  uint64_t index = 0;
-  uint64_t count = 1;
-
-  uint64_t program_number(uint64_t position) const { return position * count + index; }
-};
 
 inline uint64_t value_sets_for(const EngineInfo& engine) { return engine.compiles ? 16 : 1; }
 
@@ -28,17 +21,14 @@ struct Campaign {
   double timeout = 0;
   Policy policy;
   Search search;
-  uint64_t seed = 1;
-  Shard shard;
-  int jobs = 1;
+  Order order;
+  Marks marks;
   /// One case in this many goes to all three oracles even if it passes. 0 for none.
-  uint64_t audit_every = 16;
+  uint64_t audit_every = kDefaultAudit;
   /// Cases for each program, if not `value_sets_for` the engine.
   std::optional<uint64_t> value_sets;
 
-  // Generating ends with whichever of these comes first.
-  std::optional<double> seconds;
-  std::optional<uint64_t> cases;
+  /// Generating also ends once this many cases have failed.
   std::optional<int64_t> failures;
   const std::atomic<bool>* interrupt = nullptr;
 
@@ -48,8 +38,8 @@ struct Campaign {
   std::function<void(const std::string&)> on_notice = [](const std::string&) {};
 };
 
-/// Generates, judges, reduces and records. An error ends the campaign, and is in the summary
-/// once there is a case to sum up; before that it is thrown.
+/// Replays the store's findings, and then generates, judges, reduces and records. An error ends the
+/// campaign, and is in the summary once there is a case to sum up; before that it is thrown.
 Summary run_campaign(const Campaign& campaign, const Corpus& corpus, const Store& store);
 
 }  // namespace gradfuzz

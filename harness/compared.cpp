@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "generators/corners.h"
 #include "ops/json.h"
 
 namespace gradfuzz {
@@ -13,6 +14,12 @@ void Compared::expect(const Policy& policy) {
   ops_.resize(policy.ops.size());
   for (size_t i = 0; i < ops_.size(); ++i) {
     const OpPolicy& op = policy.ops[i];
+    const Modes first_order = bit(Mode::kReverse) | bit(Mode::kForward);
+    if ((op.modes & first_order) == 0) ops_[i].lacks.emplace_back("order 1");
+    if ((op.modes & ~first_order) == 0) ops_[i].lacks.emplace_back("order 2");
+    for (const DType dtype : {DType::kF32, DType::kF16, DType::kBF16}) {
+      if ((op.types & bit(dtype)) == 0) ops_[i].lacks.emplace_back(name_of(dtype));
+    }
     const bool has_type = std::ranges::any_of(
         policy.dtypes, [&](DType dtype) { return (op.types & bit(dtype)) != 0; });
     for (int number = 0; number < kModeCount && op.weight > 0 && has_type; ++number) {
@@ -25,8 +32,12 @@ void Compared::expect(const Policy& policy) {
 void Compared::add(const std::vector<Point>& points) {
   coverage_->add(points);
   for (const Point& point : points) {
-    for (int order = 0; order <= (is_second_order(point.mode) ? 1 : 0); ++order)
-      ++ops_[point.op->index].calls.at(order).at(static_cast<size_t>(point.dtype));
+    Counts& counts = ops_[point.op->index];
+    const uint64_t corners = corners_met(point);
+    for (int order = 0; order <= (is_second_order(point.mode) ? 1 : 0); ++order) {
+      ++counts.calls.at(order).at(static_cast<size_t>(point.dtype));
+      counts.corners.at(order).at(static_cast<size_t>(point.dtype)) |= corners;
+    }
   }
 }
 
@@ -39,6 +50,11 @@ std::vector<std::string> Compared::never_compared(int order) const {
   return names;
 }
 
+int64_t Compared::ops(int order) const {
+  return std::ranges::count_if(
+      ops_, [&](const Counts& op) { return std::ranges::max(op.calls.at(order)) > 0; });
+}
+
 std::string Compared::text() const {
   const auto share = [&](int order) {
     const int64_t all =
@@ -46,24 +62,31 @@ std::string Compared::text() const {
     return fmt::format("{} of {}", all - std::ssize(never_compared(order)), all);
   };
   return fmt::format("{} ops at first order, {} at second; {} combinations, {} pairs of ops",
-                     share(0), share(1), coverage_ ? coverage_->combinations() : 0,
-                     coverage_ ? coverage_->pairs() : 0);
+                     share(0), share(1), combinations(), coverage_ ? coverage_->pairs() : 0);
 }
 
 Json Compared::json() const {
-  Json ops = Json::object();
+  Json calls = Json::object();
+  Json corners = Json::object();
+  Json lacks = Json::object();
   for (size_t i = 0; i < ops_.size(); ++i) {
-    const auto& [first, second] = ops_[i].calls;
-    for (size_t type = 0; type < first.size(); ++type) {
-      if (first.at(type) == 0) continue;
-      ops[op_table()[i].name][std::string(name_of(static_cast<DType>(type)))] = {first.at(type),
-                                                                                 second.at(type)};
+    const Counts& op = ops_[i];
+    const std::string& name = op_table()[i].name;
+    if (!op.lacks.empty()) lacks[name] = op.lacks;
+    for (size_t type = 0; type < op.calls[0].size(); ++type) {
+      if (op.calls[0].at(type) == 0) continue;
+      const std::string dtype(name_of(static_cast<DType>(type)));
+      calls[name][dtype] = {op.calls[0].at(type), op.calls[1].at(type)};
+      corners[name][dtype] = Json::array({fmt::format("{:x}", op.corners[0].at(type)),
+                                          fmt::format("{:x}", op.corners[1].at(type))});
     }
   }
-  return {{"combinations", coverage_ ? coverage_->combinations() : 0},
+  return {{"combinations", combinations()},
           {"pairs", coverage_ ? coverage_->pairs() : 0},
           {"never_compared", {{"first", never_compared(0)}, {"second", never_compared(1)}}},
-          {"ops", ops}};
+          {"ops", calls},
+          {"corners", corners},
+          {"lacks", lacks}};
 }
 
 }  // namespace gradfuzz

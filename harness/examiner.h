@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "engines/catalog.h"
@@ -7,6 +8,9 @@
 #include "oracles/judge.h"
 
 namespace gradfuzz {
+
+/// Not an error, so that nothing on the way takes it for one.
+struct Interrupted {};
 
 /// One job's workers: the engine under test, and the LibTorch oracle.
 class Examiner {
@@ -19,7 +23,10 @@ class Examiner {
         court_{*engine_, *libtorch_, independent} {}
 
   Engine& engine() const { return *engine_; }
+  /// Once the flag is set, `judge` throws Interrupted, which ends a long reduction at once.
+  void heed(const std::atomic<bool>* interrupt) { interrupt_ = interrupt; }
   Verdict judge(const Trace& trace, Effort effort) const {
+    if (interrupt_ != nullptr && *interrupt_) throw Interrupted();
     return gradfuzz::judge(trace, court_, effort);
   }
   Verdict judge(const Case& c, Effort effort) const { return judge(Trace(c), effort); }
@@ -27,7 +34,10 @@ class Examiner {
   /// If the engine lacks a second derivative of the case, puts the first-order part in the place
   /// of `c`, and judges that. The verdict then names the gap.
   Verdict judge_what_it_has(Case& c, Effort effort) const {
-    Verdict whole = judge(c, effort);
+    return or_first_order(judge(c, effort), c, effort);
+  }
+  /// The same, for a case that has been judged whole.
+  Verdict or_first_order(Verdict whole, Case& c, Effort effort) const {
     if (whole.outcome != Outcome::kUnsupported) return whole;
     std::optional<Case> part = first_order_part(c);
     if (!part) return whole;
@@ -42,6 +52,7 @@ class Examiner {
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Engine> libtorch_;
   Court court_;
+  const std::atomic<bool>* interrupt_ = nullptr;
 };
 
 }  // namespace gradfuzz

@@ -46,8 +46,10 @@ std::vector<fs::path> case_files(const std::vector<std::string>& paths) {
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
       const fs::path& file = entry.path();
       const fs::path folder = file.parent_path().filename();
-      if (file.extension() != ".json" || entry.is_directory() || folder == "runs" ||
-          folder == "support")
+      if (file.extension() != ".json" || entry.is_directory() || folder == "support" ||
+          folder == "report" ||
+          (folder == "earlier" && fs::exists(file.parent_path().parent_path() / "case.json") &&
+           !fs::equivalent(file.parent_path(), path)))
         continue;
       if (file.filename() == "case.json" || !fs::exists(file.parent_path() / "case.json"))
         files.push_back(file);

@@ -13,8 +13,8 @@ void write_file(const std::filesystem::path& file, std::string_view text);
 std::string as_file_name(std::string text);
 
 /// The case files that paths name. In a folder those are all `.json` files at any depth, except
-/// those beside a `case.json`, which describe it, and the folders `runs` and `support`. Throws
-/// InvalidCase if a path is missing or holds none.
+/// those beside a `case.json`, which describe it, and its `earlier` cases, and the folders
+/// `support` and `report`. Throws InvalidCase if a path is missing or holds none.
 std::vector<std::filesystem::path> case_files(const std::vector<std::string>& paths);
 
 }  // namespace gradfuzz

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "harness/reducer/passes.h"
 #include "harness/reducer/refit.h"
-#include "ops/edit.h"
 #include "ops/error.h"
 
 namespace gradfuzz {
@@ -18,6 +18,7 @@ constexpr int kFlakyRuns = 12;
 /// Reducing a hang waits once for each step, so it uses this share of the limit, and the result
 /// is confirmed with the whole.
 constexpr double kReducingTimeoutShare = 0.05;
+constexpr size_t kMostCompilations = 40;
 
 /// The start of a message, without the numbers, which change as a case shrinks.
 std::string gist(const std::string& message) {
@@ -26,12 +27,6 @@ std::string gist(const std::string& message) {
     if (std::isalpha(letter) != 0 && letters.size() < 24) letters += static_cast<char>(letter);
   }
   return letters;
-}
-
-/// A wrong derivative may move to a plainer mode, which is how one bug keeps one identity.
-bool same_way(const Defect& a, const Defect& b) {
-  if (a.is_derivative() || b.is_derivative()) return a.is_derivative() && b.is_derivative();
-  return a.kind == b.kind && (a.kind != Kind::kException || gist(a.message) == gist(b.message));
 }
 
 std::optional<Defect> recurrence(const Examiner& examiner, const Trace& trace, const Defect& like,
@@ -80,18 +75,30 @@ bool passes_nearby(const Examiner& examiner, Case c) {
   }
 }
 
-std::optional<size_t> first_wrong_statement(const Case& c, const StillFails& still_fails) {
+/// The first result that `examine` has for a start of the program, short of the whole of it.
+template <class Examine>
+auto search_starts(const Case& c, Mode mode, Examine&& examine) -> decltype(examine(c, 0)) {
   for (size_t count = 1; count < c.statements.size(); ++count) {
     Case start = c;
     try {
       cut_program(start, count);
-      ask_standard_queries(start, deepest_mode(c));
-      if (still_fails(Trace(start))) return count - 1;
+      ask_standard_queries(start, mode);
+      if (auto result = examine(start, count)) return result;
     } catch (const InvalidCase&) {
       continue;  // It ends in a mask, which has no derivative.
     }
   }
-  return c.statements.empty() ? std::nullopt : std::optional(c.statements.size() - 1);
+  return std::nullopt;
+}
+
+/// Lets an engine that compiles see only so many new programs. New values cost it little.
+StillFails within_compilations(const Examiner& examiner, const StillFails& still_fails) {
+  if (!examiner.engine().info().compiles) return still_fails;
+  return [&still_fails, outlines = std::set<size_t>()](const Trace& trace) mutable {
+    const size_t outline = outline_of(trace.source());
+    if (outlines.size() < kMostCompilations) outlines.insert(outline);
+    return outlines.contains(outline) && still_fails(trace);
+  };
 }
 
 bool has_tangents(const Case& c) {
@@ -100,21 +107,30 @@ bool has_tangents(const Case& c) {
 
 /// A tangent of the wrong type upsets whichever op takes it, and that op is not to blame.
 std::optional<Finding> wrong_type_behind(const Examiner& examiner, const Case& c) {
-  for (size_t count = 1; count < c.statements.size(); ++count) {
-    Case start = c;
-    try {
-      cut_program(start, count);
-      ask_standard_queries(start, Mode::kForward);
-      const std::optional<Defect> defect = examiner.judge(start, Effort::kQuick).defect;
-      if (defect && defect->kind == Kind::kWrongShape) return minimize(examiner, start, *defect);
-    } catch (const InvalidCase&) {
-      continue;  // It ends in a mask, which has no derivative.
-    }
-  }
-  return std::nullopt;
+  return search_starts(c, Mode::kForward, [&](const Case& start, size_t) {
+    const std::optional<Defect> defect = examiner.judge(start, Effort::kQuick).defect;
+    return defect && defect->kind == Kind::kWrongShape ? minimize(examiner, start, *defect)
+                                                       : std::nullopt;
+  });
 }
 
 }  // namespace
+
+/// A wrong derivative may move to a plainer mode, which is how one bug keeps one identity.
+bool same_way(const Defect& a, const Defect& b) {
+  if (a.is_derivative() || b.is_derivative()) return a.is_derivative() && b.is_derivative();
+  return a.kind == b.kind && (a.kind != Kind::kException || gist(a.message) == gist(b.message));
+}
+
+std::optional<size_t> first_wrong_statement(const Examiner& examiner, const Case& c,
+                                            const Defect& defect, bool flaky) {
+  if (c.statements.empty()) return std::nullopt;
+  const StillFails still_fails = fails_like(examiner, defect, flaky);
+  const auto last_if_wrong = [&](const Case& start, size_t count) {
+    return still_fails(Trace(start)) ? std::optional(count - 1) : std::nullopt;
+  };
+  return search_starts(c, deepest_mode(c), last_if_wrong).value_or(c.statements.size() - 1);
+}
 
 std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
                                 const Defect& defect) {
@@ -126,7 +142,7 @@ std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
   if (finding.flaky && defect.kind == Kind::kHang) return std::nullopt;
 
   const auto reduces = [&](const StillFails& still_fails) {
-    finding.minimized = reduce_case(failing, still_fails);
+    finding.minimized = reduce_case(failing, within_compilations(examiner, still_fails));
     const int runs = defect.kind == Kind::kHang ? 1 : kFlakyRuns;
     auto confirmed =
         recurrence(examiner, Trace(finding.minimized), defect, Effort::kSuspects, runs);
@@ -160,31 +176,6 @@ std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
   return finding;
 }
 
-bool passes_without(const Examiner& examiner, const Case& c, const std::vector<std::string>& ops) {
-  const auto is_one = [&](const Statement& statement) {
-    return !statement.is_control() && std::ranges::count(ops, statement.op->name) > 0;
-  };
-  Case rest = c;
-  rest.statements.clear();
-  step_through(c, [&](const Interpreter& run, size_t done) {
-    if (done == 0) return;
-    const Statement& statement = c.statements[done - 1];
-    if (!is_one(statement)) return rest.statements.push_back(statement);
-    for (const ValueId id : statement.results) {
-      const ValueId input = add_input(rest, run.array(id), run.is_tracked(id));
-      rest.statements.push_back(Statement::call(op_named("clone"), {input}, {id}));
-    }
-  });
-  bool is_left = false;
-  for_each_statement(rest.statements,
-                     [&](const Statement& statement) { is_left |= is_one(statement); });
-  try {
-    return !is_left && examiner.judge(rest, Effort::kQuick).outcome == Outcome::kPass;
-  } catch (const InvalidCase&) {
-    return false;
-  }
-}
-
 void confirm_afresh(const Examiner& examiner, Finding& finding) {
   // Each run of a hang was in a fresh worker.
   if (finding.defect.kind == Kind::kHang) return;
@@ -199,8 +190,7 @@ void investigate(const Examiner& examiner, Finding& finding) {
       finding.defect.has_element() && !finding.flaky && passes_nearby(examiner, c);
   if (finding.defect.has_element() && finding.defect.precision != DType::kF64)
     finding.drift = drift_of(c, examiner.engine());
-  finding.first_wrong_statement =
-      first_wrong_statement(c, fails_like(examiner, finding.defect, finding.flaky));
+  finding.first_wrong_statement = first_wrong_statement(examiner, c, finding.defect, finding.flaky);
 }
 
 }  // namespace gradfuzz

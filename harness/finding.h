@@ -18,6 +18,8 @@ struct Finding {
   Defect defect;
   /// The same case does not fail every time.
   bool flaky = false;
+  /// If there are any, it fails only in a worker that has run these before it.
+  std::vector<Case> earlier;
 
   // What `investigate` adds.
   /// Inputs a little to the side pass.
@@ -33,8 +35,12 @@ struct Finding {
 std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
                                 const Defect& defect);
 
-/// Whether the case passes once the results of these ops are inputs. False if that cannot be tried.
-bool passes_without(const Examiner& examiner, const Case& c, const std::vector<std::string>& ops);
+/// Whether two defects can be one bug's, as far as their kinds and words tell.
+bool same_way(const Defect& a, const Defect& b);
+
+/// The top-level statement that ends the shortest start of the program that fails in the same way.
+std::optional<size_t> first_wrong_statement(const Examiner& examiner, const Case& c,
+                                            const Defect& defect, bool flaky = false);
 
 // A campaign does these two once for each identity.
 

@@ -11,6 +11,7 @@
 #include "harness/reducer/refit.h"
 #include "ops/error.h"
 #include "ops/features.h"
+#include "ops/json.h"
 #include "ops/types.h"
 
 namespace gradfuzz {
@@ -110,10 +111,26 @@ std::string Identity::text() const {
   return line;
 }
 
-std::string Identity::id() const {
+std::string short_hash(std::string_view text) {
   uint32_t hash = 2166136261U;  // FNV-1a
-  for (const unsigned char byte : text()) hash = (hash ^ byte) * 16777619U;
+  for (const unsigned char byte : text) hash = (hash ^ byte) * 16777619U;
   return fmt::format("{:08x}", hash);
+}
+
+std::string Identity::id() const { return short_hash(text()); }
+
+Json to_json(const Identity& identity) {
+  return {{"kind", name_of(identity.kind)},
+          {"culprits", identity.culprits},
+          {"triggers", identity.triggers}};
+}
+
+Identity identity_from_json(const Json& json) {
+  const auto as_kind = [](const Json& item) {
+    return as_named<Defect::Kind>(item, Defect::kKindCount);
+  };
+  return {field(json, "kind", as_kind), list_field(json, "culprits", as_string),
+          list_field(json, "triggers", as_string)};
 }
 
 std::vector<Identity> Identity::generalizations() const {
@@ -137,19 +154,19 @@ std::vector<Identity> Identity::generalizations() const {
 }
 
 bool Identity::covers(const Case& failing, Defect::Kind how) const {
-  const std::vector<std::string> ops = ops_of(failing);
   // A wrong first derivative spoils the second too, in any nesting.
   const bool spreads =
       kind == Defect::Kind::kWrongDerivative && how == Defect::Kind::kWrongSecondDerivative;
+  if ((how != kind && !spreads) || culprits.empty()) return false;
+  const std::vector<std::string> ops = ops_of(failing);
+  if (!std::ranges::all_of(culprits,
+                           [&](const std::string& op) { return std::ranges::count(ops, op) > 0; }))
+    return false;
   const std::vector<std::string> present = triggers_of(failing, true);
-  return (how == kind || spreads) && !culprits.empty() &&
-         std::ranges::all_of(
-             culprits, [&](const std::string& op) { return std::ranges::count(ops, op) > 0; }) &&
-         std::ranges::all_of(triggers, [&](const std::string& trigger) {
-           return std::ranges::count(present, trigger) > 0 ||
-                  (is_mode(trigger) && !present.empty() &&
-                   present[0].find(trigger) != std::string::npos);
-         });
+  return std::ranges::all_of(triggers, [&](const std::string& trigger) {
+    return std::ranges::count(present, trigger) > 0 ||
+           (is_mode(trigger) && !present.empty() && present[0].find(trigger) != std::string::npos);
+  });
 }
 
 Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& still_fails) {

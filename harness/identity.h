@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "harness/reducer/reducer.h"
+#include "ops/case_json.h"
 #include "oracles/verdict.h"
 
 namespace gradfuzz {
@@ -26,6 +27,12 @@ struct Identity {
   /// Whether it has culprits, and a case that failed in this way has them and all else it needs.
   bool covers(const Case& failing, Defect::Kind how) const;
 };
+
+Json to_json(const Identity& identity);
+Identity identity_from_json(const Json& json);
+
+/// Eight hexadecimal digits, which are the same on every machine.
+std::string short_hash(std::string_view text);
 
 Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& still_fails);
 

@@ -37,6 +37,7 @@ std::string bounded(Ball ball) {
 std::vector<std::string> labels(const Finding& finding) {
   std::vector<std::string> found;
   if (finding.flaky) found.emplace_back("flaky");
+  if (!finding.earlier.empty()) found.emplace_back("needs earlier cases");
   if (finding.at_this_point_only) found.emplace_back("at this point only");
   if (finding.defect.precision != DType::kF64) found.emplace_back("not in float64");
   return found;
@@ -105,6 +106,13 @@ std::string report(const Finding& finding, const EngineInfo& engine) {
                                  indented(describe(engine)));
   if (!labels(finding).empty())
     text += fmt::format("Labels: {}.\n\n", fmt::join(labels(finding), ", "));
+  if (!finding.earlier.empty()) {
+    text += fmt::format(
+        "It passes in a fresh process, and so may its reproducer. It fails after the {} in "
+        "`earlier/`: run "
+        "`gradfuzz check earlier case.json` with this engine.\n\n",
+        finding.earlier.size() == 1 ? "case" : "cases");
+  }
   text +=
       fmt::format("## Program\n\nReduced from {} statements to {}.\n\n{}\n## What is wrong\n\n{}",
                   statement_count(finding.original), statement_count(c), indented(show(c)),
@@ -116,6 +124,20 @@ std::string report(const Finding& finding, const EngineInfo& engine) {
   if (!finding.drift.empty())
     text += "\n## Error against its bound\n\n" + indented(drift_table(c, finding.drift));
   return text;
+}
+
+Files files_of(const Finding& finding, const EngineInfo& engine, const Reproducer& reproducer) {
+  Json json = to_json(finding);
+  json["engine"] = to_json(engine);
+  json["program"] = show(finding.minimized);
+  Files files = {{"case.json", case_to_text(finding.minimized)},
+                 {"original.json", case_to_text(finding.original)},
+                 {"finding.json", pretty(json)},
+                 {"report.md", report(finding, engine)},
+                 {reproducer.file_name, reproducer.source}};
+  for (size_t i = 0; i < finding.earlier.size(); ++i)
+    files[fmt::format("earlier/{:04}.json", i)] = case_to_text(finding.earlier[i]);
+  return files;
 }
 
 Claim claim_for(const Case& c, const Defect& defect, double timeout, bool flaky) {

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "harness/finding.h"
+#include "harness/store/store.h"
 #include "ops/case_json.h"
 
 /// Findings and verdicts in words, and as JSON.
@@ -16,6 +17,9 @@ std::string headline(const Case& c, const Defect& defect);
 std::string evidence(const Case& c, const Defect& defect);
 /// A finding's `report.md`.
 std::string report(const Finding& finding, const EngineInfo& engine);
+
+/// All that its folder in a store holds.
+Files files_of(const Finding& finding, const EngineInfo& engine, const Reproducer& reproducer);
 
 /// What a reproducer has to show. The case must have plain names, as `renamed` gives.
 Claim claim_for(const Case& c, const Defect& defect, double timeout, bool flaky);

@@ -62,6 +62,9 @@ void Steering::steer(Summary& summary, uint64_t from_case) {
     for (const std::vector<Point>& points : pending_) tried_.add(points);
     policy_.coverage = &tried_;
     policy_.candidates = candidates_;
+    for (const Op& op : op_table())
+      policy_.ops[op.index].need = {tried_.need(op, Mode::kReverse),
+                                    tried_.need(op, Mode::kReverseOverReverse)};
   }
   pending_.clear();
   std::map<std::string, int64_t> damping = damping_for(summary);

@@ -7,17 +7,10 @@
 
 #include "generators/coverage.h"
 #include "generators/policy.h"
+#include "harness/search.h"
 #include "harness/summary.h"
 
 namespace gradfuzz {
-
-/// What a user may set of the search.
-struct Search {
-  /// For each case, of which the most novel is run. With 0, coverage does not steer at all.
-  std::optional<int> candidates;
-  /// Whether some cases are mutants of the corpus's.
-  bool mutate = true;
-};
 
 /// A campaign's feedback. The policy changes only in `steer`, which is called when no case is in
 /// flight, so that a case does not depend on the number of jobs.

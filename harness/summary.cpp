@@ -32,14 +32,17 @@ std::string counted(const char* label, int64_t count, const std::map<std::string
 }
 
 Json sighting_to_json(const Sighting& sighting) {
-  Json json = {{"id", sighting.finding.identity.id()}, {"status", name_of(sighting.novelty)}};
-  json.update(to_json(sighting.finding));
+  Json json = {{"id", sighting.finding.identity.id()}, {"status", name_of(sighting.standing)}};
+  json.update(sighting.stored.empty() ? to_json(sighting.finding) : parse_json(sighting.stored));
+  json.erase("engine");
+  json.erase("program");
   json["case"] = sighting.files.case_file.string();
   json["repro"] = sighting.files.reproducer.string();
   json["report"] = sighting.files.report.string();
   if (!sighting.entry.empty()) json["corpus_entry"] = sighting.entry;
   json["variants"] = sighting.variants;
   json["hits"] = sighting.hits;
+  if (sighting.hits == 0) return json;
   json["first_case"] = sighting.first_case;
   json["first_seconds"] = sighting.first_seconds;
   return json;
@@ -48,9 +51,10 @@ Json sighting_to_json(const Sighting& sighting) {
 }  // namespace
 
 void Sighting::absorb(const Sighting& other) {
+  if (other.hits == 0) return;
+  first_case = hits == 0 ? other.first_case : std::min(first_case, other.first_case);
+  first_seconds = hits == 0 ? other.first_seconds : std::min(first_seconds, other.first_seconds);
   hits += other.hits;
-  first_case = std::min(first_case, other.first_case);
-  first_seconds = std::min(first_seconds, other.first_seconds);
 }
 
 void Summary::fold_variants() {
@@ -58,7 +62,7 @@ void Summary::fold_variants() {
     for (const Identity& general : item.second.finding.identity.generalizations()) {
       const auto found = findings.find(general.id());
       if (found == findings.end() || found->first == item.first ||
-          found->second.novelty != item.second.novelty)
+          found->second.standing != item.second.standing)
         continue;
       found->second.absorb(item.second);
       found->second.variants.push_back(item.first);
@@ -88,8 +92,8 @@ void Summary::count(const Case& c, const Verdict& verdict) {
 }
 
 int64_t Summary::alarms() const {
-  return std::ranges::count_if(
-      findings, [](const auto& item) { return item.second.novelty != Novelty::kKnown; });
+  return std::ranges::count_if(findings,
+                               [](const auto& item) { return is_alarm(item.second.standing); });
 }
 
 std::string progress_line(const Summary& summary) {
@@ -103,7 +107,11 @@ std::string progress_line(const Summary& summary) {
 
 std::string announcement(const Sighting& sighting) {
   const Finding& finding = sighting.finding;
-  return fmt::format("{} {}: {}\n{}    => {}\n    {}\n", name_of(sighting.novelty),
+  if (!sighting.stored.empty()) {
+    return fmt::format("{} {}: {}\n    {}\n", name_of(sighting.standing), finding.identity.id(),
+                       finding.identity.text(), sighting.files.reproducer.string());
+  }
+  return fmt::format("{} {}: {}\n{}    => {}\n    {}\n", name_of(sighting.standing),
                      finding.identity.id(), finding.identity.text(),
                      indented(show(finding.minimized)), headline(finding.minimized, finding.defect),
                      sighting.files.reproducer.string());
@@ -140,7 +148,7 @@ std::string to_text(const Summary& summary) {
   text += fmt::format("{:<14}{}, of which {} new or regressed\n", "findings",
                       summary.findings.size(), summary.alarms());
   for (const auto& [id, sighting] : summary.findings) {
-    text += fmt::format("  {:<10}{} {:>5}x  {}\n", name_of(sighting.novelty), id, sighting.hits,
+    text += fmt::format("  {:<10}{} {:>5}x  {}\n", name_of(sighting.standing), id, sighting.hits,
                         sighting.finding.identity.text());
   }
   if (summary.oracle_faults > 0) {
@@ -152,7 +160,7 @@ std::string to_text(const Summary& summary) {
   return text;
 }
 
-Json to_json(const Summary& summary) {
+Json counts_to_json(const Summary& summary) {
   Json json = {{"engine", to_json(summary.engine)},
                {"seed", summary.seed},
                {"seconds", summary.seconds},
@@ -161,7 +169,7 @@ Json to_json(const Summary& summary) {
                {"failed", summary.with(Outcome::kFail)},
                {"inconclusive", summary.with(Outcome::kInconclusive)},
                {"unsupported", summary.with(Outcome::kUnsupported)},
-               {"findings", Json::array()},
+               {"night", summary.night},
                {"interrupted", summary.interrupted},
                {"programs", summary.programs},
                {"refusals", summary.refusals},
@@ -177,11 +185,9 @@ Json to_json(const Summary& summary) {
                {"shares", Json::object()},
                {"kinks", Json::array()},
                {"coverage", summary.coverage.json()},
-               {"search", {{"candidates", summary.candidates}, {"ancestors", summary.ancestors}}},
-               {"policies", Json::array()}};
+               {"search", {{"candidates", summary.candidates}, {"ancestors", summary.ancestors}}}};
   if (!summary.error.empty()) json["error"] = summary.error;
-  for (const auto& item : summary.findings)
-    json["findings"].push_back(sighting_to_json(item.second));
+  if (summary.resumed_at) json["resumed_at"] = *summary.resumed_at;
   for (int i = 0; i < kFeatureCount; ++i) {
     json["shares"][std::string(name_of(static_cast<Feature>(i)))] =
         share(summary.features.at(i), summary);
@@ -189,6 +195,15 @@ Json to_json(const Summary& summary) {
   for (const auto& [op, at, slope] : summary.kinks) {
     json["kinks"].push_back({{"op", op}, {"at", at}, {"slope", real_to_json(std::stod(slope))}});
   }
+  return json;
+}
+
+Json to_json(const Summary& summary) {
+  Json json = counts_to_json(summary);
+  json["findings"] = Json::array();
+  json["policies"] = Json::array();
+  for (const auto& item : summary.findings)
+    json["findings"].push_back(sighting_to_json(item.second));
   for (const PolicyChange& change : summary.policies) {
     json["policies"].push_back({{"from_case", change.from_case}, {"damping", change.damping}});
   }

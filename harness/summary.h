@@ -10,7 +10,8 @@
 #include "harness/compared.h"
 #include "harness/corpus.h"
 #include "harness/finding.h"
-#include "harness/store.h"
+#include "harness/store/standing.h"
+#include "harness/store/store.h"
 #include "ops/features.h"
 
 namespace gradfuzz {
@@ -18,9 +19,14 @@ namespace gradfuzz {
 /// A finding, as one campaign met it.
 struct Sighting {
   Finding finding;
+  /// What the corpus says of it, and the entry that it is known from.
   Novelty novelty = Novelty::kNew;
-  /// The corpus entry that it is known from.
   std::string entry;
+  Result result = Result::kFails;
+  Standing standing = Standing::kNew;
+  /// For a finding that was replayed, its `finding.json`. Of `finding` only the identity is set
+  /// then, and the defect's kind and message.
+  std::string stored;
   Store::Saved files;
   int64_t hits = 0;
   /// The lowest case number that hit it, and when the first hit had been reduced.
@@ -29,6 +35,7 @@ struct Sighting {
   /// The ids of its variants that the campaign met too, which have folders of their own.
   std::vector<std::string> variants;
 
+  bool is_saved() const { return !files.case_file.empty(); }
   void absorb(const Sighting& other);
 };
 
@@ -42,6 +49,11 @@ struct PolicyChange {
 struct Summary {
   EngineInfo engine;
   uint64_t seed = 0;
+  std::string night;
+  /// If it took up an unfinished run, the first case that this had not begun.
+  std::optional<uint64_t> resumed_at;
+  /// Whether the engine has started, and its support is known.
+  bool has_begun = false;
   double seconds = 0;
   bool interrupted = false;
   /// Why the campaign ended early, if it did.
@@ -85,5 +97,7 @@ std::string progress_line(const Summary& summary);
 std::string announcement(const Sighting& sighting);
 std::string to_text(const Summary& summary);
 Json to_json(const Summary& summary);
+/// Without the findings and the policies.
+Json counts_to_json(const Summary& summary);
 
 }  // namespace gradfuzz

@@ -1,5 +1,8 @@
-gradfuzz_library(ops FOLDERS families LINKS fmt::fmt nlohmann_json::nlohmann_json)
+find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(LIBZIP_LIBRARY zip REQUIRED)
+gradfuzz_library(ops FOLDERS arrays families LINKS fmt::fmt nlohmann_json::nlohmann_json "${LIBZIP_LIBRARY}")
+gradfuzz_precompile(gradfuzz_ops)
 
 # Boost.Math, for special functions. It is only headers.
 find_path(BOOST_MATH_INCLUDE_DIR boost/math/special_functions/polygamma.hpp REQUIRED)
-target_include_directories(gradfuzz_ops SYSTEM PRIVATE "${BOOST_MATH_INCLUDE_DIR}")
+target_include_directories(gradfuzz_ops SYSTEM PRIVATE "${BOOST_MATH_INCLUDE_DIR}" "${LIBZIP_INCLUDE_DIR}")

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <cmath>
 
 #include "ops/error.h"
@@ -21,6 +22,24 @@ double round_to_format(double value, int digits, int min_exponent, double larges
   return std::abs(rounded) > largest ? std::copysign(INFINITY, value) : rounded;
 }
 
+int64_t count_up_to(const Shape& shape, int64_t limit) {
+  if (shape.size() > limits::kRank) {
+    reject("a tensor has {} axes; the limit is {}", shape.size(), limits::kRank);
+  }
+  // An empty tensor's other sizes count too, as strides and loops are made from them.
+  int64_t extent = 1;
+  bool empty = false;
+  for (const int64_t size : shape) {
+    if (size < 0) reject("shape {} has a negative size", to_text(shape));
+    if (size > limit || extent * size > limit) {
+      reject("shape {} is past the limit of {} elements", to_text(shape), limit);
+    }
+    empty |= size == 0;
+    extent *= std::max<int64_t>(size, 1);
+  }
+  return empty ? 0 : extent;
+}
+
 }  // namespace
 
 std::string_view name_of(DType dtype) { return kTypeNames.at(static_cast<size_t>(dtype)); }
@@ -34,7 +53,8 @@ std::optional<DType> dtype_named(std::string_view name) {
 double round_to(DType dtype, double value) {
   switch (dtype) {
     case DType::kF32:
-      return round_to_format(value, 24, -126, 0x1.fffffep127);
+      return std::abs(value) <= FLT_MAX ? static_cast<float>(value)
+                                        : round_to_format(value, 24, -126, FLT_MAX);
     case DType::kF16:
       return round_to_format(value, 11, -14, 65504);
     case DType::kBF16:
@@ -49,23 +69,9 @@ double round_to(DType dtype, double value) {
   return value;
 }
 
-int64_t element_count(const Shape& shape) {
-  if (shape.size() > limits::kRank) {
-    reject("a tensor has {} axes; the limit is {}", shape.size(), limits::kRank);
-  }
-  // An empty tensor's other sizes count too, as strides and loops are made from them.
-  int64_t extent = 1;
-  bool empty = false;
-  for (const int64_t size : shape) {
-    if (size < 0) reject("shape {} has a negative size", to_text(shape));
-    if (size > limits::kElements || extent * size > limits::kElements) {
-      reject("shape {} is past the limit of {} elements", to_text(shape), limits::kElements);
-    }
-    empty |= size == 0;
-    extent *= std::max<int64_t>(size, 1);
-  }
-  return empty ? 0 : extent;
-}
+int64_t element_count(const Shape& shape) { return count_up_to(shape, limits::kElements); }
+
+int64_t array_size(const Shape& shape) { return count_up_to(shape, limits::kArrayElements); }
 
 Shape row_major_strides(const Shape& shape) {
   Shape strides(shape.size());
@@ -107,7 +113,7 @@ Shape unravel(int64_t element, const Shape& shape) {
 }
 
 Array Array::filled(DType dtype, Shape shape, double value) {
-  std::vector<double> data(element_count(shape), value);
+  std::vector<double> data(array_size(shape), value);
   return {dtype, std::move(shape), std::move(data)};
 }
 

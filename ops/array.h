@@ -21,6 +21,8 @@ using Shape = std::vector<int64_t>;
 
 /// Rejects a negative size, and a shape past the limits.
 int64_t element_count(const Shape& shape);
+/// The same, for an array that the reference need not be able to run.
+int64_t array_size(const Shape& shape);
 Shape row_major_strides(const Shape& shape);
 std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);
 bool broadcasts_to(const Shape& from, const Shape& to);

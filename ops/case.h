@@ -29,6 +29,8 @@ struct Input {
   Array value;
   Layout layout = Layout::kContiguous;
   bool differentiated = false;
+  /// If not empty, the value is kept under this key in the case's tensor file.
+  std::string tensor;
 };
 
 struct Statement;
@@ -59,6 +61,8 @@ struct Statement {
   int64_t trips = 0;  // exactly for `for`, at most for `while`
   /// Only on a `for`: the engine keeps nothing from inside a trip, and computes it again instead.
   bool checkpointed = false;
+  /// For people: the part of an imported model that it came from.
+  std::string module;
 
   bool is_control() const { return op == nullptr; }
   /// How many leading operands, and in a loop how many leading yields, are a condition.
@@ -98,7 +102,11 @@ struct Case {
   /// Cotangents, tangents and updates: given like inputs, but only queries can use them.
   std::vector<Input> seeds;
   std::vector<Query> queries;
+  /// The name of a safetensors file beside the case's own.
+  std::string tensor_file;
 
+  /// A model has only plain calls, and may be too large for the reference interpreter.
+  bool is_model() const { return !tensor_file.empty(); }
   const std::string& name(ValueId id) const { return names_[id]; }
   /// Every id is below this. Some may be out of use.
   size_t id_count() const { return names_.size(); }

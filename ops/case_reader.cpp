@@ -18,14 +18,6 @@ int64_t as_small_integer(const Json& json) {
   return value;
 }
 
-bool is_name(std::string_view name) {
-  constexpr std::string_view kAllowed =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
-  return !name.empty() && name.size() <= 64 &&
-         name.find_first_not_of(kAllowed) == std::string_view::npos &&
-         (name[0] < '0' || name[0] > '9');
-}
-
 Attribute read_attribute(const Json& attributes, const AttributeSpec& spec) {
   const char* name = spec.name.c_str();
   if (std::holds_alternative<bool>(spec.usual)) return field(attributes, name, as_bool);
@@ -55,9 +47,19 @@ std::vector<Attribute> read_attributes(const Json& json, const Op& op) {
   return values;
 }
 
+/// With its type and shape only.
+Array empty_array(const Json& json) {
+  Array array;
+  array.dtype = field_or(
+      json, "dtype", [](const Json& item) { return as_named<DType>(item, 6); }, DType::kF64);
+  if (!json.contains("shape")) reject(R"(the field "shape" is missing)");
+  array.shape = list_field(json, "shape", as_integer);
+  return array;
+}
+
 class Reader {
  public:
-  explicit Reader(const Blob* blob) : blob_(blob) {}
+  Reader(const Blob* blob, const TensorLookup& tensors) : blob_(blob), tensors_(tensors) {}
 
   Case whole(const Json& json) {
     if (field_or(json, "format", as_string, std::string()) != "gradfuzz-case") {
@@ -69,9 +71,10 @@ class Reader {
              kCaseVersion);
     }
     expect_only(json, {"$schema", "format", "version", "title", "inputs", "statements", "outputs",
-                       "seeds", "queries"});
+                       "seeds", "queries", "tensor_file"});
     const auto read_input = [&](const Json& item) { return input(item); };
     case_.title = field_or(json, "title", as_string, std::string());
+    case_.tensor_file = field_or(json, "tensor_file", as_string, std::string());
     case_.inputs = list_field(json, "inputs", read_input);
     case_.statements = statements(json);
     case_.outputs = ids(json, "outputs");
@@ -106,12 +109,25 @@ class Reader {
   }
 
   Input input(const Json& json) {
-    expect_only(json,
-                {"name", "grad", "layout", "dtype", "shape", blob_ == nullptr ? "data" : "offset"});
+    const bool is_apart = json.contains("tensor");
+    const char* elements = blob_ == nullptr ? "data" : "offset";
+    expect_only(json, {"name", "grad", "layout", "dtype", "shape", is_apart ? "tensor" : elements});
     const auto as_layout = [](const Json& item) { return as_named<Layout>(item, 4); };
-    return {id(json, "name"), array_from_json(json, blob_),
+    return {id(json, "name"), is_apart ? stored_array(json) : array_from_json(json, blob_),
             field_or(json, "layout", as_layout, Layout::kContiguous),
-            field_or(json, "grad", as_bool, false)};
+            field_or(json, "grad", as_bool, false),
+            field_or(json, "tensor", as_string, std::string())};
+  }
+
+  Array stored_array(const Json& json) const {
+    if (!tensors_) reject(R"("tensor" needs a "tensor_file" beside the case's own file)");
+    Array array = field(json, "tensor", [&](const Json& key) { return tensors_(as_string(key)); });
+    const Array said = empty_array(json);
+    if (said.dtype != array.dtype || said.shape != array.shape) {
+      reject("it is {}{} here, and {}{} in the tensor file", name_of(said.dtype),
+             to_text(said.shape), name_of(array.dtype), to_text(array.shape));
+    }
+    return array;
   }
 
   std::vector<Statement> statements(const Json& owner) {
@@ -123,13 +139,14 @@ class Reader {
   }
 
   Statement call(const Json& json) {
-    expect_only(json, {"results", "op", "in_place", "operands", "attributes"});
+    expect_only(json, {"results", "op", "in_place", "operands", "attributes", "module"});
     const Op& op = *field(json, "op", [](const Json& name) {
       const Op* found = find_op(as_string(name));
-      if (found == nullptr) reject("unknown op {}; `gradfuzz ops` lists them", name.dump());
+      if (found == nullptr)
+        reject("unknown op {}; `gradfuzz ops` lists them, and --plugin adds your own", name.dump());
       return found;
     });
-    Statement statement{.op = &op};
+    Statement statement{.op = &op, .module = field_or(json, "module", as_string, std::string())};
     if (field_or(json, "in_place", as_bool, false)) statement.kind = Statement::Kind::kInPlace;
     statement.operands = list_field(
         json, "operands", [&](const Json& item) { return item.is_null() ? kAbsent : named(item); });
@@ -215,25 +232,16 @@ class Reader {
   }
 
   const Blob* blob_;
+  const TensorLookup& tensors_;
   Case case_;
   std::unordered_map<std::string, ValueId> ids_;
 };
 
-Case validated(const Json& json) {
-  Case c = case_from_json(json);
-  const Trace validation(c);
-  return c;
-}
-
 }  // namespace
 
 Array array_from_json(const Json& json, const Blob* blob) {
-  Array array;
-  array.dtype = field_or(
-      json, "dtype", [](const Json& item) { return as_named<DType>(item, 6); }, DType::kF64);
-  if (!json.contains("shape")) reject(R"(the field "shape" is missing)");
-  array.shape = list_field(json, "shape", as_integer);
-  const int64_t count = within("shape", [&] { return element_count(array.shape); });
+  Array array = empty_array(json);
+  const int64_t count = within("shape", [&] { return array_size(array.shape); });
   if (blob == nullptr) {
     array.data = list_field(json, "data", as_real);
     if (std::ssize(array.data) != count) {
@@ -251,16 +259,14 @@ Array array_from_json(const Json& json, const Blob* blob) {
   return array;
 }
 
-Case case_from_json(const Json& json, const Blob* blob) { return Reader(blob).whole(json); }
+Case case_from_json(const Json& json, const Blob* blob, const TensorLookup& tensors) {
+  return Reader(blob, tensors).whole(json);
+}
 
-Case case_from_text(std::string_view text) { return validated(parse_json(text)); }
-
-Case load_case(const std::filesystem::path& file) {
-  try {
-    return validated(read_json(file));
-  } catch (const InvalidCase& error) {
-    throw InvalidCase(error.what(), file.string());
-  }
+Case case_from_text(std::string_view text) {
+  Case c = case_from_json(parse_json(text));
+  const Trace validation(c);
+  return c;
 }
 
 }  // namespace gradfuzz

@@ -1,160 +1,183 @@
+#include <cmath>
+
 #include "ops/case_json.h"
 #include "ops/json.h"
+#include "ops/json_text.h"
 
 namespace gradfuzz {
 namespace {
 
-/// An object with room for its fields, as growing an ordered one copies them all.
-Json object(size_t fields) {
-  Json json = Json::object();
-  json.get_ref<Json::object_t&>().reserve(fields);
-  return json;
+void write_integers(JsonText& out, const Ints& integers) {
+  out.list(integers, [&](int64_t number) { out.integer(number); });
 }
 
-void put_array(Json& json, const Array& array, Blob* blob) {
-  json["dtype"] = name_of(array.dtype);
-  json["shape"] = array.shape;
-  if (blob != nullptr) {
-    json["offset"] = blob->size();
-    blob->insert(blob->end(), array.data.begin(), array.data.end());
-    return;
-  }
-  Json& data = json["data"] = Json::array();
-  for (const double element : array.data) data.push_back(real_to_json(element));
+void write_form(JsonText& out, const Array& array) {
+  out.key("dtype").text(name_of(array.dtype));
+  write_integers(out.key("shape"), array.shape);
 }
 
 class Writer {
  public:
-  Writer(const Case& c, Blob* blob) : case_(c), blob_(blob) {}
+  Writer(JsonText& out, const Case& c, Blob* blob) : out_(out), case_(c), blob_(blob) {}
 
-  Json whole() const {
-    Json json = object(8);
-    json["format"] = "gradfuzz-case";
-    json["version"] = kCaseVersion;
-    if (!case_.title.empty()) json["title"] = case_.title;
-    json["inputs"] = list(case_.inputs);
-    json["statements"] = list(case_.statements);
-    json["outputs"] = list(case_.outputs);
-    json["seeds"] = list(case_.seeds);
-    json["queries"] = list(case_.queries);
-    return json;
+  void whole() {
+    out_.object([&] {
+      out_.key("format").text("gradfuzz-case");
+      out_.key("version").integer(kCaseVersion);
+      for_files("title", case_.title);
+      for_files("tensor_file", case_.tensor_file);
+      list("inputs", case_.inputs);
+      list("statements", case_.statements);
+      list("outputs", case_.outputs);
+      list("seeds", case_.seeds);
+      list("queries", case_.queries);
+    });
   }
 
  private:
+  bool for_files(const char* name, const std::string& text) {
+    const bool belongs = blob_ == nullptr && !text.empty();
+    if (belongs) out_.key(name).text(text);
+    return belongs;
+  }
+
+  void flag(const char* name, bool is_on) {
+    if (is_on) out_.key(name).raw("true");
+  }
+
   template <class T>
-  Json list(const std::vector<T>& items, size_t skip = 0) const {
-    Json json = Json::array();
-    json.get_ref<Json::array_t&>().reserve(items.size());
-    for (const T& item : std::span(items).subspan(skip)) json.push_back(write(item));
-    return json;
+  void list(const char* name, const std::vector<T>& items, size_t skip = 0) {
+    out_.key(name).list(std::span(items).subspan(skip), [&](const T& item) { write(item); });
   }
 
-  Json write(ValueId id) const { return id == kAbsent ? Json() : Json(case_.name(id)); }
+  void id(const char* name, ValueId value) { out_.key(name).text(case_.name(value)); }
 
-  Json write(const Input& input) const {
-    Json json = object(6);
-    json["name"] = write(input.id);
-    if (input.differentiated) json["grad"] = true;
-    if (input.layout != Layout::kContiguous) json["layout"] = name_of(input.layout);
-    put_array(json, input.value, blob_);
-    return json;
+  void write(ValueId value) { value == kAbsent ? out_.raw("null") : out_.text(case_.name(value)); }
+
+  void write(const Input& input) {
+    out_.object([&] {
+      id("name", input.id);
+      flag("grad", input.differentiated);
+      if (input.layout != Layout::kContiguous) out_.key("layout").text(name_of(input.layout));
+      if (case_.is_model() && for_files("tensor", input.tensor))
+        return write_form(out_, input.value);
+      write_array(out_, input.value, blob_);
+    });
   }
 
-  Json write(const Statement& statement) const {
-    Json json = object(5);
-    if (!statement.results.empty()) json["results"] = list(statement.results);
-    switch (statement.kind) {
-      case Statement::Kind::kCall:
-      case Statement::Kind::kInPlace:
-        put_call(json, statement);
-        break;
-      case Statement::Kind::kIf:
-        json["if"] = write(statement.operands[0]);
-        json["then"] = write(statement, statement.blocks[0]);
-        json["else"] = write(statement, statement.blocks[1]);
-        break;
-      case Statement::Kind::kWhile:
-        json["while"] = write(statement.operands[0]);
-        [[fallthrough]];
-      case Statement::Kind::kFor:
-        json[statement.conditions() > 0 ? "limit" : "for"] = statement.trips;
-        if (statement.checkpointed) json["checkpoint"] = true;
-        json["initial"] = list(statement.operands, statement.conditions());
-        json["body"] = write(statement, statement.blocks[0]);
-        break;
+  void write(const Statement& statement) {
+    out_.object([&] {
+      if (!statement.results.empty()) list("results", statement.results);
+      if (!statement.is_control()) return put_call(statement);
+      if (statement.kind != Statement::Kind::kIf) return put_loop(statement);
+      id("if", statement.operands[0]);
+      put_block("then", statement, statement.blocks[0]);
+      put_block("else", statement, statement.blocks[1]);
+    });
+  }
+
+  void put_call(const Statement& call) {
+    out_.key("op").text(call.op->name);
+    flag("in_place", call.kind == Statement::Kind::kInPlace);
+    list("operands", call.operands);
+    if (!call.attributes.empty()) {
+      out_.key("attributes").object([&] {
+        for (size_t i = 0; i < call.attributes.size(); ++i) {
+          out_.key(call.op->attributes[i].name);
+          std::visit([&](const auto& value) { attribute(value); }, call.attributes[i]);
+        }
+      });
     }
-    return json;
+    for_files("module", call.module);
   }
 
-  void put_call(Json& json, const Statement& call) const {
-    json["op"] = call.op->name;
-    if (call.kind == Statement::Kind::kInPlace) json["in_place"] = true;
-    json["operands"] = list(call.operands);
-    if (call.attributes.empty()) return;
-    Json& attributes = json["attributes"] = object(call.attributes.size());
-    for (size_t i = 0; i < call.attributes.size(); ++i) {
-      const Attribute& value = call.attributes[i];
-      attributes[call.op->attributes[i].name] =
-          std::holds_alternative<double>(value)
-              ? real_attribute(std::get<double>(value))
-              : std::visit([](const auto& v) { return Json(v); }, value);
-    }
-  }
-
+  void attribute(bool value) { out_.raw(value ? "true" : "false"); }
+  void attribute(int64_t value) { out_.integer(value); }
   /// Keeps the point in 1.0, so that a reader with no op table sees a real and not an integer.
-  static Json real_attribute(double value) {
-    return std::isfinite(value) ? Json(value) : real_to_json(value);
+  void attribute(double value) { out_.real(value); }
+  void attribute(const Ints& value) { write_integers(out_, value); }
+  void attribute(const std::string& value) { out_.text(value); }
+
+  void put_loop(const Statement& loop) {
+    if (loop.conditions() > 0) id("while", loop.operands[0]);
+    out_.key(loop.conditions() > 0 ? "limit" : "for").integer(loop.trips);
+    flag("checkpoint", loop.checkpointed);
+    list("initial", loop.operands, loop.conditions());
+    put_block("body", loop, loop.blocks[0]);
   }
 
-  Json write(const Statement& owner, const Block& block) const {
+  void put_block(const char* name, const Statement& owner, const Block& block) {
     const bool is_while = owner.kind == Statement::Kind::kWhile;
-    Json json = object(5);
-    if (!block.parameters.empty()) {
-      json["index"] = write(block.parameters[0]);
-      json["carried"] = list(block.parameters, 1);
-    }
-    json["statements"] = list(block.statements);
-    json["yield"] = list(block.yields, is_while ? 1 : 0);
-    if (is_while) json["continue"] = write(block.yields[0]);
-    return json;
+    out_.key(name).object([&] {
+      if (!block.parameters.empty()) {
+        id("index", block.parameters[0]);
+        list("carried", block.parameters, 1);
+      }
+      list("statements", block.statements);
+      list("yield", block.yields, is_while ? 1 : 0);
+      if (is_while) id("continue", block.yields[0]);
+    });
   }
 
-  Json write(const Query& query) const {
-    Json json = object(7);
-    json["query"] = name_of(query.kind);
-    if (query.kind == Query::Kind::kUpdate) {
-      json["target"] = write(query.wrt[0]);
-      json["delta"] = write(query.seeds[0]);
-      return json;
-    }
-    json["of"] = list(query.of);
-    json["wrt"] = list(query.wrt);
-    json[query.is_reverse() ? "cotangents" : "tangents"] = list(query.seeds);
-    json["results"] = list(query.results);
-    if (query.keep_graph) json["keep_graph"] = true;
-    if (query.create_graph) json["create_graph"] = true;
-    return json;
+  void write(const Query& query) {
+    out_.object([&] {
+      out_.key("query").text(name_of(query.kind));
+      if (query.kind == Query::Kind::kUpdate) {
+        id("target", query.wrt[0]);
+        return id("delta", query.seeds[0]);
+      }
+      list("of", query.of);
+      list("wrt", query.wrt);
+      list(query.is_reverse() ? "cotangents" : "tangents", query.seeds);
+      list("results", query.results);
+      flag("keep_graph", query.keep_graph);
+      flag("create_graph", query.create_graph);
+    });
   }
 
+  JsonText& out_;
   const Case& case_;
   Blob* blob_;
 };
 
-}  // namespace
-
-Json array_to_json(const Array& array, Blob* blob) {
-  Json json = object(3);
-  put_array(json, array, blob);
-  return json;
+std::string one_line(const Case& c, Blob* blob) {
+  JsonText out;
+  write_case(out, c, blob);
+  return out.take();
 }
 
-Json case_to_json(const Case& c, Blob* blob) { return Writer(c, blob).whole(); }
+}  // namespace
+
+void write_array(JsonText& out, const Array& array, Blob* blob) {
+  write_form(out, array);
+  if (blob == nullptr) {
+    out.key("data").list(array.data, [&](double x) { out.raw(compact(real_to_json(x))); });
+    return;
+  }
+  out.key("offset").integer(std::ssize(*blob));
+  blob->insert(blob->end(), array.data.begin(), array.data.end());
+}
+
+void write_case(JsonText& out, const Case& c, Blob* blob) { Writer(out, c, blob).whole(); }
+
+Json array_to_json(const Array& array, Blob* blob) {
+  JsonText out;
+  out.object([&] { write_array(out, array, blob); });
+  return Json::parse(out.take());
+}
+
+Json case_to_json(const Case& c, Blob* blob) { return Json::parse(one_line(c, blob)); }
 
 size_t fingerprint(const Case& c) {
   Blob blob;
-  std::string text = compact(case_to_json(c, &blob));
+  std::string text = one_line(c, &blob);
   text.append(reinterpret_cast<const char*>(blob.data()), blob.size() * sizeof(double));
   return std::hash<std::string>()(text);
+}
+
+size_t outline_of(const Case& c) {
+  Blob blob;
+  return std::hash<std::string>()(one_line(c, &blob));
 }
 
 std::string case_to_text(const Case& c) { return pretty(case_to_json(c)); }

@@ -81,7 +81,9 @@ bool Interpreter::is_writable(ValueId id) const {
 
 Array Interpreter::array(ValueId id) const {
   Array array{value(id).dtype, value(id).shape};
-  for (const Scalar& x : read(id).data) array.data.push_back(round_to(array.dtype, x.value()));
+  array.data.resize(value(id).cells.size());
+  for (size_t i = 0; i < array.data.size(); ++i)
+    array.data[i] = round_to(array.dtype, element(id, i));
   return array;
 }
 
@@ -104,10 +106,10 @@ void Interpreter::execute(const Statement& statement) {
   switch (statement.kind) {
     case Statement::Kind::kCall:
       define_results(statement, evaluate(statement));
-      if (watcher_ && trials_ == 0) watcher_(statement);
+      if (watcher_ && trials_ == 0) watcher_(*this, statement);
       return;
     case Statement::Kind::kInPlace:
-      if (watcher_ && trials_ == 0) watcher_(statement);
+      if (watcher_ && trials_ == 0) watcher_(*this, statement);
       return write(statement);
     case Statement::Kind::kIf:
       return branch(statement);

@@ -20,8 +20,12 @@ class Interpreter {
     bool may_refuse;
   };
 
+  /// Sees each call that really runs: a write before it is made, and any other after.
+  using Watcher = std::function<void(const Interpreter&, const Statement&)>;
+
   /// The case gives names for messages, and must outlive the interpreter.
-  explicit Interpreter(const Case& names) : case_(names) {}
+  explicit Interpreter(const Case& names, Watcher watcher = {})
+      : case_(names), watcher_(std::move(watcher)) {}
 
   void bind(const Input& input);
   void bind_index(ValueId id, int64_t index);
@@ -39,6 +43,7 @@ class Interpreter {
   const Storage& storage(ValueId id) const { return memory_.storage(value(id)); }
   bool is_tracked(ValueId id) const { return memory_.is_tracked(value(id)); }
   bool is_writable(ValueId id) const;
+  double element(ValueId id, size_t at) const { return memory_.element(value(id), at); }
   Tensor read(ValueId id) const { return memory_.read(value(id)); }
   Array array(ValueId id) const;
 
@@ -55,9 +60,6 @@ class Interpreter {
   /// In each respect, the loosest of the types that its values have.
   const Precision& precision() const { return precision_; }
   bool is_narrow() const { return precision_.dtype != DType::kF64; }
-
-  /// Shows `watcher` each call that really runs: a write before it is made, and any other after.
-  void watch(std::function<void(const Statement&)> watcher) { watcher_ = std::move(watcher); }
 
   Mark mark() const;
   void rollback(const Mark& mark);
@@ -91,7 +93,7 @@ class Interpreter {
   std::vector<Array> detached_;
   bool may_refuse_ = false;
   Precision precision_ = precision_of(DType::kF64);
-  std::function<void(const Statement&)> watcher_;
+  Watcher watcher_;
   /// How many of the blocks that are running will be undone.
   int trials_ = 0;
   int64_t executed_ = 0;

@@ -1,23 +1,71 @@
 #include "ops/json.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <fstream>
 #include <set>
 
 #include "ops/limits.h"
+#include "ops/read_file.h"
 
 namespace gradfuzz {
 namespace {
 
 constexpr int kDeepest = 4 * limits::kNesting + 16;
+constexpr int kMostFields = 10'000;
 constexpr size_t kLineWidth = 100;
 
 [[noreturn]] void wrong_type(const char* expected, const Json& found) {
   reject("expected {}, found {}", expected,
          found.is_primitive() ? found.dump().substr(0, 40) : found.type_name());
 }
+
+/// Bounds what parsing can cost, before it starts: the library recurses as it prints a value, and
+/// looks through all of an object's fields for each new one.
+void check_outline(std::string_view text) {
+  std::vector<int> fields{0};
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '"') {
+      for (++at; at < text.size() && text[at] != '"';) at += text[at] == '\\' ? 2 : 1;
+    } else if (letter == '[' || letter == '{') {
+      if (std::ssize(fields) > kDeepest) reject("values are nested more than {} deep", kDeepest);
+      fields.push_back(0);
+    } else if ((letter == ']' || letter == '}') && fields.size() > 1) {
+      fields.pop_back();
+    } else if (letter == ':' && ++fields.back() > kMostFields) {
+      reject("an object is past the limit of {} fields", kMostFields);
+    }
+  }
+}
+
+/// Rejects a key that an object has twice. It leaves bad syntax to the parser.
+class KeyCheck : public nlohmann::json_sax<Json> {
+ public:
+  bool start_object(size_t) override { return keys_.emplace_back().empty(); }
+  bool key(std::string& name) override {
+    if (!keys_.back().insert(name).second)
+      reject("the field {} is given twice in one object", compact(name));
+    return true;
+  }
+  bool end_object() override {
+    keys_.pop_back();
+    return true;
+  }
+  bool parse_error(size_t, const std::string&, const Json::exception&) override { return false; }
+
+  bool null() override { return true; }
+  bool boolean(bool) override { return true; }
+  bool number_integer(int64_t) override { return true; }
+  bool number_unsigned(uint64_t) override { return true; }
+  bool number_float(double, const std::string&) override { return true; }
+  bool string(std::string&) override { return true; }
+  bool binary(binary_t&) override { return true; }
+  bool start_array(size_t) override { return true; }
+  bool end_array() override { return true; }
+
+ private:
+  std::vector<std::set<std::string>> keys_;
+};
 
 std::string prefix_of(const Json& parent, const std::string& key) {
   return parent.is_object() ? compact(key) + ": " : "";
@@ -54,19 +102,11 @@ Json parse_json(std::string_view text, bool check_keys) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     reject("the text is UTF-16; save it as UTF-8");
   }
-  std::vector<std::set<std::string>> keys;
-  const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth > kDeepest) reject("values are nested more than {} deep", kDeepest);
-    if (!check_keys) return true;
-    if (event == Json::parse_event_t::object_start) keys.emplace_back();
-    if (event == Json::parse_event_t::object_end) keys.pop_back();
-    if (event == Json::parse_event_t::key && !keys.back().insert(as_string(parsed)).second) {
-      reject("the field {} is given twice in one object", compact(parsed));
-    }
-    return true;
-  };
+  check_outline(text);
   try {
-    return Json::parse(text, watch);
+    KeyCheck keys;
+    if (check_keys) Json::sax_parse(text, &keys);
+    return Json::parse(text);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     reject("{}", message.substr(message.find("] ") + 2, 300));
@@ -74,17 +114,7 @@ Json parse_json(std::string_view text, bool check_keys) {
 }
 
 Json read_json(const std::filesystem::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream) reject("cannot be read: {}", std::generic_category().message(errno));
-  if (std::filesystem::is_directory(file)) reject("is a folder, not a file");
-  std::string text;
-  std::string chunk(size_t{1} << 16, '\0');
-  while (stream.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
-    text.append(chunk, 0, stream.gcount());
-    if (text.size() > limits::kFileBytes)
-      reject("is past the limit of {} MiB", limits::kFileBytes >> 20);
-  }
-  return parse_json(text);
+  return parse_json(read_file(file, limits::kFileBytes));
 }
 
 std::string compact(const Json& json) {

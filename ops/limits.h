@@ -9,7 +9,10 @@ namespace gradfuzz::limits {
 inline constexpr size_t kFileBytes = size_t{64} << 20;
 inline constexpr int kNesting = 16;
 inline constexpr size_t kRank = 8;
+/// Of a tensor in the reference run.
 inline constexpr int64_t kElements = int64_t{1} << 21;
+/// Of the arrays in one file or one message together. A model's may be too large for that run.
+inline constexpr int64_t kArrayElements = int64_t{1} << 28;
 inline constexpr int64_t kInteger = int64_t{1} << 21;
 inline constexpr int64_t kTrips = 10'000;
 inline constexpr int64_t kExecutedStatements = 200'000;

@@ -39,6 +39,7 @@ class Memory {
   /// Puts the tensor into new cells, of `storage` if that is given and else of a new one.
   Value allocate(const Tensor& tensor, DType dtype, int32_t storage = -1);
   Tensor read(const Value& value) const;
+  double element(const Value& value, size_t at) const { return cells_[value.cells[at]].value(); }
   void write(const Value& value, const Tensor& tensor);
 
   const Storage& storage(const Value& value) const { return storages_[value.storage]; }

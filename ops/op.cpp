@@ -10,38 +10,61 @@
 namespace gradfuzz {
 namespace {
 
-std::vector<Op> build_table() {
-  using Family = std::pair<const char*, std::vector<Op> (*)()>;
-  std::vector<Op> table;
-  for (const auto& [family, make] : {
-           Family{"unary", unary_ops},
-           Family{"arithmetic", arithmetic_ops},
-           Family{"activation", activation_ops},
-           Family{"logic", logic_ops},
-           Family{"reduction", reduction_ops},
-           Family{"linear algebra", linear_algebra_ops},
-           Family{"window", window_ops},
-           Family{"normalization", normalization_ops},
-           Family{"view", view_ops},
-           Family{"shape", shape_ops},
-           Family{"indexing", indexing_ops},
-           Family{"special", special_ops},
-           Family{"loss", loss_ops},
-           Family{"distance", distance_ops},
-           Family{"ordering", ordering_ops},
-           Family{"matrix", matrix_ops},
-           Family{"resampling", resampling_ops},
-           Family{"layer", layer_ops},
-           Family{"pooling", pooling_ops},
-           Family{"scattering", scattering_ops},
-       }) {
-    for (Op& op : make()) {
-      op.family = family;
-      op.index = table.size();
-      table.push_back(std::move(op));
+/// Room is set aside for them, as statements point into the table.
+constexpr size_t kMostOps = 1024;
+
+struct Family {
+  const char* name;
+  std::vector<Op> (*make)();
+  /// That all its ops have.
+  unsigned traits = 0;
+};
+
+struct Table {
+  std::vector<Op> ops;
+  std::unordered_map<std::string_view, const Op*> by_name;
+
+  Table() {
+    ops.reserve(kMostOps);
+    for (const Family& family : {
+             Family{"unary", unary_ops},
+             Family{"arithmetic", arithmetic_ops},
+             Family{"activation", activation_ops},
+             Family{"logic", logic_ops},
+             Family{"reduction", reduction_ops},
+             Family{"linear algebra", linear_algebra_ops},
+             Family{"window", window_ops},
+             Family{"normalization", normalization_ops},
+             Family{"view", view_ops, kRearranges},
+             Family{"shape", shape_ops, kRearranges},
+             Family{"indexing", indexing_ops},
+             Family{"special", special_ops},
+             Family{"loss", loss_ops},
+             Family{"distance", distance_ops},
+             Family{"ordering", ordering_ops},
+             Family{"matrix", matrix_ops, kColumnMajor},
+             Family{"resampling", resampling_ops},
+             Family{"layer", layer_ops},
+             Family{"pooling", pooling_ops},
+             Family{"scattering", scattering_ops},
+         }) {
+      for (Op& op : family.make()) append(std::move(op), family.name, family.traits);
     }
   }
-  return table;
+
+  const Op& append(Op op, const char* family, unsigned traits) {
+    op.family = family;
+    op.traits |= traits;
+    op.index = ops.size();
+    const Op& added = ops.emplace_back(std::move(op));
+    by_name.emplace(added.name, &added);
+    return added;
+  }
+};
+
+Table& table() {
+  static Table one;
+  return one;
 }
 
 }  // namespace
@@ -71,19 +94,33 @@ std::vector<Attribute> Op::usual_attributes() const {
   return values;
 }
 
-const std::vector<Op>& op_table() {
-  static const std::vector<Op> table = build_table();
-  return table;
+bool is_name(std::string_view text) {
+  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+  const auto is_allowed = [&](char letter) {
+    return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || letter == '_' ||
+           is_digit(letter);
+  };
+  return !text.empty() && text.size() <= 64 && !is_digit(text[0]) &&
+         std::ranges::all_of(text, is_allowed);
+}
+
+const std::vector<Op>& op_table() { return table().ops; }
+
+const Op& add_op(Op op) {
+  // An ending of `_` marks the in-place form of an op.
+  if (!is_name(op.name) || op.name.ends_with('_'))
+    reject("an op's name has letters, digits and _, with no digit first and no _ last");
+  if (find_op(op.name) != nullptr)
+    reject("there is an op {} already; choose another name", op.name);
+  if (!op.draw || !op.forward || op.operands.empty())
+    reject("op {} needs an operand, a `draw` and a `forward`", op.name);
+  if (op_table().size() == kMostOps) reject("the table is past the limit of {} ops", kMostOps);
+  return table().append(std::move(op), "own", kAdded);
 }
 
 const Op* find_op(std::string_view name) {
-  static const auto by_name = [] {
-    std::unordered_map<std::string_view, const Op*> index;
-    for (const Op& op : op_table()) index.emplace(op.name, &op);
-    return index;
-  }();
-  const auto found = by_name.find(name);
-  return found == by_name.end() ? nullptr : found->second;
+  const auto found = table().by_name.find(name);
+  return found == table().by_name.end() ? nullptr : found->second;
 }
 
 const Op& op_named(std::string_view name) {

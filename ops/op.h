@@ -34,6 +34,9 @@ enum Trait : uint16_t {
   kDetaches = 1 << 5,     // the result is a constant
   kVariadic = 1 << 6,     // its last operand may repeat
   kStandIn = 1 << 7,      // plain enough for the reducer to put in another op's place
+  kAdded = 1 << 8,        // by `add_op`, so no record of an engine's support can speak for it
+  kColumnMajor = 1 << 9,  // an engine may lay its result out transposed, as LAPACK does
+  kRearranges = 1 << 10,  // only moves elements, so its `dim` is no axis to reduce over
 };
 
 struct Op;
@@ -99,8 +102,14 @@ struct Op {
   std::vector<Attribute> usual_attributes() const;
 };
 
+/// Up to 64 ASCII letters, digits and `_`, with no digit first: safe in any generated code.
+bool is_name(std::string_view text);
+
 /// Every op, in a fixed order; `Op::index` is the position in it.
 const std::vector<Op>& op_table();
+/// Appends an op of the user's own. Call it before any thread is started or any Policy is made.
+/// Throws InvalidCase if the name is taken, or is no identifier.
+const Op& add_op(Op op);
 const Op* find_op(std::string_view name);
 /// For names that are known to be in the table.
 const Op& op_named(std::string_view name);

@@ -18,6 +18,8 @@ Case without_control_flow(const Trace& trace);
 
 /// With each queried intermediate replaced in the queries by an input of zeros that is added to it.
 Case without_intermediates(const Trace& trace);
+/// The same, with no trace: `zeros` gives an array of zeros like each intermediate.
+Case without_intermediates(Case c, const std::function<Array(ValueId)>& zeros);
 
 /// With each `backward` as a `grad` of all that has been sent backward so far.
 Case without_accumulation(Case c);

@@ -126,7 +126,10 @@ std::string show(const Case& c) {
     text = "# " + title + "\n";
   }
   for (const Input& input : c.inputs) text += show_given(c, input, "input");
-  for (const Statement& statement : c.statements) text += show(c, statement) + "\n";
+  for (const Statement& statement : c.statements) {
+    text += show(c, statement) + (statement.module.empty() ? "" : "  # ") +
+            first_line(statement.module) + "\n";
+  }
   text += "return " + show(c, c.outputs) + "\n";
   for (const Input& seed : c.seeds) text += show_given(c, seed, "seed");
   for (const Query& query : c.queries) text += show(c, query) + "\n";

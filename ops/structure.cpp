@@ -14,7 +14,7 @@ void expect_count(const char* what, size_t count, size_t expected) {
 
 void check_given(const Input& input) {
   const Array& array = input.value;
-  expect_count("elements", array.data.size(), element_count(array.shape));
+  expect_count("elements", array.data.size(), array_size(array.shape));
   if (input.differentiated && !is_real(array.dtype)) {
     reject("a tensor of {} cannot be differentiated", name_of(array.dtype));
   }
@@ -188,6 +188,13 @@ void check_checkpoints(const Case& c) {
   if (checkpoints && writes) reject("a case with a checkpoint can have no in-place call or update");
 }
 
+void check_model(const Case& c) {
+  for (size_t i = 0; i < c.statements.size(); ++i) {
+    if (c.statements[i].kind == Statement::Kind::kCall) continue;
+    within("statements", i, [] { reject("a case with a tensor file can have only plain calls"); });
+  }
+}
+
 }  // namespace
 
 void check_structure(const Case& c) {
@@ -211,6 +218,7 @@ void check_structure(const Case& c) {
   for (size_t i = 0; i < c.queries.size(); ++i)
     within("queries", i, [&] { order.check(c.queries[i]); });
   check_checkpoints(c);
+  if (c.is_model()) check_model(c);
 }
 
 }  // namespace gradfuzz

@@ -11,7 +11,7 @@ namespace gradfuzz {
 /// InvalidCase if any rule is broken. The case must outlive it.
 class Trace {
  public:
-  explicit Trace(const Case& c);
+  explicit Trace(const Case& c, Interpreter::Watcher watcher = {});
 
   const Case& source() const { return case_; }
   const Interpreter& run() const { return run_; }

@@ -1,5 +1,7 @@
 #include <numeric>
 
+#include <utility>
+
 #include "ops/edit.h"
 #include "ops/rewrites.h"
 
@@ -76,19 +78,17 @@ class Unroller {
   ValueIds ids_;
 };
 
-/// Adds an input of zeros to each queried intermediate of `c`, a copy of the traced case.
-std::map<ValueId, ValueId> add_offsets(Case& c, const Trace& trace) {
+/// Adds an input of zeros to each queried intermediate of `c`.
+std::map<ValueId, ValueId> add_offsets(Case& c, const std::function<Array(ValueId)>& zeros) {
   const ValueIds intermediates = c.intermediates();
   std::map<ValueId, ValueId> offsets;
-  c.statements.clear();
-  for (const Statement& statement : trace.source().statements) {
+  for (const Statement& statement : std::exchange(c.statements, {})) {
     const size_t defining = c.statements.size();
     c.statements.push_back(statement);
     for (size_t i = 0; i < statement.results.size(); ++i) {
       const ValueId id = statement.results[i];
       if (!contains(intermediates, id)) continue;
-      const Value& value = trace.like(id);
-      offsets[id] = add_input(c, Array::filled(value.dtype, value.shape, 0), true);
+      offsets[id] = add_input(c, zeros(id), true);
       const ValueId unperturbed = c.statements[defining].results[i] = c.fresh('v');
       c.statements.push_back(Statement::call(op_named("add"), {unperturbed, offsets[id]}, {id}));
     }
@@ -96,11 +96,18 @@ std::map<ValueId, ValueId> add_offsets(Case& c, const Trace& trace) {
   return offsets;
 }
 
+auto zeros_in(const Trace& trace) {
+  return [&](ValueId id) { return Array::filled(trace.like(id).dtype, trace.like(id).shape, 0); };
+}
+
 }  // namespace
 
 Case without_intermediates(const Trace& trace) {
-  Case c = trace.source();
-  const std::map<ValueId, ValueId> offsets = add_offsets(c, trace);
+  return without_intermediates(trace.source(), zeros_in(trace));
+}
+
+Case without_intermediates(Case c, const std::function<Array(ValueId)>& zeros) {
+  const std::map<ValueId, ValueId> offsets = add_offsets(c, zeros);
   for (Query& query : c.queries) {
     for (ValueId& id : query.wrt) id = offsets.contains(id) ? offsets.at(id) : id;
   }
@@ -119,7 +126,7 @@ Case without_control_flow(const Trace& trace) {
 Perturbable perturbable(const Trace& trace) {
   Perturbable result{trace.source()};
   Case& c = result.program;
-  result.offsets = add_offsets(c, trace);
+  result.offsets = add_offsets(c, zeros_in(trace));
   c.queries.clear();
   c.seeds.clear();
   for (Input& input : c.inputs) input.differentiated = false;

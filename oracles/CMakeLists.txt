@@ -1,1 +1,2 @@
 gradfuzz_library(oracles LINKS gradfuzz_engines)
+gradfuzz_precompile(gradfuzz_oracles)

@@ -6,6 +6,8 @@
 
 #include "engines/fit.h"
 #include "ops/edit.h"
+#include "ops/error.h"
+#include "ops/rewrites.h"
 #include "ops/show.h"
 #include "ops/types.h"
 #include "oracles/bounds.h"
@@ -31,6 +33,30 @@ double largest(const std::vector<Ball>& numbers) {
   double found = 0;
   for (const Ball number : numbers) found = std::max(found, std::abs(number.value));
   return found;
+}
+
+/// The greatest magnitude of a tangent or adjoint that an engine meets. The tape has none for what
+/// is locally constant, such as a convolution of padding alone, but an engine's can overflow there
+/// too.
+double largest_on_any_path(const Trace& trace) {
+  try {
+    const Case straight = without_control_flow(trace);
+    Case c = without_mutation(Trace(straight));
+    const Case plain = c;
+    const Trace run(plain);
+    Query& everywhere = c.queries.emplace_back();
+    for (const Statement& call : c.statements) {
+      std::ranges::copy_if(call.results, std::back_inserter(everywhere.wrt),
+                           [&](ValueId id) { return run.run().is_tracked(id); });
+    }
+    c = without_intermediates(std::move(c), [&](ValueId id) {
+      return Array::filled(run.like(id).dtype, run.like(id).shape, 0);
+    });
+    c.queries.pop_back();
+    return Exact(Trace(c)).largest();
+  } catch (const InvalidCase&) {
+    return 0;  // With a perturbation everywhere, it is past a limit.
+  }
 }
 
 /// One engine's reply to one case, gone through in order. The first defect ends the trial. A doubt
@@ -178,6 +204,11 @@ class Trial {
       element = worst_element(values, bounds_.beyond_doubt(id), excuses_non_finite());
     if (!element) {
       doubt("just past the rounding bound");
+      return std::nullopt;
+    }
+    if (kind != Kind::kWrongValue && !std::isfinite(values[*element]) &&
+        largest_on_any_path(trace_) > precision_.near_overflow) {
+      doubt(kAtTheEdge);
       return std::nullopt;
     }
     return Defect{.kind = kind,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/cli/options.h"
+#include "ops/case_json.h"
 
 namespace gradfuzz::cli {
 
@@ -19,6 +20,20 @@ ExitStatus conform(const Options& options);
 
 ExitStatus replay_corpus(const Options& options);
 ExitStatus add_to_corpus(const Options& options);
+
+ExitStatus list_findings(const Options& options);
+ExitStatus mark_finding(const Options& options);
+ExitStatus versions(const Options& options);
+ExitStatus merge(const Options& options);
+ExitStatus write_report(const Options& options);
+
+ExitStatus import_model(const Options& options);
+ExitStatus compare_dumps(const Options& options);
+/// Serves `gradfuzz.check` in Python, on standard input, which is a socket.
+ExitStatus judge_function(const Options& options);
+
+/// Adds the ops of `--plugin` to the table.
+void load_plugin(const Options& options);
 
 inline constexpr const char* kNothingCompared = "no case was compared, so this run shows nothing";
 /// Says why on standard error.

@@ -2,7 +2,9 @@
 
 #include "engines/fit.h"
 #include "harness/cli/commands.h"
+#include "harness/corpus.h"
 #include "harness/files.h"
+#include "harness/recurrence.h"
 #include "harness/report.h"
 #include "ops/edit.h"
 #include "ops/json.h"
@@ -42,7 +44,6 @@ std::string_view status_of(const CorpusEntry& entry, const EngineInfo& engine, O
 
 /// A bug that comes and goes must not be called fixed, so one pass is not enough.
 Verdict replay(const Examiner& examiner, const CorpusEntry& entry, const Case& c) {
-  constexpr int kRunsToCallItFixed = 20;
   Verdict verdict = examiner.judge(c, Effort::kAll);
   const auto looks_fixed = [&] {
     return status_of(entry, examiner.engine().info(), verdict.outcome) == "fixed";

@@ -18,6 +18,15 @@ bool is_device(const std::string& text) {
          (text.starts_with("cuda:") && whole_number(text.substr(5)));
 }
 
+uint64_t parse_size(const char* option, const std::string& text) {
+  const size_t unit = text.find_first_of("mMgG");
+  const std::optional<uint64_t> number = whole_number(text.substr(0, unit));
+  if (unit == std::string::npos || unit + 1 != text.size() || !number || *number == 0 ||
+      *number > 1'000'000)
+    throw UsageError(fmt::format("{}: \"{}\" is not a size such as 500m or 8g", option, text));
+  return *number << (text[unit] == 'm' || text[unit] == 'M' ? 20 : 30);
+}
+
 }  // namespace
 
 std::optional<uint64_t> whole_number(std::string_view text) {
@@ -65,6 +74,13 @@ EngineChoice Options::engine_choice() const {
     choice.hello.options["fault"] = fault;
   }
   if (!timeout.empty()) choice.timeout = parse_duration("--timeout", timeout);
+  if (!memory.empty()) choice.limits.bytes = parse_size("--memory", memory);
+  choice.limits.runs = recycle.value_or(choice.limits.runs);
+  if (!plugin.empty() && entry != nullptr && !entry->in_python())
+    throw UsageError(
+        fmt::format("--plugin: engine {} does not run in Python; name one that does with --engine",
+                    entry->name));
+  if (!plugin.empty()) choice.hello.options["plugin"] = std::filesystem::absolute(plugin);
   return choice;
 }
 

@@ -1,16 +1,26 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "engines/catalog.h"
-#include "harness/campaign.h"
+#include "generators/policy.h"
+#include "harness/search.h"
 
 namespace gradfuzz::cli {
 
-enum ExitStatus : uint8_t { kFine = 0, kFound = 1, kWrongUsage = 2, kCannotWork = 3 };
+enum ExitStatus : uint8_t {
+  kFine = 0,
+  kFound = 1,
+  kWrongUsage = 2,
+  kCannotWork = 3,
+  // What `git bisect run` takes for these.
+  kSkipCommit = 125,
+  kAbortBisection = 128
+};
 
 class UsageError : public std::runtime_error {
  public:
@@ -28,11 +38,14 @@ struct Options {
   std::string device = "auto";
   std::string fault;
   std::string timeout;
+  std::string memory;
+  std::optional<uint64_t> recycle;
+  std::string plugin;
 
   std::vector<std::string> dtypes;
   std::vector<std::string> ops;
   std::optional<int64_t> statements;
-  uint64_t seed = 1;
+  std::optional<uint64_t> seed;
   std::string shard = "0/1";
   std::string time;
   std::optional<uint64_t> cases;
@@ -41,7 +54,8 @@ struct Options {
   std::optional<int> jobs;
   Search search;
   bool drift = false;
-  uint64_t audit = Campaign().audit_every;
+  bool bisect = false;
+  uint64_t audit = kDefaultAudit;
 
   std::string out;
   std::string corpus;
@@ -52,6 +66,23 @@ struct Options {
   std::string why;
   std::string upstream;
 
+  std::string night;
+  std::string marks;
+  std::vector<std::string> statuses;
+  std::string kind;
+  bool alarms = false;
+  bool accepted = false;
+  bool clear = false;
+  std::string duplicate_of;
+  std::string note;
+  std::string link;
+  int64_t nights = 7;
+
+  std::string inputs;
+  std::string weights;
+  bool penalty = false;
+  std::vector<std::string> transposed;
+
   bool names_an_engine() const {
     return !(engine + worker + fault + timeout).empty() || !pythons.empty() || device != "auto";
   }
@@ -60,6 +91,10 @@ struct Options {
   Policy policy() const;
   Shard chosen_shard() const;
   std::filesystem::path corpus_folder() const;
+  std::filesystem::path marks_file() const {
+    return marks.empty() ? std::filesystem::path(store_folder()) / "marks.txt"
+                         : std::filesystem::path(marks);
+  }
   std::string store_folder() const { return out.empty() ? "gradfuzz-out" : out; }
 };
 

@@ -167,8 +167,7 @@ bool replace_by_inputs(const Trace& trace, const Offer& offer) {
   for (size_t i = results.size(); i-- > 0;) {
     // An op may be needed only for its result's layout, as a factorization's is column-major.
     const Statement& maker = current.statements[i];
-    const bool lays_out =
-        !maker.is_control() && (maker.op->is(kView | kMayAlias) || maker.op->family == "matrix");
+    const bool lays_out = !maker.is_control() && maker.op->is(kView | kMayAlias | kColumnMajor);
     for (const Layout layout : {Layout::kContiguous, Layout::kTransposed, Layout::kStrided}) {
       const auto edit = [&](Case& c) {
         std::vector<Statement> copies;

@@ -6,27 +6,28 @@ namespace gradfuzz {
 namespace {
 
 template <class Pool>
-Tensor pool(const Call& c, const Ints& padding, const Ints& dilation, Pool&& fold) {
+Tensor pool(const Call& c, const Tensor& x, const Ints& padding, const Ints& dilation,
+            Pool&& fold) {
   const int64_t axes = std::ssize(dilation);
-  const int64_t area = channel_area(c[0], axes);
+  const int64_t area = channel_area(x, axes);
   const Sliding s{per_axis(c, "kernel_size", axes, 1), per_axis(c, "stride", axes, 1), padding,
                   dilation, c.flag("ceil_mode")};
-  const Shape sizes = s.positions(spatial(c[0].shape));
-  const std::vector<Window> windows = slide(s, spatial(c[0].shape), sizes);
+  const Shape sizes = s.positions(spatial(x.shape));
+  const std::vector<Window> windows = slide(s, spatial(x.shape), sizes);
   for (int64_t k = 0; k < axes; ++k) {
     if (2 * padding[k] > s.kernel[k]) reject("padding is more than half the kernel");
   }
   for (const Window& window : windows) {
     if (window.elements.empty()) reject("a window covers only padding");
   }
-  Tensor result(batch_of(c[0].shape[0], c[0].shape[1], sizes));
+  Tensor result(batch_of(x.shape[0], x.shape[1], sizes));
   const int64_t positions = std::ssize(windows);
   std::vector<Scalar> covered;
   for (int64_t at = 0; at < result.size(); ++at) {
     const Window& window = windows[at % positions];
     covered.clear();
     for (const int64_t element : window.elements) {
-      covered.push_back(c[0].data[at / positions * area + element]);
+      covered.push_back(x.data[at / positions * area + element]);
     }
     result.data[at] = fold(covered, window);
   }
@@ -71,13 +72,14 @@ Op max_pooling(const char* name, int64_t axes) {
           .draw = [axes](Draw& d) { set_sliding(d, draw_pooling(d, axes, false)); },
           .forward =
               [axes](const Call& c) {
-                return pool(c, per_axis(c, "padding", axes, 0), per_axis(c, "dilation", axes, 1),
+                return pool(c, c[0], per_axis(c, "padding", axes, 0),
+                            per_axis(c, "dilation", axes, 1),
                             [](Scalars covered, const Window&) { return maximum(covered); });
               }};
 }
 
 Tensor average_pool(const Call& c, int64_t axes) {
-  Tensor result = pool(c, per_axis(c, "padding", axes, 0), Ints(axes, 1),
+  Tensor result = pool(c, c[0], per_axis(c, "padding", axes, 0), Ints(axes, 1),
                        [&](Scalars covered, const Window& window) {
                          if (!c.flag("count_include_pad")) return mean(covered);
                          return sum(covered) / static_cast<double>(window.padded_area);
@@ -106,10 +108,8 @@ Tensor power_pool(const Call& c, int64_t axes) {
   const double p = c.real("norm_type");
   if (!(p > 0) || std::isinf(p)) reject("norm_type must be positive and finite");
   // The usual formula takes the power of every element, so one that no window covers can overflow.
-  for (const Scalar& x : c[0].data) pow(x, p);
-  return pool(c, Ints(axes, 0), Ints(axes, 1), [&](Scalars covered, const Window&) {
-    std::vector<Scalar> powers;
-    for (const Scalar& x : covered) powers.push_back(pow(x, p));
+  const Tensor raised = map([&](const Scalar& x) { return pow(x, p); }, c[0]);
+  return pool(c, raised, Ints(axes, 0), Ints(axes, 1), [&](Scalars powers, const Window&) {
     const auto taps = static_cast<double>(element_count(c.integers("kernel_size")));
     const Scalar total = mean(powers) * taps;
     // PyTorch documents a gradient of zero for a total of zero, also where there is no root.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 MAGIC = b"GFZ1"
 HEADER = struct.Struct("<4sII")
 MOST_TEXT_BYTES = 1 << 26
-MOST_DOUBLES = 1 << 25
+MOST_DOUBLES = 1 << 28
 
 
 class BrokenFrameError(Exception):

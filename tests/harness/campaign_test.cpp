@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "harness/explanation.h"
 #include "harness/files.h"
 #include "harness/support.h"
 #include "ops/features.h"
@@ -26,12 +27,15 @@ class Campaigns : public testing::Test {
         {&op_named("erf"), &op_named("cos"), &op_named("sub"), &op_named("flip")});
     campaign.policy.restrict_to(bit(Mode::kReverse));
     campaign.policy.mutation = 0;
-    campaign.cases = 60;
+    campaign.order.cases = 60;
+    campaign.order.seed = 1;
   }
   void TearDown() override { fs::remove_all(folder); }
 
   Summary run(const Tampering& tamper) {
     campaign.make_examiner = [&] { return examiner_of(tamper, false, info); };
+    // Each run is a first night. Support records stay.
+    fs::remove(folder / "out" / "store.sqlite");
     Summary summary = run_campaign(campaign, Corpus(folder / "corpus"), Store(folder / "out"));
     // LibTorch itself may write to a cotangent; the corpus has that one.
     std::erase_if(summary.findings, [](const auto& item) {
@@ -72,7 +76,7 @@ TEST_F(Campaigns, ABugOfNoOpIsNotBlamedOnOne) {
 
 TEST_F(Campaigns, JobsDoNotChangeTheResult) {
   const Summary one = run(wrong_erf);
-  campaign.jobs = 3;
+  campaign.order.jobs = 3;
   const Summary three = run(wrong_erf);
   EXPECT_EQ(one.outcomes, three.outcomes);
   EXPECT_EQ(one.features, three.features);
@@ -201,7 +205,7 @@ TEST_F(Campaigns, AnEngineThatCompilesGetsManyValueSetsAndIsProbedOnce) {
   EXPECT_GT(runs.size(), 60U);
 
   runs.clear();
-  campaign.jobs = 3;
+  campaign.order.jobs = 3;
   EXPECT_EQ(run(note).outcomes, first.outcomes);
   EXPECT_EQ(runs.size(), 60U);
   EXPECT_EQ(std::set(runs.begin(), runs.end()).size(), 60U);

@@ -1,0 +1,152 @@
+#include "harness/casebook.h"
+
+#include "engines/fit.h"
+#include "harness/recurrence.h"
+#include "harness/report.h"
+#include "ops/json.h"
+
+namespace gradfuzz {
+namespace {
+
+Files files_for(const Examiner& examiner, const Finding& finding, double timeout) {
+  const EngineInfo& engine = examiner.engine().info();
+  const Claim claim = claim_for(finding.minimized, finding.defect, timeout, finding.flaky);
+  // A worker cannot spell what it no longer declares.
+  return files_of(finding, engine,
+                  lacking(finding.minimized, engine).empty()
+                      ? examiner.engine().reproducer(finding.minimized, claim)
+                      : Reproducer{"repro.txt", claim.summary + "\n"});
+}
+
+}  // namespace
+
+Casebook::Casebook(const Campaign& campaign, const Corpus& corpus, const Store& store,
+                   Journal& journal, Summary& summary, std::mutex& mutex)
+    : campaign_(campaign),
+      corpus_(corpus),
+      store_(store),
+      journal_(journal),
+      summary_(summary),
+      mutex_(mutex),
+      history_(read_history(store, campaign.marks, key_of(summary.engine)).at(0)),
+      past_(campaign.marks, history_, journal.night()) {}
+
+void Casebook::replay_stored(const Examiner& examiner) {
+  for (const Tracked& stored : history_.findings) {
+    const Files files = store_.files(history_.key, stored.id);
+    const Defect::Kind kind = stored.identity.kind;
+    const bool was_fixed = past_.is_fixed(stored.id);
+    std::optional<Result> result;
+    Sighting sighting{.finding = {.identity = stored.identity, .defect = {kind}},
+                      .stored = files.at("finding.json")};
+    try {
+      result = replay(examiner, scene_of(files), kind, was_fixed);
+      sighting.finding.defect.message = parse_json(sighting.stored)["defect"].value("message", "");
+    } catch (const InvalidCase& error) {
+      const std::scoped_lock lock(mutex_);
+      campaign_.on_notice(fmt::format("cannot replay {}: {}", stored.id, error.what()));
+    }
+    // What was fixed long ago is still replayed, but is no news.
+    if (!result || (was_fixed && result == Result::kPasses)) continue;
+    const Corpus::Match match = corpus_.match(stored.identity, examiner.engine().info());
+    sighting.novelty = match.novelty;
+    sighting.entry = match.entry;
+    sighting.result = *result;
+    sighting.standing = past_.standing(stored.identity, stored.id, *result, match.novelty);
+    sighting.files = journal_.note(sighting);
+    const std::scoped_lock lock(mutex_);
+    if (is_alarm(sighting.standing)) campaign_.on_finding(sighting);
+    summary_.findings[stored.id] = std::move(sighting);
+  }
+}
+
+bool Casebook::is_familiar(const Identity& identity, const EngineInfo& engine) const {
+  if (corpus_.match(identity, engine).novelty == Novelty::kKnown) return true;
+  const std::scoped_lock lock(mutex_);
+  const auto found = summary_.findings.find(identity.id());
+  return found != summary_.findings.end() && found->second.result != Result::kPasses;
+}
+
+std::optional<std::string> Casebook::follow_up(const Examiner& examiner, const Failure& failure) {
+  const EngineInfo& engine = examiner.engine().info();
+  const auto set_aside = [&] {
+    return store_.save_case("unfinished", failure.c, journal_.seed(), failure.number).string();
+  };
+  try {
+    std::optional<Finding> finding = minimize(examiner, failure.c, failure.defect);
+    if (!finding) return std::nullopt;
+    // A familiar finding has been confirmed already, and a fresh worker can take seconds.
+    if (!is_familiar(finding->identity, engine)) {
+      confirm_afresh(examiner, *finding);
+      if (auto caused = finding->flaky ? after_earlier_cases(examiner, failure.c, failure.defect,
+                                                             failure.earlier)
+                                       : std::nullopt)
+        finding = std::move(caused);
+    }
+    std::string id = finding->identity.id();
+    Corpus::Match match = corpus_.match(finding->identity, engine);
+    record(examiner, {.finding = std::move(*finding),
+                      .novelty = match.novelty,
+                      .entry = std::move(match.entry),
+                      .hits = 1,
+                      .first_case = failure.number,
+                      .first_seconds = failure.seconds});
+    return id;
+  } catch (const EngineUnavailable& error) {
+    throw EngineUnavailable(fmt::format("{}\nThe failing case that was being examined is {}",
+                                        error.what(), set_aside()));
+  } catch (const Interrupted&) {
+    const std::string file = set_aside();
+    const std::scoped_lock lock(mutex_);
+    campaign_.on_notice("a failing case was not reduced yet; it is " + file);
+    throw;
+  }
+}
+
+void Casebook::count_hit(const std::string& id, const Failure& failure) {
+  const std::scoped_lock lock(mutex_);
+  summary_.findings.at(id).absorb(
+      {.hits = 1, .first_case = failure.number, .first_seconds = failure.seconds});
+}
+
+void Casebook::record(const Examiner& examiner, Sighting sighting) {
+  Finding& finding = sighting.finding;
+  const std::string id = finding.identity.id();
+  const auto assess = [&] {
+    return past_.standing(finding.identity, id, sighting.result, sighting.novelty);
+  };
+  sighting.result = finding.flaky ? Result::kFlaky : Result::kFails;
+  sighting.standing = assess();
+  std::unique_lock lock(mutex_);
+  const auto [place, is_first] = summary_.findings.try_emplace(id, sighting);
+  Sighting& kept = place->second;
+  if (!is_first && kept.result != Result::kPasses) return kept.absorb(sighting);
+  // If the stored case passes now, this one takes its place.
+  kept = sighting;
+  lock.unlock();
+
+  if (!finding.earlier.empty()) {
+    trim_earlier_cases(examiner, finding);
+  } else if (finding.defect.kind != Defect::Kind::kLostSupport) {
+    investigate(examiner, finding);
+  }
+  const Store::Saved files =
+      journal_.note(sighting, files_for(examiner, finding, campaign_.timeout));
+  lock.lock();
+  kept.finding = std::move(finding);
+  kept.files = files;
+  campaign_.on_finding(kept);
+}
+
+std::vector<Precedent> Casebook::precedents() const {
+  std::vector<Precedent> found;
+  for (const auto& [id, sighting] : summary_.findings) {
+    const Finding& finding = sighting.finding;
+    if (sighting.result != Result::kPasses)
+      found.push_back(
+          {finding.identity, {finding.defect.kind, finding.defect.message}, sighting.hits});
+  }
+  return found;
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,81 @@
+#include <algorithm>
+
+#include "harness/cli/commands.h"
+#include "harness/comparison.h"
+#include "harness/files.h"
+#include "harness/recurrence.h"
+#include "ops/json.h"
+#include "ops/show.h"
+
+namespace gradfuzz::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The case file that the argument names, by itself or through the store.
+fs::path case_file_of(const Options& options) {
+  const std::string& given = options.paths[0];
+  if (fs::exists(given) || !is_finding_id(given)) {
+    const std::vector<fs::path> files = case_files({given});
+    if (files.size() > 1)
+      throw UsageError(fmt::format("{} holds {} cases; name one", given, files.size()));
+    return files[0];
+  }
+  const Store store(options.store_folder(), Store::Access::kExisting);
+  std::string key;
+  for (const EngineHistory& engine : read_history(store, {})) {
+    const bool has_it = std::ranges::count(engine.findings, given, &Tracked::id) > 0;
+    if (has_it && (key.empty() || engine.key == options.engine)) key = engine.key;
+  }
+  if (key.empty())
+    throw UsageError(fmt::format("the store {} has no finding {}", options.store_folder(), given));
+  return store.restore(key, given).case_file;
+}
+
+}  // namespace
+
+ExitStatus versions(const Options& options) {
+  const fs::path file = case_file_of(options);
+  const fs::path folder = file.parent_path();
+  Scene scene{.last = load_case(file)};
+  Defect::Kind kind = Defect::Kind::kWrongDerivative;
+  Options own = options;
+  if (const std::optional<std::string> engine =
+          file.filename() == "case.json" ? engine_of_finding(folder) : std::nullopt) {
+    if (own.engine.empty()) own.engine = *engine;
+    kind = identity_from_json(read_json(folder / "finding.json")).kind;
+    std::error_code none;
+    if (!fs::is_empty(folder / "earlier", none) && !none) {
+      for (const fs::path& earlier : case_files({folder / "earlier"}))
+        scene.earlier.push_back(load_case(earlier));
+    }
+  }
+  if (options.pythons.empty())
+    throw UsageError("--python: give it once for each interpreter to try");
+
+  Json listed = Json::array();
+  std::vector<std::vector<std::string>> rows{{"version", "the case", "interpreter"}};
+  std::optional<Result> worst;
+  for (const std::string& python : options.pythons) {
+    own.pythons = {python};
+    const Examiner examiner(own.engine_choice());
+    Json entry = {{"python", python}, {"version", "-"}, {"result", "cannot start"}};
+    try {
+      entry["version"] = examiner.engine().info().version;
+      const std::optional<Result> result = replay(examiner, scene, kind, false);
+      entry["result"] = result ? name_of(*result) : "cannot be judged";
+      worst = std::max(worst, result);
+    } catch (const EngineUnavailable& error) {
+      entry["reason"] = error.what();
+      fmt::print(stderr, "gradfuzz: {}\n", printable(error.what()));
+    }
+    rows.push_back({as_string(entry["version"]), as_string(entry["result"]), python});
+    listed.push_back(std::move(entry));
+  }
+  print_result(options, {{"case", file.string()}, {"engine", own.engine}, {"versions", listed}},
+               printable(aligned(rows)));
+  if (!worst) return give_up(kNothingCompared);
+  return worst == Result::kPasses ? kFine : kFound;
+}
+
+}  // namespace gradfuzz::cli

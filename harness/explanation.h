@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/finding.h"
+
+namespace gradfuzz {
+
+/// A finding that a campaign has had.
+struct Precedent {
+  Identity identity;
+  Defect defect;
+  int64_t hits = 0;
+};
+
+/// The id of a finding that accounts for a failure, which then need not be reduced: the case has
+/// what that finding needs, and passes without it.
+std::optional<std::string> explain(const Examiner& examiner, const Case& c, const Defect& defect,
+                                   const std::vector<Precedent>& precedents);
+
+/// Whether the case passes once the results of these ops are inputs. False if that cannot be tried.
+bool passes_without(const Examiner& examiner, const Case& c, const std::vector<std::string>& ops);
+
+}  // namespace gradfuzz

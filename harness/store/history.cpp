@@ -1,0 +1,222 @@
+#include "harness/store/history.h"
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+#include "harness/files.h"
+#include "harness/store/database.h"
+#include "harness/store/standing.h"
+#include "harness/store/store.h"
+#include "ops/json.h"
+
+namespace gradfuzz {
+namespace {
+
+using Row = Database::Row;
+
+template <class Enum>
+Enum named(const std::string& name) {
+  for (int i = 0; i < 3; ++i) {
+    if (name_of(static_cast<Enum>(i)) == name) return static_cast<Enum>(i);
+  }
+  reject("the store has a sighting that says {}", compact(name));
+}
+
+std::vector<Night> read_nights(Database& database, const std::string& engine) {
+  std::vector<Night> nights;
+  std::map<std::string, size_t> by_label;
+  // For each night and number of shards, whether each shard's last run came to its end.
+  std::map<std::pair<size_t, int64_t>, std::map<int64_t, bool>> shards;
+  const auto add = [&](const Row& run) {
+    const auto [place, is_new] = by_label.try_emplace(run.text(1), nights.size());
+    if (is_new) nights.push_back({.label = run.text(1), .started = run.integer(3)});
+    Night& night = nights[place->second];
+    night.runs.push_back(run.text(0));
+    night.version = run.text(2);
+    night.seconds += run.real(4);
+    for (int i = 0; i < 4; ++i) night.outcomes.at(i) += run.integer(5 + i);
+    night.compared += run.integer(9);
+    for (int i = 0; i < 2; ++i) night.ops.at(i) = std::max(night.ops.at(i), run.integer(10 + i));
+    night.combinations = std::max(night.combinations, run.integer(12));
+    shards[{place->second, run.integer(14)}][run.integer(13)] = run.integer(15) != 0;
+  };
+  database.each(
+      "SELECT id, night, version, started, seconds, passed, failed, inconclusive, unsupported, "
+      "compared, first_order_ops, second_order_ops, combinations, shard, shards, finished "
+      "FROM runs WHERE engine = ? ORDER BY started, id",
+      add, engine);
+  constexpr size_t kMostListed = 1000;
+  for (const auto& [key, finished] : shards) {
+    std::vector<std::string>& unfinished = nights[key.first].unfinished;
+    for (int64_t shard = 0; shard < key.second && unfinished.size() < kMostListed; ++shard) {
+      if (!finished.contains(shard) || !finished.at(shard))
+        unfinished.push_back(fmt::format("{}/{}", shard, key.second));
+    }
+  }
+  return nights;
+}
+
+struct Seen {
+  Result result = Result::kPasses;
+  Novelty novelty = Novelty::kNew;
+  int64_t hits = 0;
+};
+
+void observe(Database& database, EngineHistory& engine, const Marks& marks) {
+  std::unordered_map<std::string, Tracked*> by_id;
+  for (Tracked& finding : engine.findings) by_id[finding.id] = &finding;
+  Past past(marks);
+  for (int32_t number = 0; number < std::ssize(engine.nights); ++number) {
+    const Night& night = engine.nights[number];
+    std::map<Tracked*, Seen> tonight;
+    const auto add = [&](const Row& row) {
+      const auto found = by_id.find(row.text(0));
+      if (found == by_id.end()) return;
+      Seen& seen = tonight[found->second];
+      seen = {std::max(seen.result, named<Result>(row.text(1))),
+              std::max(seen.novelty, named<Novelty>(row.text(2))), seen.hits + row.integer(3)};
+      if (std::string entry = row.text(4); !entry.empty())
+        found->second->corpus_entry = std::move(entry);
+    };
+    for (const std::string& run : night.runs)
+      database.each("SELECT id, result, novelty, hits, entry FROM sightings WHERE run = ?", add,
+                    run);
+    for (const auto& [finding, seen] : tonight) {
+      finding->observations.push_back(
+          {number, past.standing(finding->identity, finding->id, seen.result, seen.novelty),
+           seen.hits});
+      if (seen.result == Result::kPasses) continue;
+      if (finding->first_version.empty()) finding->first_version = night.version;
+      finding->last_version = night.version;
+    }
+    for (const auto& item : tonight) past.remember(item.first->id, item.first->standing());
+  }
+  for (Tracked& finding : engine.findings) {
+    for (const Identity& general : finding.identity.generalizations()) {
+      const auto found = by_id.find(general.id());
+      if (found == by_id.end() || found->second == &finding ||
+          found->second->standing() != finding.standing() ||
+          engine.alarms(*found->second) != engine.alarms(finding))
+        continue;
+      finding.variant_of = found->first;
+      break;
+    }
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(Standing standing) {
+  constexpr std::array kNames = {"new", "known", "regressed", "flaky", "fixed"};
+  return kNames.at(static_cast<size_t>(standing));
+}
+
+std::string_view name_of(Result result) {
+  constexpr std::array kNames = {"passes", "fails", "flaky"};
+  return kNames.at(static_cast<size_t>(result));
+}
+
+Past::Past(Marks marks, const EngineHistory& history, const std::string& night)
+    : Past(std::move(marks)) {
+  const int64_t end =
+      std::ranges::find(history.nights, night, &Night::label) - history.nights.begin();
+  for (const Tracked& finding : history.findings) {
+    for (const Observation& observation : finding.observations) {
+      if (observation.night < end) remember(finding.id, observation.standing);
+    }
+  }
+}
+
+Standing Past::standing(const Identity& identity, const std::string& id, Result result,
+                        Novelty novelty) const {
+  if (result == Result::kPasses) return Standing::kFixed;
+  const Standing familiar = result == Result::kFlaky ? Standing::kFlaky : Standing::kKnown;
+  if (const auto found = findings_.find(id); found != findings_.end()) {
+    if (found->second.last != Standing::kFixed) return familiar;
+    // What comes and goes may well pass a night's replays, and is not back when it fails again.
+    return found->second.was_flaky ? Standing::kFlaky : Standing::kRegressed;
+  }
+  if (novelty == Novelty::kKnown || marks_.contains(id)) return familiar;
+  for (const Identity& general : identity.generalizations()) {
+    const std::string other = general.id();
+    if (findings_.contains(other) ? !is_fixed(other) : marks_.contains(other)) return familiar;
+  }
+  return novelty == Novelty::kRegressed ? Standing::kRegressed : Standing::kNew;
+}
+
+bool Past::is_fixed(const std::string& id) const {
+  const auto found = findings_.find(id);
+  return found != findings_.end() && found->second.last == Standing::kFixed;
+}
+
+void Past::remember(const std::string& id, Standing standing) {
+  Memory& memory = findings_[id];
+  memory = {standing, memory.was_flaky || standing == Standing::kFlaky};
+}
+
+bool Tracked::changed_on(int32_t night) const {
+  const auto found = std::ranges::lower_bound(observations, night, {}, &Observation::night);
+  if (found == observations.end() || found->night != night) return false;
+  return is_alarm(found->standing) ||
+         (found->standing == Standing::kFixed &&
+          (found == observations.begin() || found[-1].standing != Standing::kFixed));
+}
+
+std::vector<EngineHistory> read_history(const Store& store, const Marks& marks,
+                                        const std::string& only) {
+  Database& database = store.database();
+  std::vector<EngineHistory> engines;
+  database.snapshot([&] {
+    database.each("SELECT engine FROM runs UNION SELECT engine FROM findings ORDER BY 1",
+                  [&](const Row& row) {
+                    if (only.empty() || only == row.text(0)) engines.push_back({row.text(0)});
+                  });
+    for (EngineHistory& engine : engines) {
+      engine.nights = read_nights(database, engine.key);
+      const auto add = [&](const Row& row) {
+        Tracked finding{row.text(0), identity_from_json(parse_json(row.text(1))),
+                        as_file_name(row.text(2))};
+        if (marks.contains(finding.id)) finding.mark = marks.at(finding.id);
+        engine.findings.push_back(std::move(finding));
+      };
+      database.each("SELECT id, identity, folder FROM findings WHERE engine = ? ORDER BY id", add,
+                    engine.key);
+      observe(database, engine, marks);
+    }
+  });
+  return engines;
+}
+
+Json to_json(const Tracked& finding, const EngineHistory& engine, const Store& store) {
+  Json json = {{"id", finding.id},
+               {"engine", engine.key},
+               {"status", name_of(finding.standing())},
+               {"title", finding.identity.text()}};
+  json.update(to_json(finding.identity));
+  int64_t hits = 0;
+  for (const Observation& observation : finding.observations) {
+    hits += observation.hits;
+    if (observation.standing == Standing::kFixed) continue;
+    json.emplace("first_night", engine.nights[observation.night].label);
+    json["last_night"] = engine.nights[observation.night].label;
+  }
+  const Store::Saved paths = store.paths(engine.key, finding.id);
+  json.update({{"first_version", finding.first_version},
+               {"last_version", finding.last_version},
+               {"hits", hits},
+               {"case", paths.case_file.string()},
+               {"repro", paths.reproducer.string()},
+               {"report", paths.report.string()}});
+  if (!finding.corpus_entry.empty()) json["corpus_entry"] = finding.corpus_entry;
+  if (!finding.variant_of.empty()) json["variant_of"] = finding.variant_of;
+  if (const std::optional<Mark>& mark = finding.mark) {
+    json["mark"] = {{"as", mark->duplicate_of.empty() ? "accepted" : "duplicate"},
+                    {"duplicate_of", mark->duplicate_of},
+                    {"link", mark->link},
+                    {"note", mark->note}};
+  }
+  return json;
+}
+
+}  // namespace gradfuzz

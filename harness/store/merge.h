@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "harness/store/store.h"
+
+namespace gradfuzz {
+
+/// Adds all that the sources hold. Each row is merged by a rule that picks the same one from any
+/// set, so neither order nor repetition matters, and a merge that was cut short can be run again.
+void merge_stores(const std::vector<Store>& sources, const Store& target);
+
+}  // namespace gradfuzz

@@ -1,0 +1,137 @@
+#include "harness/store/store.h"
+
+#include <algorithm>
+
+#include "harness/files.h"
+#include "harness/store/database.h"
+#include "ops/json.h"
+#include "ops/limits.h"
+#include "ops/read_file.h"
+
+namespace gradfuzz {
+namespace {
+
+namespace fs = std::filesystem;
+using Row = Database::Row;
+
+/// A store may come from elsewhere, and must not name a file outside itself.
+const std::string& inside_store(const std::string& name) {
+  if (name.empty() || name[0] == '/' || name.find("..") != std::string::npos)
+    reject("the store names a file outside its folder: {}", compact(name));
+  return name;
+}
+
+bool holds(const fs::path& file, const std::string& text) {
+  try {
+    return read_file(file, limits::kFileBytes) == text;
+  } catch (const InvalidCase&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+std::string key_of(const EngineInfo& engine) {
+  return engine.name + (engine.device.starts_with("cuda") ? "@cuda" : "");
+}
+
+std::optional<std::string> engine_of_finding(const fs::path& folder) {
+  try {
+    const auto read_name = [](const Json& engine) { return field(engine, "name", as_string); };
+    return field(read_json(folder / "finding.json"), "engine", read_name);
+  } catch (const InvalidCase&) {
+    return std::nullopt;
+  }
+}
+
+Store::Store(fs::path folder, Access access) : folder_(std::move(folder)) {
+  const fs::path file = folder_ / "store.sqlite";
+  std::error_code error;
+  if (access == Access::kExisting && !fs::exists(file, error))
+    throw InvalidCase("is no store: it has no store.sqlite. `fuzz --out` makes one",
+                      folder_.string());
+  fs::create_directories(folder_, error);
+  if (error) throw std::system_error(error, "cannot make the store " + folder_.string());
+  database_ = std::make_shared<Database>(file);
+}
+
+Store::Saved Store::save(const std::string& engine, const Identity& identity,
+                         const Files& files) const {
+  const std::string id = identity.id();
+  std::string all;
+  for (const auto& [name, content] : files) all += name + content;
+  Saved saved;
+  database_->transact([&] {
+    // An id does not depend on the engine, so only the first to have it gets the plain name.
+    database_->execute(
+        "INSERT INTO findings VALUES (?1, ?2, ?3, iif(?2 IN (SELECT id FROM findings), ?4, ?2), "
+        "?5, ?5, ?6) "
+        "ON CONFLICT DO UPDATE SET saved = max(saved + 1, ?5), digest = ?6",
+        engine, id, compact(to_json(identity)), id + "-" + as_file_name(engine),
+        now_in_milliseconds(), short_hash(all));
+    database_->execute("DELETE FROM files WHERE engine = ? AND id = ?", engine, id);
+    for (const auto& [name, content] : files)
+      database_->execute("INSERT INTO files VALUES (?, ?, ?, ?)", engine, id, name, content);
+    saved = restore(engine, id);
+  });
+  return saved;
+}
+
+Files Store::files(const std::string& engine, const std::string& id) const {
+  Files found;
+  database_->each(
+      "SELECT name, content FROM files WHERE engine = ? AND id = ?",
+      [&](const Row& row) { found[inside_store(row.text(0))] = row.text(1); }, engine, id);
+  return found;
+}
+
+Store::Saved Store::paths(const std::string& engine, const std::string& id) const {
+  Saved saved;
+  const auto take = [&](const Row& row) {
+    const fs::path own = folder_ / "findings" / inside_store(row.text(0));
+    saved = {own / "case.json", own / inside_store(row.text(1)), own / "report.md"};
+  };
+  database_->each(
+      "SELECT folder, name FROM findings JOIN files USING (engine, id) "
+      "WHERE engine = ? AND id = ? AND name GLOB 'repro.*'",
+      take, engine, id);
+  if (saved.case_file.empty()) reject("the store has no files for finding {}", compact(id));
+  return saved;
+}
+
+Store::Saved Store::restore(const std::string& engine, const std::string& id) const {
+  Saved saved;
+  database_->transact([&] {
+    saved = paths(engine, id);
+    const fs::path own = saved.case_file.parent_path();
+    const Files wanted = files(engine, id);
+    std::error_code none;
+    for (const fs::path& file : fs::directory_iterator(own / "earlier", none)) {
+      if (!wanted.contains("earlier/" + file.filename().string())) fs::remove(file, none);
+    }
+    for (const char* name : {"repro.py", "repro.cpp", "repro.txt"}) {
+      if (!wanted.contains(name)) fs::remove(own / name, none);
+    }
+    for (const auto& [name, content] : wanted) {
+      if (!holds(own / name, content)) write_file(own / name, content);
+    }
+  });
+  return saved;
+}
+
+Json Store::summary(const std::string& run) const {
+  Json json = Json::object();
+  database_->each(
+      "SELECT json FROM summaries WHERE run = ?",
+      [&](const Row& row) { json = parse_json(row.text(0), /*check_keys=*/false); }, run);
+  return json;
+}
+
+fs::path Store::save_case(const char* subfolder, const Case& c, uint64_t seed,
+                          uint64_t index) const {
+  fs::path file = folder_ / subfolder / fmt::format("{}-{}.json", seed, index);
+  write_file(file, case_to_text(c));
+  return file;
+}
+
+}  // namespace gradfuzz
