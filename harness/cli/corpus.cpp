@@ -122,6 +122,8 @@ ExitStatus add_to_corpus(const Options& options) {
   if (files.size() > 1)
     throw UsageError(fmt::format("{} holds {} cases; name one", options.paths[0], files.size()));
   const Case given = load_case(files[0]);
+  if (given.is_model())
+    throw UsageError(options.paths[0] + ": a model is too large for the corpus; `reduce` it first");
   Options with_engine = options;
   if (options.engine.empty())
     with_engine.engine = engine_of_finding(files[0].parent_path()).value_or("");
