@@ -1,0 +1,80 @@
+// Tests of a custom LibTorch op. Those that expect a failure show what a wrong one looks like.
+
+#include <ATen/Context.h>
+#include <ATen/ops/arange.h>
+#include <gradfuzz/gtest.h>
+#include <gradfuzz/rapidcheck.h>
+#include <gtest/gtest-spi.h>
+#include <rapidcheck/gtest.h>
+#include <torch/csrc/autograd/custom_function.h>
+
+namespace {
+
+using at::Tensor;
+using torch::autograd::AutogradContext;
+using torch::autograd::variable_list;
+
+/// x * sigmoid(x). Saving the sigmoid spares computing it again, but it is saved with no history,
+/// so the gradient is right and the gradient of the gradient is not.
+struct Swish : torch::autograd::Function<Swish> {
+  static Tensor forward(AutogradContext* context, const Tensor& x, bool reuse_sigmoid) {
+    const Tensor sigmoid = x.sigmoid();
+    context->save_for_backward({x, reuse_sigmoid ? sigmoid : Tensor()});
+    return x * sigmoid;
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& cotangents) {
+    const variable_list saved = context->get_saved_variables();
+    const Tensor& x = saved[0];
+    const Tensor sigmoid = saved[1].defined() ? saved[1] : x.sigmoid();
+    return {cotangents[0] * sigmoid * (1 + x * (1 - sigmoid)), Tensor()};
+  }
+};
+
+Tensor swish(const Tensor& x) { return Swish::apply(x, false); }
+Tensor hasty_swish(const Tensor& x) { return Swish::apply(x, true); }
+
+Tensor matrix() { return at::arange(6, at::kFloat).reshape({2, 3}) * 0.5 - 1; }
+
+TEST(Swish, IsRightToSecondOrder) { EXPECT_GRADIENTS_OK(swish, {matrix()}); }
+
+TEST(Swish, IsRightInsideALargerFunction) {
+  const auto layer = [](const Tensor& x, const Tensor& weight, const Tensor& rows) {
+    const Tensor hidden = swish(x.matmul(weight)).index_select(0, rows);
+    return std::tuple(hidden.relu(), hidden.sum(), hidden.argmax());
+  };
+  EXPECT_GRADIENTS_OK(layer, {matrix(), matrix().t(), at::arange(2, at::kLong)});
+}
+
+TEST(Swish, IsRightOnAGpu) {
+  if (!at::hasCUDA()) GTEST_SKIP() << "there is no CUDA device";
+  EXPECT_GRADIENTS_OK(swish, {matrix().cuda()});
+  EXPECT_NONFATAL_FAILURE(EXPECT_GRADIENTS_OK(hasty_swish, {matrix().cuda()}), "(order 2)");
+}
+
+RC_GTEST_PROP(Swish, IsRightForAnyInput, ()) {
+  const int64_t length = *rc::gen::inRange(1, 5);
+  RC_ASSERT_GRADIENTS_OK(swish, {*gradfuzz::tensors({length}, -8, 8)});
+}
+
+TEST(HastySwish, HasARightGradient) { EXPECT_GRADIENTS_OK(hasty_swish, {matrix()}, {.order = 1}); }
+
+TEST(HastySwish, HasAWrongSecondDerivative) {
+  const Tensor zero = matrix()[0][2];
+  EXPECT_NONFATAL_FAILURE(EXPECT_GRADIENTS_OK(hasty_swish, {zero}),
+                          "wrong second derivative (order 2)\n"
+                          "  d2(output 0) / d(input 0) d(input 0)\n"
+                          "  is 0.25, and should be 0.5");
+}
+
+TEST(HastySwish, FalsifiesAProperty) {
+  EXPECT_FALSE(rc::check("hasty_swish is right (this is meant to be falsified)",
+                         [] { RC_ASSERT_GRADIENTS_OK(hasty_swish, {*gradfuzz::tensors({2})}); }));
+}
+
+TEST(Check, FailsIfItComparesNothing) {
+  const auto largest = [](const std::vector<Tensor>& inputs) { return inputs[0].argmax(); };
+  EXPECT_NONFATAL_FAILURE(EXPECT_GRADIENTS_OK(largest, matrix()), "inconclusive: no output");
+}
+
+}  // namespace

@@ -1,0 +1,148 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "ops/precision.h"
+#include "oracles/black_box_map.h"
+
+namespace gradfuzz::black_box {
+namespace {
+
+constexpr int kNeighbours = 12;
+
+struct Gradients {
+  Vector narrow;
+  Vector wide;
+
+  double gap(size_t i) const { return narrow[i] - wide[i]; }
+};
+
+class Comparison {
+ public:
+  Comparison(Map& narrow, Map& wide, Random& random)
+      : narrow_(narrow), wide_(wide), random_(random), epsilon_(epsilon_of(narrow.dtype())) {}
+
+  Tally judge(const Vector& x) {
+    const std::optional<Vector> y = narrow_.values(x);
+    const std::optional<Vector> wide_y = wide_.values(x);
+    if (!y || !wide_y) return {};
+    const Vector u = random_.cotangent(*y);
+    const std::optional<Gradients> here = gradients(x, u);
+    if (!here) return {};
+
+    // A gradient that is computed from the values is as far off as they are.
+    double drift = 0;
+    bool overflowed = false;
+    for (size_t j = 0; j < u.size(); ++j) {
+      const double off = std::abs((*y)[j] - (*wide_y)[j]) + epsilon_ * std::abs((*y)[j]);
+      if (std::isfinite(off)) drift = std::max(drift, std::abs(u[j]) * off);
+      overflowed |= !std::isfinite(off);
+    }
+    drift += epsilon_ * narrow_.hidden_size(x);
+
+    Tally tally;
+    for (const Part& part : narrow_.inputs()) {
+      const double floor = std::max(0x1p-13, 8 * epsilon_) * largest(here->wide, part.span) +
+                           8 * drift + precision_of(narrow_.dtype()).smallest;
+      for (size_t i = part.span.begin; i < part.span.end; ++i) {
+        if (!std::isfinite(here->wide[i]) || std::abs(here->gap(i)) <= floor) continue;
+        if (!persists(x, u, *here, i)) continue;
+        if (std::isfinite(here->narrow[i]) || (!overflowed && is_ordinary(here->wide[i]))) {
+          return {.wrong = located(x, u, *here, i)};
+        }
+        if (!tally.doubtful) tally.doubtful = evidence(x, u, *here, i);
+      }
+    }
+    return tally;
+  }
+
+ private:
+  std::optional<Gradients> gradients(const Vector& x, const Vector& u) {
+    std::optional<Vector> narrow = narrow_.gradient(x, u);
+    std::optional<Vector> wide = wide_.gradient(x, u);
+    if (!narrow || !wide) return std::nullopt;
+    return Gradients{std::move(*narrow), std::move(*wide)};
+  }
+
+  /// Towards either end of the type's range, a step of an honest formula may overflow.
+  bool is_ordinary(double value) const {
+    const double limit = precision_of(narrow_.dtype()).near_overflow;
+    return value == 0 || (std::abs(value) < limit && std::abs(value) > 1 / limit);
+  }
+
+  /// From a few units in the last place, which measures conditioning, to far enough that a sum
+  /// with a much larger number rounds anew.
+  void visit_neighbours(const Vector& x, const Vector& u) {
+    const double nearest = 2 * epsilon_;
+    const double farthest = std::max(0x1p-6, 4 * epsilon_);
+    for (int k = 0; k < kNeighbours; ++k) {
+      const double radius = nearest * std::pow(farthest / nearest, std::max(0, k - 3) / 8.0);
+      std::optional<Gradients> there = gradients(random_.near(x, narrow_.inputs(), radius), u);
+      if (there) neighbours_.emplace_back(std::move(*there), radius == nearest);
+    }
+  }
+
+  /// Rounding differs from one point to the next, and a wrong rule does not.
+  bool persists(const Vector& x, const Vector& u, const Gradients& here, size_t i) {
+    if (neighbours_.empty()) visit_neighbours(x, u);
+    const auto is_alike = [&](const auto& neighbour) {
+      const auto& [there, is_nearest] = neighbour;
+      if (!std::isfinite(here.narrow[i])) return !std::isfinite(there.narrow[i]);
+      if (is_nearest && 8 * std::abs(there.wide[i] - here.wide[i]) > std::abs(here.gap(i))) {
+        return false;
+      }
+      return std::abs(there.gap(i) / here.gap(i) - 1) < 0.5;
+    };
+    return !neighbours_.empty() && std::ranges::all_of(neighbours_, is_alike);
+  }
+
+  Evidence located(const Vector& x, const Vector& u, const Gradients& here, size_t i) {
+    const bool is_finite = std::isfinite(here.narrow[i]);
+    const auto gap_at = [&](const Vector& point, const Vector& weights) {
+      const std::optional<Gradients> there = gradients(point, weights);
+      if (!there || std::isfinite(there->gap(i)) != is_finite) return 0.0;
+      return is_finite ? std::abs(there->gap(i)) : 1 + std::abs(there->wide[i]);
+    };
+    const Span outputs{0, u.size()};
+    const Vector plain_u =
+        with_ones(isolate(u, outputs, [&](const Vector& w) { return gap_at(x, w); }), outputs);
+    Vector plain_x = x;
+    if (const Span span = narrow_.cotangents(); narrow_.order() == 2 && i < span.begin) {
+      plain_x =
+          with_ones(isolate(x, span, [&](const Vector& p) { return gap_at(p, plain_u); }), span);
+    }
+    const std::optional<Gradients> plain = gradients(plain_x, plain_u);
+    const auto share = [&](const Gradients& g) {
+      return std::abs(g.gap(i)) / std::max(std::abs(g.narrow[i]), std::abs(g.wide[i]));
+    };
+    const bool still_shows =
+        plain && gap_at(plain_x, plain_u) > 0 && !(share(*plain) < share(here) / 4);
+    return still_shows ? evidence(plain_x, plain_u, *plain, i) : evidence(x, u, here, i);
+  }
+
+  Evidence evidence(const Vector& x, const Vector& u, const Gradients& g, size_t i) const {
+    return {x,
+            u,
+            {i, i + 1},
+            g.narrow[i],
+            g.wide[i],
+            fmt::format("The function itself gives that in {}, and is off only in {}.",
+                        name_of(wide_.dtype()), name_of(narrow_.dtype()))};
+  }
+
+  Map& narrow_;
+  Map& wide_;
+  Random& random_;
+  double epsilon_;
+  /// With whether each is among the nearest.
+  std::vector<std::pair<Gradients, bool>> neighbours_;
+};
+
+}  // namespace
+
+Tally judge_by_wider(Map& narrow, Map& wide, const Vector& x, Random& random) {
+  return Comparison(narrow, wide, random).judge(x);
+}
+
+}  // namespace gradfuzz::black_box

@@ -1,0 +1,54 @@
+"""`check` for Paddle's dynamic graph."""
+
+from __future__ import annotations
+
+from typing import ContextManager
+
+import numpy as np
+import paddle
+from numpy.typing import NDArray
+
+from ..case import DTYPE_NAMES
+from .framework import Data, TapeFramework, Tensor, Tensors
+
+
+class Paddle(TapeFramework):
+    def is_tensor(self, leaf: object) -> bool:
+        return isinstance(leaf, paddle.Tensor)
+
+    def wants_gradient(self, tensor: Tensor) -> bool:
+        return not tensor.stop_gradient
+
+    def scope(self, has_float64: bool) -> ContextManager[object]:
+        recording: ContextManager[object] = paddle.set_grad_enabled(True)
+        return recording
+
+    def read(self, tensor: Tensor) -> NDArray[np.float64]:
+        return np.asarray(tensor.detach().astype("float64").numpy())
+
+    def make(self, data: Data, like: Tensor) -> Tensor:
+        doubles = paddle.to_tensor(data.elements, dtype="float64", place=like.place)
+        return doubles.astype(DTYPE_NAMES[data.dtype])
+
+    def argument(self, tensor: Tensor, like: Tensor, dtype: str | None) -> Tensor:
+        if tensor is not like:
+            return tensor.clone()
+        return (tensor.detach().astype(DTYPE_NAMES[dtype]) if dtype else tensor.detach()).clone()
+
+    def leaf(self, tensor: Tensor) -> Tensor:
+        tensor.stop_gradient = False
+        return tensor
+
+    def grad(self, of: Tensors, wrt: Tensors, seeds: Tensors, create_graph: bool) -> Tensors:
+        # Paddle refuses a tensor that is listed twice.
+        distinct = [tensor.clone() for tensor in of]
+        return list(
+            paddle.grad(
+                distinct,
+                wrt,
+                seeds,
+                retain_graph=True,
+                create_graph=create_graph,
+                allow_unused=True,
+            )
+        )

@@ -1,0 +1,79 @@
+"""`check` for PyTorch."""
+
+from __future__ import annotations
+
+from typing import Any, ContextManager
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ..case import DTYPE_NAMES
+from .framework import Data, TapeFramework, Tensor, Tensors
+
+
+def _may_overlap(tensor: Tensor) -> bool:
+    reach = 0
+    for stride, size in sorted(zip(tensor.stride(), tensor.shape)):
+        if size > 1 and stride <= reach:
+            return True
+        reach += stride * max(size - 1, 0)
+    return False
+
+
+def _is_once_differentiable(gradients: Tensors) -> bool:
+    """The decorator leaves a node that raises, but `grad` passes it by and gives zeros."""
+    waiting = [gradient.grad_fn for gradient in gradients if gradient is not None]
+    seen = set()
+    while waiting:
+        node = waiting.pop()
+        if node is None or node in seen:
+            continue
+        if node.name() == "torch::autograd::Error":
+            return True
+        seen.add(node)
+        waiting.extend(following for following, _ in node.next_functions)
+    return False
+
+
+class Torch(TapeFramework):
+    def is_tensor(self, leaf: object) -> bool:
+        return isinstance(leaf, torch.Tensor)
+
+    def wants_gradient(self, tensor: Tensor) -> bool:
+        return bool(tensor.requires_grad)
+
+    def scope(self, has_float64: bool) -> ContextManager[object]:
+        recording: ContextManager[object] = torch.enable_grad()
+        return recording
+
+    def read(self, tensor: Tensor) -> NDArray[np.float64]:
+        return np.asarray(tensor.detach().to_dense().cpu().double().numpy(force=True))
+
+    def make(self, data: Data, like: Tensor) -> Tensor:
+        dtype = getattr(torch, DTYPE_NAMES[data.dtype])
+        return torch.from_numpy(data.elements).to(like.device, dtype, copy=True)
+
+    def argument(self, tensor: Tensor, like: Tensor, dtype: str | None) -> Tensor:
+        source = tensor.detach() if tensor is like else tensor
+        kind = getattr(torch, DTYPE_NAMES[dtype]) if dtype else source.dtype
+        if like.layout != torch.strided:
+            if tensor is not like:
+                raise TypeError("a sparse tensor cannot be differentiated here; pass its values")
+            return source.to(kind, copy=True)
+        # The elements of an expanded tensor have to move one by one.
+        if _may_overlap(like):
+            return source.to(kind, copy=True)
+        copy = torch.empty_strided(like.shape, like.stride(), dtype=kind, device=like.device)
+        return copy.copy_(source)
+
+    def leaf(self, tensor: Tensor) -> Tensor:
+        return tensor.requires_grad_()
+
+    def grad(self, of: Tensors, wrt: Tensors, seeds: Tensors, create_graph: bool) -> Tensors:
+        # The graph is kept, as part of it may belong to a tensor that the function closes over.
+        options: Any = {"retain_graph": True, "create_graph": create_graph, "allow_unused": True}
+        gradients = list(torch.autograd.grad(of, wrt, seeds, **options))
+        if create_graph and _is_once_differentiable(gradients):
+            raise NotImplementedError("a backward pass is marked once_differentiable")
+        return gradients
