@@ -4,6 +4,7 @@
 
 #include "harness/comparison.h"
 #include "ops/json.h"
+#include "ops/show.h"
 
 namespace gradfuzz {
 namespace {
@@ -17,6 +18,7 @@ const char* in_words(const Drift& row) {
 
 std::string op_of(const Case& c, const Drift& row) {
   const Statement& statement = c.statements[row.statement];
+  if (!statement.module.empty()) return statement.op->name + " in " + first_line(statement.module);
   if (!statement.is_control()) return statement.op->name;
   return statement.kind == Statement::Kind::kIf ? "branch" : "loop";
 }

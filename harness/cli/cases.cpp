@@ -1,6 +1,10 @@
+#include <algorithm>
+
 #include "engines/fit.h"
 #include "harness/cli/commands.h"
+#include "harness/models/locate.h"
 #include "harness/report.h"
+#include "harness/store/store.h"
 #include "ops/edit.h"
 #include "ops/json.h"
 #include "ops/show.h"
@@ -8,9 +12,38 @@
 namespace gradfuzz::cli {
 namespace {
 
+/// Of a model, the part that fails.
 Case load_for(const Examiner& examiner, const std::string& file) {
-  const Case c = load_case(file);
-  return renamed(fitted(c, examiner.engine().info()));
+  Case c = load_case(file);
+  if (!c.is_model()) return renamed(fitted(std::move(c), examiner.engine().info()));
+  const ModelVerdict found = judge_model(c, file, examiner);
+  if (found.failing.outputs.empty()) {
+    throw UsageError(
+        fmt::format("{}: no part of the model fails on {} that is small enough to go on with; its "
+                    "outcome is {}",
+                    file, describe(examiner.engine().info()), name_of(found.verdict.outcome)));
+  }
+  if (found.statement)
+    fmt::print(stderr, "gradfuzz: going on with {}\n", place_of(c, *found.statement));
+  return renamed(found.failing);
+}
+
+/// Null for a model that the reference cannot run.
+Json shapes_of(const Case& c) {
+  try {
+    const Trace trace(c);
+    Json shapes = Json::object();
+    const auto add = [&](ValueId id) {
+      shapes[c.name(id)] = {{"dtype", name_of(trace.like(id).dtype)},
+                            {"shape", trace.like(id).shape}};
+    };
+    std::ranges::for_each(c.inputs, add, &Input::id);
+    std::ranges::for_each(c.outputs, add);
+    for (const Query& query : c.queries) std::ranges::for_each(query.results, add);
+    return shapes;
+  } catch (const InvalidCase&) {
+    return nullptr;
+  }
 }
 
 }  // namespace
@@ -35,7 +68,9 @@ ExitStatus reduce(const Options& options) {
       claim_for(finding->minimized, finding->defect, choice.timeout_seconds(), finding->flaky);
   const Store::Saved files =
       Store(options.store_folder())
-          .save(*finding, engine, examiner.engine().reproducer(finding->minimized, claim));
+          .save(
+              key_of(engine), finding->identity,
+              files_of(*finding, engine, examiner.engine().reproducer(finding->minimized, claim)));
   Json json = to_json(*finding);
   json["engine"] = to_json(engine);
   json["case"] = files.case_file.string();
@@ -48,8 +83,11 @@ ExitStatus reduce(const Options& options) {
 }
 
 ExitStatus show(const Options& options) {
-  const std::string text = gradfuzz::show(load_case(options.paths[0]));
-  print_result(options, {{"case", options.paths[0]}, {"program", text}}, text);
+  const Case c = load_case(options.paths[0]);
+  const std::string text = gradfuzz::show(c);
+  Json json = {{"case", options.paths[0]}, {"program", text}};
+  if (options.json) json["shapes"] = shapes_of(c);
+  print_result(options, json, text);
   return kFine;
 }
 

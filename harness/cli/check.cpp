@@ -5,7 +5,9 @@
 #include "harness/comparison.h"
 #include "harness/drift_table.h"
 #include "harness/files.h"
+#include "harness/models/locate.h"
 #include "harness/report.h"
+#include "ops/overwrites.h"
 #include "ops/show.h"
 #include "ops/types.h"
 
@@ -53,6 +55,73 @@ Verdict judge_whole(const Examiner& examiner, Case& c) {
               fmt::format("{} (at first order alone: {})", verdict.gap, name_of(verdict.outcome))};
 }
 
+/// What one engine made of one case.
+struct Checked {
+  Outcome outcome;
+  Json json;
+  std::string text;
+
+  void add_place(const Case& c, size_t statement) {
+    json["statement"] = {{"index", statement},
+                         {"text", gradfuzz::show(c, c.statements[statement])},
+                         {"module", c.statements[statement].module}};
+    text += indented(fmt::format("{:<20}{}", outcome == Outcome::kFail ? "first wrong" : "at",
+                                 place_of(c, statement)));
+  }
+
+  void add_drift(const Case& c, const std::vector<Drift>& rows) {
+    json["drift"] = drift_to_json(c, rows);
+    if (!rows.empty()) text += indented(drift_table(c, rows));
+  }
+
+  void add_overwrites(const Case& c, Engine& engine) {
+    const Reply reply = engine.run(c);
+    const size_t query = std::ranges::find(reply.queries, Status::kRefused, &QueryReply::status) -
+                         reply.queries.begin();
+    json["overwrites"] = Json::array();
+    for (const Overwrite& one :
+         overwrites_before(c, reply.status == Status::kOk ? query : c.queries.size())) {
+      json["overwrites"].push_back(
+          {{"write", one.write}, {"read", one.read}, {"tensor", one.tensor}});
+      text += indented(fmt::format("`{}` overwrites {}, which the backward pass of `{}` may need",
+                                   one.write, one.tensor, one.read));
+    }
+  }
+};
+
+Checked check_case(const Examiner& examiner, const Case& c, bool with_drift) {
+  Case judged = c;
+  const Verdict verdict = judge_whole(examiner, judged);
+  Checked checked{verdict.outcome, verdict_to_json(judged, verdict), verdict_text(judged, verdict)};
+  if (verdict.refused) checked.add_overwrites(judged, examiner.engine());
+  // Each step of the search for a hang would wait for the whole limit.
+  if (verdict.defect && judged.statements.size() > 1 &&
+      verdict.defect->kind != Defect::Kind::kHang) {
+    if (const auto at = first_wrong_statement(examiner, judged, *verdict.defect))
+      checked.add_place(judged, *at);
+  }
+  if (with_drift && (!verdict.defect || verdict.defect->has_element()))
+    checked.add_drift(c, drift_of(c, examiner.engine()));
+  return checked;
+}
+
+Checked check_model(const Examiner& examiner, const std::string& file, const Case& model,
+                    bool with_drift) {
+  const ModelVerdict found = judge_model(model, file, examiner);
+  const Verdict& verdict = found.verdict;
+  const Case& judged = verdict.defect ? found.failing : model;
+  const std::string words = verdict_text(judged, verdict);
+  const size_t headline = words.find('\n') + 1;
+  Checked checked{verdict.outcome, verdict_to_json(judged, verdict), words.substr(0, headline)};
+  if (found.statement) checked.add_place(model, *found.statement);
+  checked.json["notes"] = found.notes;
+  for (const std::string& note : found.notes) checked.text += indented(note);
+
+  checked.text += words.substr(headline);
+  if (with_drift) checked.add_drift(model, found.rows);
+  return checked;
+}
+
 class Checker {
  public:
   Checker(const Options& options, bool is_alone) : options_(options), is_alone_(is_alone) {
@@ -68,17 +137,11 @@ class Checker {
     std::vector<Column> columns;
     for (size_t i = 0; i < examiners_.size(); ++i) {
       Engine& engine = examiners_[i]->engine();
-      Case judged = c;
-      const Verdict verdict = judge_whole(*examiners_[i], judged);
-      counts_[i].count(judged, verdict);
-      Json own = verdict_to_json(judged, verdict);
-      std::string words = verdict_text(judged, verdict);
-      const bool has_numbers = !verdict.defect || verdict.defect->has_element();
-      if (has_numbers && (options_.drift || (is_alone_ && is_narrow(c)))) {
-        const std::vector<Drift> rows = drift_of(c, engine);
-        own["drift"] = drift_to_json(c, rows);
-        if (!rows.empty()) words += indented(drift_table(c, rows));
-      }
+      const auto [outcome, own, words] =
+          c.is_model()
+              ? check_model(*examiners_[i], file, c, options_.drift)
+              : check_case(*examiners_[i], c, options_.drift || (is_alone_ && is_narrow(c)));
+      ++counts_[i][outcome];
       if (!several) {
         result.update(own);
         text += words;
@@ -87,9 +150,9 @@ class Checker {
       const std::string& name = engine.info().name;
       result["engines"][name] = own;
       text += indented(name + ": " + words, "  ");
-      columns.push_back({name, given_by(engine, c)});
+      if (!c.is_model()) columns.push_back({name, given_by(engine, c)});
     }
-    if (several) {
+    if (!columns.empty()) {
       result["tensors"] = side_by_side_json(c, columns);
       text += "\n" + indented(side_by_side(c, columns), "  ") + "\n";
     }
@@ -103,16 +166,17 @@ class Checker {
     std::string text;
     for (size_t i = 0; i < examiners_.size(); ++i) {
       const EngineInfo& engine = examiners_[i]->engine().info();
-      const Summary& counts = counts_[i];
-      engines.push_back({{"engine", to_json(engine)},
-                         {"cases", counts.cases()},
-                         {"passed", counts.with(kPass)},
-                         {"failed", counts.with(kFail)},
-                         {"inconclusive", counts.with(kInconclusive)},
-                         {"unsupported", counts.with(kUnsupported)}});
+      Counts counts = counts_[i];
+      engines.push_back(
+          {{"engine", to_json(engine)},
+           {"cases", counts[kPass] + counts[kFail] + counts[kInconclusive] + counts[kUnsupported]},
+           {"passed", counts[kPass]},
+           {"failed", counts[kFail]},
+           {"inconclusive", counts[kInconclusive]},
+           {"unsupported", counts[kUnsupported]}});
       text += fmt::format("{}: {} passed, {} failed, {} inconclusive, {} unsupported\n",
-                          describe(engine), counts.with(kPass), counts.with(kFail),
-                          counts.with(kInconclusive), counts.with(kUnsupported));
+                          describe(engine), counts[kPass], counts[kFail], counts[kInconclusive],
+                          counts[kUnsupported]);
     }
     Json json = engines.size() == 1 ? engines[0] : Json{{"engines", engines}};
     json["results"] = results_;
@@ -124,16 +188,17 @@ class Checker {
   }
 
  private:
+  using Counts = std::map<Outcome, int64_t>;
+
   int64_t engines_with(Outcome outcome) const {
-    return std::ranges::count_if(counts_,
-                                 [&](const Summary& one) { return one.with(outcome) > 0; });
+    return std::ranges::count_if(counts_, [&](const Counts& one) { return one.contains(outcome); });
   }
 
   const Options& options_;
   /// There is only one case.
   bool is_alone_;
   std::vector<std::unique_ptr<Examiner>> examiners_;
-  std::vector<Summary> counts_;
+  std::vector<Counts> counts_;
   Json results_ = Json::array();
 };
 
@@ -144,17 +209,14 @@ ExitStatus check(const Options& options) {
   Checker checker(options, files.size() == 1);
   Json invalid = Json::array();
   for (const std::filesystem::path& file : files) {
-    Case c;
     try {
-      c = load_case(file);
+      checker.check(file, load_case(file));
     } catch (const InvalidCase& error) {
       // One bad file does not keep the others from being judged.
       if (files.size() == 1) throw;
       fmt::print(stderr, "gradfuzz: {}\n", printable(error.what()));
       invalid.push_back({{"case", file.string()}, {"error", error.cause()}});
-      continue;
     }
-    checker.check(file, c);
   }
   return checker.finish(invalid);
 }

@@ -152,7 +152,10 @@ bool widen_types(const Trace& trace, const Offer& offer) {
 }
 
 bool shrink_shapes(const Trace& trace, const Offer& offer) {
-  const Case& current = trace.source();
+  return shrink_inputs(trace.source(), offer);
+}
+
+bool shrink_inputs(const Case& current, const Offer& offer) {
   std::map<int64_t, std::vector<Axis>, std::greater<>> by_size;
   for (size_t i = 0; i < current.inputs.size(); ++i) {
     const Shape& shape = current.inputs[i].value.shape;

@@ -27,6 +27,8 @@ bool simplify_values(const Trace& trace, const Offer& offer);
 
 // Edits that the passes share with each other, and with the analysis of a finding.
 
+/// `shrink_shapes`, for a case that may be too large to trace.
+bool shrink_inputs(const Case& current, const Offer& offer);
 /// The statement at this position, counting nested ones in the order they are written.
 Statement& nth_statement(Case& c, size_t position);
 /// Replaces that statement by others, or by none.

@@ -1,0 +1,38 @@
+#include "harness/cli/commands.h"
+#include "harness/models/importer.h"
+#include "ops/json.h"
+#include "ops/show.h"
+
+namespace gradfuzz::cli {
+
+ExitStatus import_model(const Options& options) {
+  if (options.pythons.size() > 1) throw UsageError("--python: it is given twice");
+  const std::filesystem::path program = options.paths[0];
+  const std::filesystem::path file = options.out.empty()
+                                         ? program.filename().replace_extension(".json")
+                                         : std::filesystem::path(options.out);
+  if (file.extension() != ".json")
+    throw UsageError(
+        fmt::format("--out: \"{}\" must name the case file, ending in .json", options.out));
+
+  const auto worker = make_worker(
+      {.hello = {"torch", "cpu"}, .python = options.pythons.empty() ? "" : options.pythons[0]});
+  Imported imported =
+      import_program({program, options.inputs, options.weights, options.penalty}, *worker);
+  const size_t statements = imported.model.statements.size();
+  const size_t inputs = imported.model.inputs.size();
+  const std::filesystem::path tensors = save_model(std::move(imported.model), file);
+
+  std::string text = fmt::format("Wrote {} statements on {} tensors to {} and {}\n", statements,
+                                 inputs, file.string(), tensors.string());
+  for (const std::string& note : imported.notes) text += "    " + note + "\n";
+  print_result(options,
+               {{"case", file.string()},
+                {"tensor_file", tensors.string()},
+                {"statements", statements},
+                {"notes", imported.notes}},
+               printable(text));
+  return kFine;
+}
+
+}  // namespace gradfuzz::cli

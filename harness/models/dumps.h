@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ops/arrays/array_files.h"
+
+/// Compares the activations and gradients that two implementations of one model saved.
+namespace gradfuzz {
+
+struct TensorComparison {
+  /// Those from kDiffers on are failures.
+  enum class Result : uint8_t {
+    kEqual,
+    kRounding,
+    kNoise,
+    kDiffers,
+    kTransposed,
+    kShape,
+    kNotFinite
+  };
+
+  std::string name;
+  Result result = Result::kEqual;
+  DType first_type = DType::kF64;
+  DType second_type = DType::kF64;
+  /// The root mean square of the difference, as a share of the first tensor's.
+  double error = 0;
+  double bound = 0;
+  std::vector<std::string> notes;
+
+  bool fails() const { return result >= Result::kDiffers; }
+};
+
+std::string_view name_of(TensorComparison::Result result);
+
+struct DumpComparison {
+  /// In the order of the first dump, which must be that of computing.
+  std::vector<TensorComparison> tensors;
+  std::vector<std::string> only_in_first;
+  std::vector<std::string> only_in_second;
+};
+
+/// A tensor whose name matches a glob of `transposed` is meant to have its axes in another order.
+DumpComparison compare_arrays(const NamedArrays& first, const NamedArrays& second,
+                              const std::vector<std::string>& transposed);
+
+}  // namespace gradfuzz

@@ -1,0 +1,1 @@
+"""Turns a `torch.export` program into the statements of a case. docs/models.md says how."""

@@ -1,0 +1,202 @@
+"""Answers the `import` request of docs/worker-protocol.md."""
+
+from __future__ import annotations
+
+import operator
+import warnings
+import zipfile
+from typing import Any
+
+import torch
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.utils import _pytree as pytree
+
+from ..adapter import Adapter, Tensor
+from ..case import Array, Given
+from ..understudy import Answer
+from .builder import Builder, NoMappingError, Value, dtype_name
+from .graph import Walker
+
+
+class InvalidFileError(Exception):
+    def __init__(self, cause: str, file: str | None = None) -> None:
+        """With no `file`, it is the program's."""
+        super().__init__(cause)
+        self.file = file
+
+
+def _first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+
+
+def _load(file: str) -> Any:
+    advice = "save one with torch.export.save(torch.export.export(model, inputs), file)"
+    if not zipfile.is_zipfile(file):
+        raise InvalidFileError(f"is no exported program, or is cut short; {advice}")
+    try:
+        with open(file, "rb") as stream:
+            return torch.export.load(stream)
+    except Exception as error:
+        cause = f"PyTorch {torch.__version__} cannot load it ({_first_line(error)}); {advice}"
+        raise InvalidFileError(cause) from error
+
+
+def _detach_no_grad_regions(graph: Any) -> None:
+    """Functionalizing inlines `with torch.no_grad()`, and forgets that nothing was recorded."""
+    for region in list(graph.nodes):
+        if getattr(region.target, "__name__", "") != "wrap_with_set_grad_enabled" or region.args[0]:
+            continue
+        for result in [user for user in region.users if user.target is operator.getitem]:
+            with graph.inserting_after(result):
+                detached = graph.call_function(torch.ops.aten.detach.default, (result,))
+            detached.meta = dict(result.meta)
+            for user in [user for user in result.users if user is not detached]:
+                if user.op != "output":
+                    user.replace_input_with(result, detached)
+
+
+class _Replacements:
+    """The arrays of `--inputs` or `--weights`."""
+
+    def __init__(self, adapter: Adapter, sent: Any, blob: memoryview) -> None:
+        self.file = sent["file"] if sent else None
+        self.unused: dict[str, Tensor] = {}
+        for item in sent["arrays"] if sent else []:
+            start, count = 8 * item["offset"], 8 * torch.Size(item["shape"]).numel()
+            array = Array(item["dtype"], item["shape"], blob[start : start + count])
+            given = Given(name="", array=array, layout="contiguous", differentiated=False)
+            self.unused[item["name"]] = adapter.make(given)
+
+    def take(self, names: list[str], like: Tensor) -> Tensor | None:
+        """`like` may have symbolic sizes, which any size fits."""
+        name = next((name for name in names if name in self.unused), None)
+        if name is None:
+            return None
+        tensor = self.unused.pop(name)
+        sizes = zip(like.shape, tensor.shape)
+        if tensor.dim() != like.dim() or any(isinstance(a, int) and a != b for a, b in sizes):
+            shape = list(tensor.shape)
+            hint = "; it may be transposed" if str(shape[::-1]) == str(list(like.shape)) else ""
+            cause = f"{names[0]} has shape {shape}, and the program needs {list(like.shape)}{hint}"
+            raise InvalidFileError(cause, self.file)
+        if tensor.is_floating_point() and not like.is_floating_point() and tensor.frac().any():
+            raise InvalidFileError(f"{names[0]} has fractions, and must be {like.dtype}", self.file)
+        return tensor.to(like.dtype)
+
+    def reject_unused(self, known: list[str]) -> None:
+        if self.unused:
+            cause = f"the program has no {_some(list(self.unused))}; it has {_some(known)}"
+            raise InvalidFileError(cause, self.file)
+
+
+def _some(names: list[str], most: int = 5) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(name or "(top level)" for name in names[:most]) + more
+
+
+class _Import:
+    def __init__(self, adapter: Adapter, request: Any, blob: memoryview) -> None:
+        self._adapter = adapter
+        self._builder = Builder(adapter, request["ops"])
+        self._inputs = _Replacements(adapter, request["inputs"], blob)
+        self._weights = _Replacements(adapter, request["weights"], blob)
+        self._keys: dict[str, str] = {}
+        self._user_inputs: list[str] = []
+        self._kept: list[str] = []
+
+        program = _load(request["file"])
+        self._examples = iter(pytree.tree_leaves(program.example_inputs or ()))
+        _detach_no_grad_regions(program.graph)
+        program.graph_module.recompile()
+        self._program = program.run_decompositions({})
+
+    def answer(self) -> Answer:
+        signature = self._program.graph_signature
+        nodes = [node for node in self._program.graph.nodes if node.op == "placeholder"]
+        given = [self._given(spec, node) for spec, node in zip(signature.input_specs, nodes)]
+        self._inputs.reject_unused(self._user_inputs)
+        self._weights.reject_unused(list(self._program.state_dict))
+
+        walker = Walker(self._builder)
+        results = walker.run(self._program.graph_module, given)
+        if walker.lacking:
+            lines = [
+                f"\n  {op}, in {_some(sorted(set(where)))}" for op, where in walker.lacking.items()
+            ]
+            raise InvalidFileError(
+                "gradfuzz lacks these ops, as they are used here:" + "".join(lines)
+            )
+        outputs = [
+            result
+            for spec, result in zip(signature.output_specs, results)
+            if spec.kind == OutputKind.USER_OUTPUT and isinstance(result, Value)
+        ]
+        notes = [f"held constant: the results of {op} ({n})" for op, n in walker.held.items()]
+        if self._kept:
+            notes.append(f"not replaced, so as the program has them: {_some(self._kept)}")
+        return self._message(list(dict.fromkeys(outputs)), notes)
+
+    def _given(self, spec: Any, node: Any) -> Any:
+        like = node.meta.get("val")
+        is_input = spec.kind == InputKind.USER_INPUT
+        if is_input:
+            own = next(self._examples, None)
+            names = [node.name, f"arr_{len(self._user_inputs)}", ""]
+        else:
+            own = {**self._program.constants, **self._program.state_dict}.get(spec.target)
+            names = [spec.target]
+        if not torch.is_tensor(like):
+            return like if own is None else own
+        source = self._inputs if is_input else self._weights
+        tensor = source.take(names, like)
+        if tensor is None and (own is None or own.is_meta):
+            option = "--inputs" if is_input else "--weights"
+            raise InvalidFileError(f"it holds no value for {names[0]}; give one with {option}")
+        if tensor is None and source.file and (is_input or spec.target in self._program.state_dict):
+            self._kept.append(names[0])
+        chosen: Tensor = own if tensor is None else tensor
+        tensor = chosen.detach().cpu()
+        if tensor.is_floating_point() and (is_input or spec.kind == InputKind.PARAMETER):
+            tensor.requires_grad_()
+        value = self._builder.add_input(Value(tensor), names[0])
+        self._keys[str(value.name)] = names[0]
+        if is_input:
+            self._user_inputs.append(str(value.name))
+        return value
+
+    def _message(self, outputs: list[Value], notes: list[str]) -> Answer:
+        names = [self._builder.name_of(output) for output in outputs]
+        blob = bytearray()
+        inputs = []
+        for value in self._builder.inputs:
+            dtype, shape, data = self._adapter.read(value.tensor)
+            form = {"dtype": dtype, "shape": shape, "offset": len(blob) // 8}
+            inputs.append({"name": value.name, "grad": value.tensor.requires_grad, **form})
+            blob += data
+        case = {"format": "gradfuzz-case", "version": 1, "inputs": inputs}
+        return {
+            "case": {**case, "statements": self._builder.statements, "outputs": names},
+            "differentiable": [
+                {"output": i, "dtype": dtype_name(output.tensor.dtype), "shape": output.shape}
+                for i, output in enumerate(outputs)
+                if output.tensor.requires_grad
+            ],
+            "keys": self._keys,
+            "user_inputs": self._user_inputs,
+            "notes": notes,
+        }, blob
+
+
+def answer_import(adapter: Adapter, request: Any, blob: memoryview) -> Answer:
+    # Random ops become constants, which must be the same on each import.
+    torch.manual_seed(0)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return _Import(adapter, request, blob).answer()
+    except InvalidFileError as error:
+        return {"invalid": str(error), **({"file": error.file} if error.file else {})}, b""
+    except NoMappingError as error:
+        return {"invalid": f"gradfuzz lacks {error}"}, b""
+    except Exception as error:
+        return {"invalid": f"PyTorch cannot run it on these values: {_first_line(error)}"}, b""
