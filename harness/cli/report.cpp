@@ -1,0 +1,34 @@
+#include <fmt/format.h>
+
+#include "harness/cli/commands.h"
+#include "harness/dashboard/dashboard.h"
+#include "ops/show.h"
+
+namespace gradfuzz::cli {
+
+ExitStatus write_report(const Options& options) {
+  const Store store(options.store_folder(), Store::Access::kExisting);
+  const dashboard::Digest digest =
+      dashboard::digest(store, read_marks(options.marks_file()), options.nights);
+  const std::filesystem::path folder = store.folder() / "report";
+  dashboard::write_files(digest, folder);
+
+  const std::string index = (folder / "index.html").string();
+  Json json = {{"index", index}, {"engines", Json::array()}};
+  std::string text = dashboard::headline(digest.data) + "\n";
+  for (const Json& engine : digest.data.at("engines")) {
+    json["engines"].push_back({{"engine", engine.at("engine")},
+                               {"counts", engine.at("counts")},
+                               {"warnings", engine.at("warnings")}});
+    for (const Json& warning : engine.at("warnings")) {
+      const std::string& detail = as_string(warning.at("detail"));
+      text +=
+          printable(fmt::format("warning: {}: {}{}{}\n", as_string(engine.at("engine")),
+                                as_string(warning.at("text")), detail.empty() ? "" : ": ", detail));
+    }
+  }
+  print_result(options, json, text + index + "\n");
+  return kFine;
+}
+
+}  // namespace gradfuzz::cli
