@@ -18,7 +18,7 @@ constexpr int kFlakyRuns = 12;
 /// Reducing a hang waits once for each step, so it uses this share of the limit, and the result
 /// is confirmed with the whole.
 constexpr double kReducingTimeoutShare = 0.05;
-constexpr size_t kMostCompilations = 40;
+constexpr size_t kMostCompilations = 24;
 
 /// The start of a message, without the numbers, which change as a case shrinks.
 std::string gist(const std::string& message) {
@@ -91,14 +91,19 @@ auto search_starts(const Case& c, Mode mode, Examine&& examine) -> decltype(exam
   return std::nullopt;
 }
 
-/// Lets an engine that compiles see only so many new programs. New values cost it little.
+/// Once a case has one statement, lets an engine that compiles see only so many new programs, as
+/// smaller shapes and plainer attributes are not worth minutes. New values cost it little.
 StillFails within_compilations(const Examiner& examiner, const StillFails& still_fails) {
   if (!examiner.engine().info().compiles) return still_fails;
-  return [&still_fails, outlines = std::set<size_t>()](const Trace& trace) mutable {
-    const size_t outline = outline_of(trace.source());
-    if (outlines.size() < kMostCompilations) outlines.insert(outline);
-    return outlines.contains(outline) && still_fails(trace);
-  };
+  return
+      [&still_fails, outlines = std::set<size_t>(), is_short = false](const Trace& trace) mutable {
+        const size_t outline = outline_of(trace.source());
+        if (is_short && outlines.size() < kMostCompilations) outlines.insert(outline);
+        if ((is_short && !outlines.contains(outline)) || !still_fails(trace)) return false;
+        outlines.insert(outline);
+        is_short = statement_count(trace.source()) == 1;
+        return true;
+      };
 }
 
 bool has_tangents(const Case& c) {

@@ -4,11 +4,14 @@
 #include <torch/version.h>
 
 #include <cstdlib>
+#include <ctime>
 #include <memory>
 
 #include "engines/libtorch/backend.h"
 #include "engines/libtorch/dialect.h"
 #include "engines/serve.h"
+#include "ops/limits.h"
+#include "ops/read_file.h"
 
 namespace gradfuzz::libtorch {
 namespace {
@@ -85,10 +88,28 @@ class LibTorchEngine : public Engine {
   EngineInfo info_;
 };
 
+/// The seconds that the engine alone takes for a case: the limit to a campaign's speed.
+double bare_seconds(const std::string& device, std::span<char*> files) {
+  LibTorchEngine engine({"libtorch", device});
+  std::vector<Case> cases;
+  for (const char* file : files)
+    cases.push_back(case_from_text(read_file(file, limits::kFileBytes)));
+  // The first call of each op loads code.
+  for (const Case& c : cases) engine.run(c);
+  const std::clock_t start = std::clock();
+  for (const Case& c : cases) engine.run(c);
+  return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC /
+         static_cast<double>(cases.size());
+}
+
 }  // namespace
 }  // namespace gradfuzz::libtorch
 
-int main() {
+int main(int argc, char** argv) {
+  if (argc > 3 && std::string_view(argv[1]) == "--time") {
+    fmt::print("{}\n", gradfuzz::libtorch::bare_seconds(argv[2], {argv + 3, argv + argc}));
+    return 0;
+  }
   return gradfuzz::serve([](const gradfuzz::Hello& hello) {
     return std::make_unique<gradfuzz::libtorch::LibTorchEngine>(hello);
   });

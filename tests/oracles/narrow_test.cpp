@@ -97,6 +97,17 @@ TEST_F(NarrowTypes, NorNeedHalvesThatAreAddedOneByOne) {
   EXPECT_NE(scaled(s.asking(Mode::kReverse, {y}), 1 - 0x1p-8).outcome, Outcome::kFail);
 }
 
+TEST_F(NarrowTypes, AGradientMayOverflowWhereAValueIsLocallyConstant) {
+  const auto outcome = [&](double factor) {
+    s = {};
+    ValueId y = s.call("relu", {input(kF16, {}, {-1})});
+    for (int i = 0; i < 4; ++i) y = s.call("mul_scalar", {y}, {{"other", factor}});
+    return scaled(s.asking(Mode::kReverse, {y}), NAN).outcome;
+  };
+  EXPECT_EQ(outcome(20), Outcome::kInconclusive);
+  EXPECT_EQ(outcome(1), Outcome::kFail);
+}
+
 TEST_F(NarrowTypes, AKinkIsAsWideAsTheRounding) {
   const auto outcome = [&](DType dtype) {
     s = {};
