@@ -18,6 +18,7 @@ namespace {
 constexpr int kAcceptedSamples = 2;
 constexpr size_t kDeclinedSamples = 12;
 constexpr uint64_t kMostSamples = 40;
+constexpr uint64_t kSamplesOfAddedOp = 6;
 
 template <class Enum>
 std::optional<Enum> named(const std::string& name, int count) {
@@ -139,6 +140,16 @@ std::vector<std::string> forms_of(const Policy& policy) {
   return forms;
 }
 
+/// An op of the user's own may be defined for some types only.
+bool is_defined(const std::string& form, const std::string& capability) {
+  const Op* op = op_of(form);
+  if (op == nullptr || !op->is(kAdded) || !dtype_named(capability)) return true;
+  for (uint64_t sample = 0; sample < kSamplesOfAddedOp; ++sample) {
+    if (probe_case(form, capability, sample)) return true;
+  }
+  return false;
+}
+
 bool declares(const EngineInfo& engine, const std::string& form) {
   const Op* op = op_of(form);
   if (op != nullptr)
@@ -194,6 +205,8 @@ Support probe(const Policy& policy, Engine& engine, const std::optional<Support>
       std::optional<std::string> reason;
       if (on_record && dtype_named(capability)) {
         if (recorded.lacks.contains(capability)) reason = recorded.reason;
+      } else if (!is_defined(form, capability)) {
+        reason = "the op's definition lacks this type";
       } else if (const auto declined = prober.ask(form, capability, supported)) {
         reason = declined->reason;
       }

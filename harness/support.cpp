@@ -22,6 +22,12 @@ std::set<std::string> string_set(const Json& json, const char* name) {
   return {items.begin(), items.end()};
 }
 
+/// An op of the user's own changes while the engine's version does not, so no record holds it.
+bool is_added(std::string_view form) {
+  const Op* op = find_op(form.substr(0, form.size() - (form.ends_with('_') ? 1 : 0)));
+  return op != nullptr && op->is(kAdded);
+}
+
 Support read_record(const fs::path& file) {
   try {
     const Json json = read_json(file);
@@ -71,7 +77,9 @@ Modes Support::modes(const std::string& form) const {
 
 fs::path Support::save(const fs::path& folder) const {
   std::map<std::pair<std::set<std::string>, std::string>, std::vector<std::string>> alike;
-  for (const auto& [form, gap] : forms) alike[{gap.lacks, gap.reason}].push_back(form);
+  for (const auto& [form, gap] : forms) {
+    if (!is_added(form)) alike[{gap.lacks, gap.reason}].push_back(form);
+  }
   Json groups = Json::array();
   for (const auto& [gap, names] : alike) {
     Json& group = groups.emplace_back(Json{{"forms", names}, {"lack", gap.first}});

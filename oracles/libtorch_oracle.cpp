@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engines/fit.h"
 #include "ops/rewrites.h"
 
 namespace gradfuzz {
@@ -23,20 +24,32 @@ void copy_views(Case& c, std::vector<Statement>& statements) {
   statements = std::move(copying);
 }
 
-}  // namespace
+/// A copy keeps the order of axes in memory, which an op of the user's own may take for row-major.
+void pack_operands(Case& c, std::vector<Statement>& statements) {
+  std::vector<Statement> packing;
+  for (Statement& statement : statements) {
+    for (Block& block : statement.blocks) pack_operands(c, block.statements);
+    for (ValueId& id : statement.operands) {
+      if (statement.is_control() || !statement.op->is(kAdded) || id == kAbsent) continue;
+      packing.push_back(Statement::call(op_named("contiguous"), {id}, {c.fresh('v')}));
+      id = packing.back().results[0];
+    }
+    packing.push_back(std::move(statement));
+  }
+  statements = std::move(packing);
+}
 
-Answers ask_libtorch(const Trace& trace, Engine& libtorch) {
+Case plain_form(const Trace& trace) {
   Case plain = without_checkpoints(without_updates(without_mutation(trace)));
   copy_views(plain, plain.statements);
-  const auto lacks = [&](const Query& query) {
-    return !libtorch.info().modes.contains(mode_of(plain, query));
-  };
-  plain.queries.erase(std::ranges::find_if(plain.queries, lacks), plain.queries.end());
   for (auto* list : {&plain.inputs, &plain.seeds}) {
     for (Input& input : *list) input.layout = Layout::kContiguous;
   }
+  return plain;
+}
 
-  const Reply reply = libtorch.run(plain);
+Answers ask(const Trace& trace, const Case& plain, Engine& engine) {
+  const Reply reply = engine.run(plain);
   Answers answers;
   if (reply.status != Status::kOk) return answers;
   const auto keep = [&](ValueId id, const Array& array) {
@@ -52,6 +65,37 @@ Answers ask_libtorch(const Trace& trace, Engine& libtorch) {
     }
   }
   return answers;
+}
+
+}  // namespace
+
+bool lacks_an_op(const Case& c, Engine& libtorch) {
+  bool lacks = false;
+  // Where it takes no worker to know, none is started.
+  for_each_statement(c.statements, [&](const Statement& statement) {
+    lacks = lacks || (!statement.is_control() && statement.op->is(kAdded));
+  });
+  for_each_statement(c.statements, [&](const Statement& statement) {
+    lacks = lacks || (!statement.is_control() && !libtorch.info().ops.contains(statement.op->name));
+  });
+  return lacks;
+}
+
+Answers ask_libtorch(const Trace& trace, Engine& libtorch) {
+  if (lacks_an_op(trace.source(), libtorch)) return {};
+  Case plain = plain_form(trace);
+  const auto lacks = [&](const Query& query) {
+    return !libtorch.info().modes.contains(mode_of(plain, query));
+  };
+  plain.queries.erase(std::ranges::find_if(plain.queries, lacks), plain.queries.end());
+  return ask(trace, plain, libtorch);
+}
+
+Answers ask_plainly(const Trace& trace, Engine& engine) {
+  Case plain = plain_form(trace);
+  plain.queries.clear();
+  if (engine.info().ops.contains("contiguous")) pack_operands(plain, plain.statements);
+  return lacking(plain, engine.info()).empty() ? ask(trace, plain, engine) : Answers();
 }
 
 }  // namespace gradfuzz

@@ -14,5 +14,9 @@ using Answers = std::map<ValueId, std::vector<double>>;
 /// The LibTorch oracle. It runs the case without mutation or updates, so it cannot refuse. What
 /// LibTorch cannot compute is left out.
 Answers ask_libtorch(const Trace& trace, Engine& libtorch);
+bool lacks_an_op(const Case& c, Engine& libtorch);
+
+/// The outputs that any engine gives for the program with no view, write or stride in it.
+Answers ask_plainly(const Trace& trace, Engine& engine);
 
 }  // namespace gradfuzz

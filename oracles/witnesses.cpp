@@ -64,6 +64,13 @@ void Witnesses::blame_exact(ValueId id, const std::string& evidence) {
 }
 
 bool Witnesses::confirm_value(Defect& suspect) {
+  if (lacks_an_op(trace_.source(), court_.libtorch)) {
+    // An engine that gives the right value for a plainer form of the program contradicts itself.
+    const Answers plain = ask_plainly(trace_, court_.engine);
+    const auto found = plain.find(suspect.subject);
+    return found != plain.end() &&
+           convicts({found->second[suspect.element], 0}, suspect.exact, suspect.engine.value_or(0));
+  }
   suspect.libtorch = libtorch_element(suspect.subject, suspect.element);
   if (!suspect.libtorch) return false;
   const bool backs_engine =
@@ -81,11 +88,10 @@ bool Witnesses::confirm_derivative(Defect& suspect, Effort effort) {
   const double given = suspect.engine.value_or(0);
   const std::vector<double> probe = one_hot(suspect.subject, suspect.element);
   verdict_.by_differences = true;
-  if (effort == Effort::kQuick &&
-      convicts(finite_differences(trace_, exact_, suspect.subject, probe, nullptr).number,
-               suspect.exact, given)) {
-    return true;
-  }
+  const auto of_reference = [&] {
+    return finite_differences(trace_, exact_, suspect.subject, probe, nullptr).number;
+  };
+  if (effort == Effort::kQuick && convicts(of_reference(), suspect.exact, given)) return true;
 
   Estimate own = finite_differences(trace_, exact_, suspect.subject, probe, &court_.engine);
   if (own.number.is_finite()) {
@@ -99,7 +105,9 @@ bool Witnesses::confirm_derivative(Defect& suspect, Effort effort) {
       convicts({*suspect.libtorch, 0}, suspect.exact, given)) {
     return true;
   }
-  if (contradicts(own.number, suspect.exact)) {
+  // With any backing for the exact oracle, it is the engine's forward pass that is off nearby.
+  if (suspect.libtorch && agrees(*suspect.libtorch, suspect.exact)) return false;
+  if (contradicts(own.number, suspect.exact) && contradicts(of_reference(), suspect.exact)) {
     blame_exact(suspect.subject,
                 fmt::format("the exact oracle gives {}, but differences of the engine {}",
                             suspect.exact.value, own.number.value));

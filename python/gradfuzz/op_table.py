@@ -72,9 +72,21 @@ class OpTable:
         self.namespace = namespace
         self._derived = {**_COMMON_FIELDS, **(derived or {})}
         self._implied = implied or {}
+        self._all_limits = limits
         self._limits = {op: [limit for limit in limits if op in limit.ops] for op in ops}
         self._globals = {**namespace, "derived": self._derived}
         self._compiled: dict[str, Function] = {}
+
+    def extended(self, ops: Mapping[str, Template], names: Mapping[str, object]) -> OpTable:
+        """A copy with more mappings, and with the names that they use."""
+        return OpTable(
+            {**self.namespace, **names},
+            {**self.ops, **ops},
+            self.in_place_ops,
+            self._derived,
+            self._implied,
+            self._all_limits,
+        )
 
     def apply(self, call: Call, operands: list[Any]) -> Any:
         template = self._template(call)

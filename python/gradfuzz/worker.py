@@ -7,13 +7,16 @@ import json
 import resource
 import socket
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import channel, engines
 from .adapter import Adapter, UnavailableError
 from .case import read_case
 from .claim import read_claim
 from .understudy import Answer, Understudy, serve
+
+if TYPE_CHECKING:
+    from .plugin_host import PluginHost
 
 PROTOCOL = 1
 CHANNEL = 3
@@ -31,6 +34,7 @@ class Worker:
     def __init__(self, most_growth: int = 1 << 30) -> None:
         """Compilers keep what they make, so it asks to be replaced after `most_growth` bytes."""
         self._adapter: Adapter | None = None
+        self._plugin: PluginHost | None = None
         self._most_growth = most_growth
         self._first_memory: int | None = None
 
@@ -58,27 +62,47 @@ class Worker:
             raise UnavailableError("the first request must be a hello")
         if kind in ("run", "probe"):
             run = self._adapter.run if kind == "run" else self._adapter.probe
-            reply = run(read_case(request["case"], blob, text))
+            case = read_case(request["case"], blob, text)
+            reply = (self._plugin and self._plugin.declining(case)) or run(case)
             # What was traced up to an exception may be half made, and fail otherwise next time.
             if reply.has_error():
                 self._adapter.recent.clear()
             if self._has_outgrown():
                 reply.message["spoiled"] = True
             return reply.message, reply.blob
+        if kind == "plugin" and self._plugin:
+            return self._plugin.describe(), b""
+        if kind == "sample" and self._plugin:
+            return self._plugin.sample(request["op"], request["shapes"], blob)
+        if kind == "import":
+            from .importer.request import answer_import
+
+            return answer_import(self._adapter, request, blob)
         if kind != "reproducer":
             raise ValueError(f"unknown request {kind!r}")
         # Most workers are never asked for one.
         from .reproducer.script import write_script
 
         case, claim = read_case(request["case"], blob), read_claim(request["claim"], blob)
-        source = write_script(self._adapter.dialect(), case, claim)
-        return {"file_name": "repro.py", "source": source}, b""
+        dialect = self._adapter.dialect()
+        if self._plugin:
+            self._plugin.introduce(dialect, case)
+        return {"file_name": "repro.py", "source": write_script(dialect, case, claim)}, b""
+
+    def _load_plugin(self, path: str, adapter: Adapter, engine: str) -> None:
+        from .plugin_host import PluginHost
+
+        try:
+            self._plugin = PluginHost(path, adapter, engines.ENGINES[engine].framework)
+        except UnavailableError as error:
+            raise WrongOptionError(f"--plugin: {error}") from error
 
     def _greet(self, hello: Any) -> dict[str, Any]:
         if hello["protocol"] != PROTOCOL:
             raise UnavailableError(f"this worker speaks protocol {PROTOCOL}")
-        if hello["options"]:
-            raise WrongOptionError(f"the Python worker has no option {min(hello['options'])!r}")
+        unknown = set(hello["options"]) - {"plugin"}
+        if unknown:
+            raise WrongOptionError(f"the Python worker has no option {min(unknown)!r}")
         # A framework makes some 100,000 objects that live for ever. The collector need not look
         # at them, either as they are made or later.
         gc.disable()
@@ -87,6 +111,8 @@ class Worker:
         finally:
             gc.freeze()
             gc.enable()
+        if "plugin" in hello["options"]:
+            self._load_plugin(hello["options"]["plugin"], adapter, hello["engine"])
         return {
             "protocol": PROTOCOL,
             "version": adapter.version,

@@ -197,7 +197,7 @@ TEST_F(Verdicts, WhereLibTorchAloneIsOffTheEnginePasses) {
   EXPECT_TRUE(verdict.libtorch_off);
 }
 
-TEST_F(Verdicts, AnEngineThatAgreesWithItsOwnForwardPassPutsTheExactOracleInDoubt) {
+TEST_F(Verdicts, AForwardPassThatIsWrongNearThePointIsNotBlamedOnTheExactOracle) {
   // The same value at 1 as the reference, and twice the slope.
   const auto steeper = [](const Case&, Reply& reply) {
     reply.outputs[0].data[0] = 2 * reply.outputs[0].data[0] + 1;
@@ -205,6 +205,20 @@ TEST_F(Verdicts, AnEngineThatAgreesWithItsOwnForwardPassPutsTheExactOracleInDoub
   };
   const Verdict verdict = examiner_of(steeper)->judge(
       s.asking(Mode::kReverse, {s.call("neg", {s.input({}, {1})})}), Effort::kAll);
+  EXPECT_EQ(verdict.outcome, Outcome::kInconclusive);
+  EXPECT_EQ(verdict.oracle_fault, "");
+}
+
+TEST_F(Verdicts, AWrongRuleOfTheReferenceIsBlamedOnTheExactOracle) {
+  static constexpr Primitive kSteep{[](double x) { return -x; }, [](double) { return 1.0; },
+                                    [](Ball, Ball) { return Slopes{-2.0, 0.0}; }};
+  Op wrong = op_named("neg");
+  wrong.forward = [](const Call& call) {
+    return map([](const Scalar& x) { return apply(kSteep, x); }, call[0]);
+  };
+  Case c = s.asking(Mode::kReverse, {s.call("neg", {s.input({}, {1})})});
+  c.statements[0].op = &wrong;
+  const Verdict verdict = examiner_of(scaled(1))->judge(c, Effort::kSuspects);
   EXPECT_EQ(verdict.outcome, Outcome::kInconclusive);
   EXPECT_NE(verdict.oracle_fault, "");
 }

@@ -5,10 +5,11 @@ from __future__ import annotations
 import faulthandler
 import itertools
 import math
+import os
 import subprocess
 import sys
 import traceback
-from typing import Callable
+from typing import Any, Callable
 
 
 def dot(values: list[float], weights: list[float]) -> float:
@@ -50,3 +51,32 @@ def survives(function: Callable[[], object], seconds: float) -> bool:
         traceback.print_exc()
     faulthandler.cancel_dump_traceback_later()
     sys.exit(orderly)
+
+
+def run_file(path: str) -> None:
+    """As a module, which can import its neighbours."""
+    import types
+
+    sys.path.insert(0, os.path.dirname(path))
+    module = sys.modules["gradfuzz_plugin"] = types.ModuleType("gradfuzz_plugin")
+    module.__file__ = path
+    with open(path, "rb") as file:
+        exec(compile(file.read(), path, "exec", dont_inherit=True), vars(module))
+
+
+def load_plugin(path: str) -> dict[str, Any]:
+    """The file's ops by name. This stands in for gradfuzz, which need not be installed."""
+    from unittest import mock
+
+    ops = {}
+
+    def op(*shapes: Any, **options: Any) -> Any:
+        def declare(target: Any) -> Any:
+            ops[options.get("name") or target.__name__] = getattr(target, "apply", target)
+            return target
+
+        return declare
+
+    sys.modules["gradfuzz"] = mock.Mock(op=op)
+    run_file(path)
+    return ops

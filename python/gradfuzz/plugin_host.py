@@ -1,0 +1,157 @@
+"""What a worker does for `--plugin`: it loads the file, runs its ops, and samples their values."""
+
+from __future__ import annotations
+
+import math
+import traceback
+from typing import Any, Iterator
+
+from .adapter import Adapter, Tensor, UnavailableError
+from .case import Array, Branch, Call, Case, Given, Statement
+from .plugin import DECLARED, Declaration
+from .reply import Failure, Reply
+from .reproducer.dialect import Dialect
+from .reproducer.runtime import run_file
+from .source import literal
+from .understudy import Answer
+
+# How the frameworks say that a custom op was not given a mode, or that they forbid a use of one.
+_GAPS = (
+    r"must implement the jvp function|must override the setup_context|@once_differentiable"
+    r"|view was created inside a custom Function"
+    r"|can't apply forward-mode autodiff \(jvp\) to a custom_vjp"
+)
+
+
+def _ops_in(statements: list[Statement]) -> Iterator[str]:
+    for statement in statements:
+        if isinstance(statement, Call):
+            yield statement.op
+        elif isinstance(statement, Branch):
+            yield from _ops_in(statement.then.statements + statement.otherwise.statements)
+        else:
+            yield from _ops_in(statement.body.statements)
+
+
+def _described(error: BaseException, path: str) -> str:
+    """With the last line of the plugin that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [f"{path}:{frame.lineno}: " for frame in frames if frame.filename == path]
+    return f"{places[-1] if places else ''}{type(error).__name__}: {error}"
+
+
+def _load(path: str) -> dict[str, Declaration]:
+    DECLARED.clear()
+    try:
+        run_file(path)
+    except (Exception, SystemExit) as error:
+        raise UnavailableError(f"cannot load {path}: {_described(error, path)}") from error
+    ops = {op.name: op for op in DECLARED}
+    if not ops:
+        raise UnavailableError(f"{path} declares no op with @gradfuzz.op")
+    for op in DECLARED:
+        if ops[op.name] is not op:
+            raise UnavailableError(f"{path} declares two ops named {op.name}")
+    return ops
+
+
+def _holds_once_differentiable(op: Declaration, device: str) -> bool:
+    """PyTorch raises for such an op only in some second passes. In others it leaves out a term."""
+    import torch
+
+    shapes = [[int(axis) if axis.isdigit() else 2 for axis in one.axes] for one in op.operands]
+    values = [1.5 if one.domain == "above-one" else 0.5 for one in op.operands]
+    options = {"dtype": torch.float64, "device": device, "requires_grad": True}
+    xs = [torch.full(shape, value, **options) for shape, value in zip(shapes, values)]
+    try:
+        y = op.function(*xs)
+        seed = torch.ones_like(y, requires_grad=True)
+        gradients = torch.autograd.grad(y, xs, seed, create_graph=True, allow_unused=True)
+        torch.cat([g.flatten() for g in gradients if g is not None]).sum().backward()
+    except Exception as error:
+        # Any other is for the campaign to find.
+        return "once_differentiable" in str(error)
+    return False
+
+
+class PluginHost:
+    def __init__(self, path: str, adapter: Adapter, framework: str) -> None:
+        """Adds the file's ops to the adapter. Raises UnavailableError if it cannot be loaded."""
+        self._path = path
+        self._adapter = adapter
+        self._ops = _load(path)
+        self._traced: dict[str, Any] = {}
+        self._first_order = {
+            name
+            for name, op in self._ops.items()
+            if op.order == 1
+            or (framework == "torch" and _holds_once_differentiable(op, adapter.device))
+        }
+        functions = {name: op.function for name, op in self._ops.items()}
+        mappings = {
+            name: f"plugin[{name!r}]({', '.join(f'{{{i}}}' for i in range(len(op.operands)))})"
+            for name, op in self._ops.items()
+        }
+        adapter.table = adapter.table.extended(mappings, {"plugin": functions})
+        adapter.unsupported = f"{adapter.unsupported}|{_GAPS}" if adapter.unsupported else _GAPS
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "ops": [
+                {
+                    "name": op.name,
+                    "operands": [one._asdict() for one in op.operands],
+                    "elementwise": op.elementwise,
+                }
+                for op in self._ops.values()
+            ]
+        }
+
+    def declining(self, case: Case) -> Reply | None:
+        """The reply to a case that asks a second derivative of an op that has none."""
+        if not any(case.inner_queries(query) for query in case.queries):
+            return None
+        for name in _ops_in(case.statements):
+            if name in self._first_order:
+                reply = Reply()
+                reply.fail_program(Failure("unsupported", f"{name} has no second derivative"))
+                return reply
+        return None
+
+    def introduce(self, dialect: Dialect, case: Case) -> None:
+        """Makes a reproducer load the file, if the case needs it."""
+        if any(name in self._ops for name in _ops_in(case.statements)):
+            dialect.setup = [*dialect.setup, f"plugin = load_plugin({literal(self._path)})"]
+
+    def sample(self, name: str, shapes: list[list[int]], blob: memoryview) -> Answer:
+        sizes = [8 * math.prod(shape) for shape in shapes]
+        results: list[Array] = []
+        at = 0
+        while at < len(blob):
+            operands = []
+            for shape, size in zip(shapes, sizes):
+                array = Array("f64", shape, blob[at : at + size])
+                operands.append(self._adapter.make(Given("operand", array)))
+                at += size
+            results.append(self._evaluate(name, operands))
+        if any(result.shape != results[0].shape for result in results):
+            raise UnavailableError("the shape of its result depends on the values")
+        return {"shape": results[0].shape}, b"".join(result.data for result in results)
+
+    def _evaluate(self, name: str, operands: list[Tensor]) -> Array:
+        if name not in self._traced:
+            trace = getattr(self._adapter.calls, "traced", lambda function: function)
+            self._traced[name] = trace(self._ops[name].function)
+        try:
+            result = self._traced[name](*operands)
+        except Exception as error:
+            raise UnavailableError(
+                f"{_described(error, self._path)}\nIt must take all the shapes and values that it "
+                "declares, and may give NaN where it has no value"
+            ) from error
+        if not hasattr(result, "dtype"):
+            raise UnavailableError(f"it returns a {type(result).__name__}, and not one tensor")
+        array = self._adapter.read(result)
+        if array.dtype != "f64":
+            raise UnavailableError(f"it gives {array.dtype} for operands of f64")
+        return array
