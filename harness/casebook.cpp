@@ -58,6 +58,8 @@ void Casebook::replay_stored(const Examiner& examiner) {
     if (is_alarm(sighting.standing)) campaign_.on_finding(sighting);
     summary_.findings[stored.id] = std::move(sighting);
   }
+  // A known bug may have left the worker in any state.
+  if (!history_.findings.empty()) examiner.engine().restart();
 }
 
 bool Casebook::is_familiar(const Identity& identity, const EngineInfo& engine) const {

@@ -135,7 +135,8 @@ Standing Past::standing(const Identity& identity, const std::string& id, Result 
   if (const auto found = findings_.find(id); found != findings_.end()) {
     if (found->second.last != Standing::kFixed) return familiar;
     // What comes and goes may well pass a night's replays, and is not back when it fails again.
-    return found->second.was_flaky ? Standing::kFlaky : Standing::kRegressed;
+    return found->second.was_flaky || result == Result::kFlaky ? Standing::kFlaky
+                                                               : Standing::kRegressed;
   }
   if (novelty == Novelty::kKnown || marks_.contains(id)) return familiar;
   for (const Identity& general : identity.generalizations()) {
