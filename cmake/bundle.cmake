@@ -1,5 +1,8 @@
 # Runs at installation: copies into lib/ the shared libraries that `programs` load, but for the C library.
 
+if(POLICY CMP0207)
+  cmake_policy(SET CMP0207 NEW)
+endif()
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} RESOLVED_DEPENDENCIES_VAR libraries
      PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|util)\\.so")
 foreach(library IN LISTS libraries)

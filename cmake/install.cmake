@@ -49,6 +49,9 @@ target_compile_definitions(
   gradfuzz_gradfuzz INTERFACE "$<BUILD_INTERFACE:GRADFUZZ_PROGRAMS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\">"
                               "$<INSTALL_INTERFACE:GRADFUZZ_PROGRAMS=\"$<INSTALL_PREFIX>/bin\">")
 
+add_library(gradfuzz::check ALIAS gradfuzz_check)
+add_library(gradfuzz::gradfuzz ALIAS gradfuzz_gradfuzz)
+
 foreach(name check gradfuzz options ops engines generators oracles harness)
   set_target_properties(gradfuzz_${name} PROPERTIES EXPORT_NAME ${name})
   install(TARGETS gradfuzz_${name} EXPORT gradfuzz ARCHIVE DESTINATION lib COMPONENT development)
