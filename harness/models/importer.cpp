@@ -77,18 +77,22 @@ void add_queries(Case& c, const Json& answer, bool penalty) {
   }
   if (first.of.empty())
     reject("no output depends on a real input or a parameter, so it has no gradient");
-  first.keep_graph = first.create_graph = penalty;
+  first.keep_graph = penalty;
   c.queries.push_back(first);
   if (!penalty) return;
 
+  // As a training script asks it: in the inputs alone, which lets an engine prune its graph.
   const std::vector<std::string> inputs = list_field(answer, "user_inputs", as_string);
-  Query second = gradient_query(c, "penalty__");
-  for (size_t i = 0; i < first.wrt.size(); ++i) {
-    if (std::ranges::count(inputs, c.name(first.wrt[i])) > 0) second.of.push_back(first.results[i]);
+  Query inner{.of = first.of, .seeds = first.seeds, .keep_graph = true, .create_graph = true};
+  for (const ValueId id : first.wrt) {
+    if (std::ranges::count(inputs, c.name(id)) == 0) continue;
+    inner.wrt.push_back(id);
+    inner.results.push_back(c.declare("slope__" + c.name(id)));
   }
-  if (second.of.empty()) reject("a penalty needs an input of a real type, and it has none");
-  second.seeds = second.of;
-  c.queries.push_back(std::move(second));
+  if (inner.wrt.empty()) reject("a penalty needs an input of a real type, and it has none");
+  Query outer = gradient_query(c, "penalty__");
+  outer.of = outer.seeds = inner.results;
+  c.queries.insert(c.queries.end(), {inner, outer});
 }
 
 }  // namespace

@@ -16,7 +16,8 @@ namespace {
 
 /// A limit that suits a generated case is far too short for a model.
 constexpr double kTimeoutFactor = 15;
-/// With more elements than this in all its tensors, a model is not tried on the scalar tape.
+/// With more elements than this in all its tensors, a model goes onto the scalar tape only as a
+/// suspect.
 constexpr size_t kMostForTape = 20'000;
 
 class Patience {
@@ -50,6 +51,15 @@ Case exposed(Case c) {
   c.statements = std::move(statements);
   c.queries.clear();
   return c;
+}
+
+bool fits_tape(const Case& c) {
+  try {
+    const Trace trace(c);
+    return true;
+  } catch (const InvalidCase&) {
+    return false;
+  }
 }
 
 Deviation as_deviation(const Gap& gap) { return {gap.error, gap.bound}; }
@@ -118,7 +128,7 @@ class Locator {
     if (trouble.status == Status::kCrash) defect.kind = Defect::Kind::kCrash;
     if (trouble.status == Status::kHang) defect.kind = Defect::Kind::kHang;
     return conclude({.outcome = Outcome::kFail, .defect = std::move(defect)}, std::nullopt,
-                    fits_tape() ? model_ : Case());
+                    fits_tape(model_) ? model_ : Case());
   }
 
   /// Lets the usual oracles decide about a piece that shows a symptom.
@@ -158,7 +168,7 @@ class Locator {
         "{}: {}{}", place_of(model_, at), seen,
         is_cleared ? "; the exact oracle finds that a kink or rounding allows it" : ""));
     if (!is_cleared) doubt("a mismatch is not confirmed: " + verdict.reason, at);
-    has_cleared_ |= is_cleared;
+
     return true;
   }
 
@@ -257,7 +267,12 @@ class Locator {
       query.wrt.push_back(id);
       query.results.push_back(c.fresh('g'));
     }
-    c.outputs = model_.outputs;
+    // Engines differ on the gradient of a tensor in itself, so the outputs are copies.
+    for (ValueId& id : query.of) {
+      c.statements.push_back(Statement::call(op_named("clone"), {id}, {c.fresh('v')}));
+      id = c.statements.back().results[0];
+    }
+    c.outputs = query.of;
     c.queries = {query};
     Reply reply = run_if_declared(engine_, fit(std::move(c)));
     if (Trouble trouble = trouble_in(reply)) return trouble;
@@ -294,6 +309,9 @@ class Locator {
   }
 
   bool add_shares(size_t at) {
+    for (const ValueId id : model_.statements[at].results) {
+      if (readers_[id].empty() && !check_gradient(id)) return false;
+    }
     const ModelPiece part = piece_of(model_, {at}, observed_, Asking::kObservedGradients);
     const Estimates estimates =
         part.c.queries.empty() ? Estimates() : estimates_for(part.c, *oracle_);
@@ -330,6 +348,7 @@ class Locator {
       if (!add_shares(at)) return false;
     }
     blamed_ = kAbsent;
+    checked_ = &*query;
     note(fmt::format("compared the gradients at {} tensors", gradients_));
     return true;
   }
@@ -345,66 +364,73 @@ class Locator {
     return true;
   }
 
-  bool fits_tape() const {
+  bool is_small() const {
     size_t elements = 0;
     for (const Array& value : observed_.values) elements += value.data.size();
-    if (elements > kMostForTape) return false;
-    try {
-      const Trace trace(model_);
+    return elements <= kMostForTape;
+  }
+
+  /// Gives the whole model to the usual oracles. Says whether they could decide.
+  bool decide_exactly(const Case& whole) {
+    if (!fits_tape(whole)) return false;
+    Verdict verdict = examiner_.judge(whole, Effort::kSuspects);
+    if (verdict.outcome == Outcome::kInconclusive) return false;
+    if (verdict.outcome == Outcome::kPass) {
+      note("compared the queries with exact derivatives");
       return true;
-    } catch (const InvalidCase&) {
-      return false;
     }
+    const bool is_searched = verdict.defect && is_small() && whole.statements.size() == count();
+    const auto at =
+        is_searched ? first_wrong_statement(examiner_, whole, *verdict.defect) : std::nullopt;
+    note("no statement is wrong by itself");
+    conclude(std::move(verdict), at, whole);
+    return true;
   }
 
   /// The queries as they are asked: one that asks for less than everything can go wrong by itself.
   void check_whole() {
     const Case whole = fit(model_);
-    if (fits_tape()) {
-      Verdict verdict = examiner_.judge(whole, Effort::kSuspects);
-      if (verdict.outcome == Outcome::kPass)
-        return note("compared the queries with exact derivatives");
-      if (verdict.outcome != Outcome::kInconclusive) {
-        const bool is_as_given = verdict.defect && whole.statements.size() == count();
-        const auto at =
-            is_as_given ? first_wrong_statement(examiner_, whole, *verdict.defect) : std::nullopt;
-        conclude(std::move(verdict), at, whole);
-        return;
-      }
-    }
-    Reply reply = run_if_declared(engine_, whole);
+    if (whole.queries.empty()) return;
+    if (is_small() && decide_exactly(whole)) return;
+    const Reply reply = run_if_declared(engine_, whole);
     if (const Trouble trouble = trouble_in(reply)) {
       give_up(trouble);
-    } else if (!whole.queries.empty()) {
-      compare_queries(whole, reply);
+      return;
     }
+    const std::string mismatch = mismatch_in(whole, reply);
+    if (mismatch.empty()) return note("compared the queries as they are asked");
+    // In a narrow type, some element of a model is nearly always within rounding of a kink.
+    const Case wide = widened(whole);
+    const bool fails_wide = fits_tape(wide) && examiner_.judge(wide, Effort::kQuick).defect;
+    if (fails_wide ? !decide_exactly(wide) : is_small() || !decide_exactly(whole)) doubt(mismatch);
   }
 
-  /// The first gradients are held to those that were just checked, as drift and kinks are the same
-  /// in both.
-  void compare_queries(const Case& whole, const Reply& reply) {
-    const bool is_checked = whole.queries[0].is_reverse() && gradients_ > 0;
-    const Estimates estimates =
-        is_checked && whole.queries.size() == 1 ? Estimates() : estimates_for(whole, *oracle_);
+  /// Gradients that were just checked are the measure where they can be, as they share the
+  /// engine's drift and kinks.
+  std::string mismatch_in(const Case& whole, const Reply& reply) {
+    const auto is_observed = [&](const Query& query) {
+      return checked_ != nullptr && query.is_reverse() && query.of == checked_->of &&
+             query.seeds == checked_->seeds;
+    };
+    const Estimates estimates = std::ranges::all_of(whole.queries, is_observed)
+                                    ? Estimates()
+                                    : estimates_for(whole, *oracle_);
     for (size_t q = 0; q < whole.queries.size(); ++q) {
       const Query& query = whole.queries[q];
       for (size_t i = 0; i < query.results.size(); ++i) {
-        const auto found = estimates.of.find(query.results[i]);
-        const bool is_observed = q == 0 && is_checked;
-        if (!is_observed && found == estimates.of.end())
-          return doubt("the LibTorch oracle has no answer to a query");
+        const ValueId id = query.results[i];
+        if (!is_observed(query) && !estimates.of.contains(id))
+          return "the LibTorch oracle has no answer for " + whole.name(id);
         const Gap gap = gap_between(reply.queries[q].results[i],
-                                    is_observed ? as_observed(query.results[i]) : found->second);
+                                    is_observed(query) ? as_observed(id) : estimates.of.at(id));
         if (!gap.diverges() && !gap.is_out_of_range) continue;
-        doubt(
-            fmt::format("no statement is wrong by itself, but {} is off by {:.3g} where rounding "
-                        "explains {:.3g}{}",
-                        whole.name(query.results[i]), gap.error, gap.bound,
-                        has_cleared_ ? "; a kink may be why" : ""));
-        return;
+        return fmt::format(
+            "no statement is wrong by itself, but {} is off by {:.3g} where rounding explains "
+            "{:.3g}",
+            whole.name(id), gap.error, gap.bound);
       }
     }
-    note("compared the queries as they are asked");
+    return "";
   }
 
   TensorEstimate as_observed(ValueId result) const {
@@ -429,7 +455,8 @@ class Locator {
   /// The one whose gradient is being checked.
   ValueId blamed_ = kAbsent;
   size_t gradients_ = 0;
-  bool has_cleared_ = false;
+  /// The query whose cotangents gave the observed gradients.
+  const Query* checked_ = nullptr;
   ModelVerdict result_;
 };
 
