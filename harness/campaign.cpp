@@ -206,7 +206,7 @@ class Run {
     turn_.notify_all();
   }
 
-  /// Whether the campaign goes on.
+  /// Whether its program gets more value sets.
   bool examine(Job& job, Case c, uint64_t number, Effort effort, std::vector<Point>& tried) {
     const Engine& engine = job.examiner->engine();
     const uint64_t age = engine.age();
@@ -227,7 +227,10 @@ class Run {
     job.earlier.push_back(std::move(c));
     if (job.earlier.size() > kMostEarlierCases) job.earlier.pop_front();
     if (engine.age() < age) job.earlier.clear();
-    return !must_stop();
+    // A program that does not compile would be compiled again for each set, with the same end.
+    const bool ran =
+        verdict.defect ? verdict.defect->has_element() : verdict.outcome != Outcome::kUnsupported;
+    return !must_stop() && (ran || order_.cases);
   }
 
   /// Judges the case, or puts in its place the part that the engine has.

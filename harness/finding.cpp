@@ -160,11 +160,12 @@ std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
     finding.identity = identify(finding.minimized, finding.defect.kind, still_fails);
     return true;
   };
-  // A reduction can drift to a case that fails only after the earlier ones in the same worker.
+  // A reduction can drift to a case that fails only after the earlier ones in the same worker, or
+  // that only the quick check takes for a failure.
   const StillFails fails_afresh = [&](const Trace& candidate) {
     if (!fails_once(candidate)) return false;
     examiner.engine().restart();
-    return fails_once(candidate);
+    return recurrence(examiner, candidate, defect, Effort::kSuspects, 1).has_value();
   };
   if (reduces(fails_like(examiner, defect, finding.flaky)) ||
       (!finding.flaky && defect.kind != Kind::kHang && reduces(fails_afresh))) {

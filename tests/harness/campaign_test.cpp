@@ -8,6 +8,7 @@
 #include "harness/explanation.h"
 #include "harness/files.h"
 #include "harness/support.h"
+#include "ops/edit.h"
 #include "ops/features.h"
 #include "ops/json.h"
 #include "tests/support/engines.h"
@@ -209,6 +210,35 @@ TEST_F(Campaigns, AnEngineThatCompilesGetsManyValueSetsAndIsProbedOnce) {
   EXPECT_EQ(run(note).outcomes, first.outcomes);
   EXPECT_EQ(runs.size(), 60U);
   EXPECT_EQ(std::set(runs.begin(), runs.end()).size(), 60U);
+}
+
+TEST_F(Campaigns, AProgramThatRaisesGetsNoMoreValueSets) {
+  info.compiles = true;
+  campaign.order.cases.reset();
+  campaign.failures = 3;
+  const Summary summary =
+      run([](const Case&, Reply& reply) { reply = {.status = Status::kError}; });
+  EXPECT_EQ(summary.programs, 3);
+}
+
+TEST_F(Campaigns, AStaleValueThatACompilerShowsWithOneOpExplainsItWithOthers) {
+  info.compiles = true;
+  const auto updated = [](const char* op) {
+    Sketch s;
+    const ValueId x = s.input({}, {1});
+    Case c = s.asking(Mode::kReverse, {s.call(op, {x})});
+    const ValueId delta = add_seed(c, Array::filled(DType::kF64, {}, 0));
+    c.queries.push_back({.kind = Query::Kind::kUpdate, .wrt = {x}, .seeds = {delta}});
+    return c;
+  };
+  const Tampering tamper = [](const Case& c, Reply& reply) {
+    if (c.queries.size() > 1 || uses_op(c, "erf")) scale_derivatives(reply, 2);
+  };
+  const auto examiner = examiner_of(tamper, false, info);
+  const Defect defect{Defect::Kind::kWrongDerivative};
+  const Identity stale{defect.kind, {"sin"}, {"reverse", "update"}};
+  EXPECT_EQ(explain(*examiner, updated("cos"), defect, {{stale, defect}}), stale.id());
+  EXPECT_EQ(explain(*examiner, updated("erf"), defect, {{stale, defect}}), std::nullopt);
 }
 
 TEST_F(Campaigns, AnEngineThatGoesAwayLeavesTheSummaryAndTheCase) {
