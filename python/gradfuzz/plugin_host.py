@@ -20,6 +20,7 @@ _GAPS = (
     r"must implement the jvp function|must override the setup_context|@once_differentiable"
     r"|view was created inside a custom Function"
     r"|can't apply forward-mode autodiff \(jvp\) to a custom_vjp"
+    r"|At least one output of `PyLayer.forward` is a `Tensor`"
 )
 
 
