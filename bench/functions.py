@@ -6,10 +6,10 @@ from __future__ import annotations
 import argparse
 import collections
 import math
+import os
 import random
 import statistics
 import sys
-import time
 import warnings
 from pathlib import Path
 
@@ -145,12 +145,14 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore", gradfuzz.InconclusiveWarning)
     torch.set_num_threads(1)
+    # The two processes take turns, so they lose nothing by sharing a core.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     seeds = range(options.first_seed, options.first_seed + options.programs)
-    print("| type | programs | alarms | NaN | inconclusive | s each | caught | median error |")
+    print("| type | programs | alarms | NaN | inconclusive | CPU-s | caught | median error |")
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
     for setting in options.settings:
         counts = collections.Counter()
-        start = time.monotonic()
+        start = sum(os.times()[:4])
         for seed in seeds:
             program = Program(seed)
             result = result_of(program, program, setting)
@@ -159,7 +161,7 @@ def main() -> None:
             counts["nan" if is_nan else result.outcome] += 1
             if not result and (options.verbose or (result.outcome == "fail" and not is_nan)):
                 print(f"{setting}, seed {seed}: {program}\n{result.message}", file=sys.stderr)
-        seconds = (time.monotonic() - start) / len(seeds)
+        seconds = (sum(os.times()[:4]) - start) / len(seeds)
         errors = [smallest_caught(Program(seed), setting) for seed in seeds[: options.planted]]
         print(
             f"| {setting} | {len(seeds)} | {counts['fail']} | {counts['nan']} "

@@ -48,11 +48,18 @@ class Examination {
     Tally tally;
     std::deque<Span> waiting = {input};
     int lines = kMostLines;
+    bool may_convict = true;
     for (; !waiting.empty() && !tally.wrong; waiting.pop_front()) {
       const Span span = waiting.front();
       const Trial trial = best_trial(span);
       const Reading& reading = trial.reading;
-      if (reading.kind == kDisagrees) {
+      // A line that moves few elements may cross no step of a staircase inside the function. One
+      // that moves them all crosses many, and in a narrow type that is often what blurs it.
+      if (span.size() == input.size()) {
+        may_convict =
+            dtype_ == DType::kF64 || (reading.kind != kAgrees && reading.kind != kUnsettled);
+      }
+      if (reading.kind == kDisagrees && may_convict) {
         tally.wrong = locate(trial);
         lines -= kLinesToLocate;
       }
@@ -234,10 +241,14 @@ class Examination {
   double excusable(const Site& site, Direction direction, const Reading& reading) const {
     const double size = std::max(std::abs(reading.claim), std::abs(reading.window.slope));
     const double reach = largest(*direction.steps, direction.span);
+    // Later steps of the function magnify the rounding of a slope such as 1 - y².
+    const double epsilon = epsilon_of(dtype_);
     const double hidden = map_.hidden_size(site.x) * largest(site.u) * reach;
     return negligible_share(given_) * size +
-           std::min(size / 4, 8 * epsilon_of(given_) * weighted_size(site)) +
-           16 * epsilon_of(dtype_) * hidden + (reading.window.flat ? faint(site, direction) : 0);
+           std::min(size / 4, 8 * std::min(epsilon_of(given_), epsilon_of(DType::kF32)) *
+                                  weighted_size(site)) +
+           std::min(4096 * epsilon, std::sqrt(epsilon)) * hidden +
+           (reading.window.flat ? faint(site, direction) : 0);
   }
 
   /// Where nothing gives a scale, a slope below this may be the rounding of numbers near 1.

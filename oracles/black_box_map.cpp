@@ -161,7 +161,7 @@ Vector Random::cotangent(const Vector& y) {
   return u;
 }
 
-Vector Random::near(const Vector& x, const Parts& parts, double radius) {
+Vector Random::near(const Vector& x, const Parts& parts, double radius, double least) {
   Vector moved = x;
   for (const Part& part : parts) {
     for (size_t i = part.span.begin; i < part.span.end; ++i) {
@@ -169,7 +169,8 @@ Vector Random::near(const Vector& x, const Parts& parts, double radius) {
       const double drawn = weight();
       // Magnitudes from a quarter up, so that the moves differ even in a type of few digits.
       const double move = radius * std::copysign(drawn * drawn, drawn);
-      moved[i] = round_to(part.dtype, x[i] + move * (x[i] == 0 ? 1 : std::abs(x[i])));
+      moved[i] =
+          round_to(part.dtype, x[i] + move * (x[i] == 0 ? 1 : std::max(std::abs(x[i]), least)));
     }
   }
   return moved;

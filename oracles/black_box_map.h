@@ -97,8 +97,9 @@ class Random {
   double weight();
   /// Weights that every type holds exactly, and zero where `y` is not finite.
   Vector cotangent(const Vector& y);
-  /// Each element moved by about `radius` times itself, or by `radius` if it is zero.
-  Vector near(const Vector& x, const Parts& parts, double radius);
+  /// Each element moved by about `radius` times the larger of itself and `least`, or of 1 for a
+  /// zero.
+  Vector near(const Vector& x, const Parts& parts, double radius, double least = 0);
 
  private:
   std::mt19937_64 bits_;

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <tuple>
+#include <utility>
 
 #include "ops/precision.h"
 #include "oracles/black_box_map.h"
@@ -9,7 +9,10 @@
 namespace gradfuzz::black_box {
 namespace {
 
-constexpr int kNeighbours = 12;
+/// At each distance.
+constexpr int kNeighbours = 5;
+
+enum class Distance : uint8_t { kLastPlace, kNear, kFar };
 
 struct Gradients {
   Vector narrow;
@@ -74,12 +77,22 @@ class Comparison {
   /// From a few units in the last place, which measures conditioning, to far enough that a sum
   /// with a much larger number rounds anew.
   void visit_neighbours(const Vector& x, const Vector& u) {
+    const auto visit = [&](Distance distance, double radius) {
+      // Scaled, as the rounding of a backward pass may depend on the cotangent alone.
+      const double factor = distance == Distance::kLastPlace ? 1 : 1 + random_.weight() / 8;
+      Vector weights = u;
+      for (double& weight : weights) weight = round_to(DType::kBF16, factor * weight);
+      const double least = distance == Distance::kFar ? 1 : 0;
+      std::optional<Gradients> there =
+          gradients(random_.near(x, narrow_.inputs(), radius, least), weights);
+      if (there) neighbours_.emplace_back(distance, std::move(*there));
+    };
     const double nearest = 2 * epsilon_;
-    const double farthest = std::max(0x1p-6, 4 * epsilon_);
-    for (int k = 0; k < kNeighbours; ++k) {
-      const double radius = nearest * std::pow(farthest / nearest, std::max(0, k - 3) / 8.0);
-      std::optional<Gradients> there = gradients(random_.near(x, narrow_.inputs(), radius), u);
-      if (there) neighbours_.emplace_back(std::move(*there), radius == nearest);
+    const double farthest = std::max(0x1p-6, 8 * epsilon_);
+    for (int k = 1; k <= kNeighbours; ++k) {
+      visit(Distance::kLastPlace, nearest);
+      visit(Distance::kNear, nearest * std::pow(farthest / nearest, 1.0 * k / kNeighbours));
+      visit(Distance::kFar, farthest);
     }
   }
 
@@ -87,12 +100,14 @@ class Comparison {
   bool persists(const Vector& x, const Vector& u, const Gradients& here, size_t i) {
     if (neighbours_.empty()) visit_neighbours(x, u);
     const auto is_alike = [&](const auto& neighbour) {
-      const auto& [there, is_nearest] = neighbour;
+      const auto& [distance, there] = neighbour;
+      if (!std::isfinite(there.wide[i])) return true;
       if (!std::isfinite(here.narrow[i])) return !std::isfinite(there.narrow[i]);
-      if (is_nearest && 8 * std::abs(there.wide[i] - here.wide[i]) > std::abs(here.gap(i))) {
-        return false;
-      }
-      return std::abs(there.gap(i) / here.gap(i) - 1) < 0.5;
+      const double growth = there.gap(i) / here.gap(i);
+      const double wide_change = std::abs(there.wide[i] - here.wide[i]);
+      if (distance == Distance::kLastPlace && 8 * wide_change > std::abs(here.gap(i))) return false;
+      const bool keeps_share = std::abs(growth * here.wide[i] / there.wide[i] - 1) < 0.25;
+      return std::abs(growth - 1) < 0.5 || (distance == Distance::kFar && keeps_share);
     };
     return !neighbours_.empty() && std::ranges::all_of(neighbours_, is_alike);
   }
@@ -135,8 +150,7 @@ class Comparison {
   Map& wide_;
   Random& random_;
   double epsilon_;
-  /// With whether each is among the nearest.
-  std::vector<std::pair<Gradients, bool>> neighbours_;
+  std::vector<std::pair<Distance, Gradients>> neighbours_;
 };
 
 }  // namespace

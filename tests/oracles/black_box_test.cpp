@@ -188,6 +188,10 @@ TEST(BlackBoxTypes, FindsAnErrorOfTheNarrowKernelAlone) {
   }
 }
 
+TEST(BlackBoxTypes, FindsARuleThatIsOffByLessThanBfloat16CouldShow) {
+  EXPECT_OUTCOME(check_at(sine(1, 1.03), {1}, DType::kBF16), kFail);
+}
+
 TEST(BlackBoxOutcome, IsNoPassIfSomethingWasNotCompared) {
   EXPECT_OUTCOME(check_at(sine(), {}), kInconclusive);
   EXPECT_OUTCOME(check_at(sine(), {std::nan("")}), kInconclusive);
