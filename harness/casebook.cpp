@@ -8,6 +8,9 @@
 namespace gradfuzz {
 namespace {
 
+/// A finding that the corpus does not know is reduced this often, in case it is several bugs.
+constexpr int64_t kFamiliarHits = 4;
+
 Files files_for(const Examiner& examiner, const Finding& finding, double timeout) {
   const EngineInfo& engine = examiner.engine().info();
   const Claim claim = claim_for(finding.minimized, finding.defect, timeout, finding.flaky);
@@ -144,9 +147,9 @@ std::vector<Precedent> Casebook::precedents() const {
   std::vector<Precedent> found;
   for (const auto& [id, sighting] : summary_.findings) {
     const Finding& finding = sighting.finding;
+    const bool familiar = sighting.novelty == Novelty::kKnown || sighting.hits >= kFamiliarHits;
     if (sighting.result != Result::kPasses)
-      found.push_back(
-          {finding.identity, {finding.defect.kind, finding.defect.message}, sighting.hits});
+      found.push_back({finding.identity, {finding.defect.kind, finding.defect.message}, familiar});
   }
   return found;
 }

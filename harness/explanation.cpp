@@ -11,9 +11,6 @@ namespace {
 
 using Kind = Defect::Kind;
 
-/// Where a reduction is cheap, a finding stands for other failures once it has been hit this often.
-constexpr int64_t kFamiliarHits = 4;
-
 bool needs(const Precedent& precedent, Feature feature) {
   return std::ranges::count(precedent.identity.triggers, name_of(feature)) > 0;
 }
@@ -58,7 +55,7 @@ std::optional<std::string> explain(const Examiner& examiner, const Case& c, cons
   // Where each step of a reduction costs a compilation or a new worker, one hit is enough.
   const bool is_costly = compiles || defect.kind == Kind::kCrash || defect.kind == Kind::kHang;
   for (const Precedent& one : precedents) {
-    if ((is_costly || one.hits >= kFamiliarHits) && one.identity.covers(c, defect.kind) &&
+    if ((is_costly || one.is_familiar) && one.identity.covers(c, defect.kind) &&
         passes_without(examiner, c, one.identity.culprits))
       return one.identity.id();
   }

@@ -12,7 +12,8 @@ namespace gradfuzz {
 struct Precedent {
   Identity identity;
   Defect defect;
-  int64_t hits = 0;
+  /// If not, it stands for other failures only where reducing them would be costly.
+  bool is_familiar = false;
 };
 
 /// The id of a finding that accounts for a failure, which then need not be reduced: the case has

@@ -6,6 +6,23 @@
 
 namespace gradfuzz {
 
+namespace {
+
+/// The ids of a list are mostly consecutive, so this place is worth a look before a search.
+size_t likely_place(ValueId id, ValueId first) { return static_cast<size_t>(id) - first; }
+
+const Input* find_by_place(const std::vector<Input>& list, ValueId id) {
+  const size_t place = list.empty() ? 0 : likely_place(id, list[0].id);
+  return place < list.size() && list[place].id == id ? &list[place] : nullptr;
+}
+
+bool is_in_place(const ValueIds& ids, ValueId id) {
+  return !ids.empty() && likely_place(id, ids[0]) < ids.size() &&
+         ids[likely_place(id, ids[0])] == id;
+}
+
+}  // namespace
+
 ValueId Case::declare(std::string name) {
   int32_t number = 0;
   if (!name.empty() && std::from_chars(&name[1], &name[name.size()], number).ec == std::errc()) {
@@ -22,6 +39,9 @@ ValueId Case::fresh(char letter) {
 
 const Input* Case::given(ValueId id) const {
   for (const auto* list : {&inputs, &seeds}) {
+    if (const Input* found = find_by_place(*list, id)) return found;
+  }
+  for (const auto* list : {&inputs, &seeds}) {
     const auto found = std::ranges::find(*list, id, &Input::id);
     if (found != list->end()) return &*found;
   }
@@ -29,6 +49,10 @@ const Input* Case::given(ValueId id) const {
 }
 
 const Query* Case::producer(ValueId id) const {
+  if (find_by_place(inputs, id) != nullptr) return nullptr;
+  for (const Query& query : queries) {
+    if (is_in_place(query.results, id)) return &query;
+  }
   for (const Query& query : queries) {
     if (contains(query.results, id)) return &query;
   }

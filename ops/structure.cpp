@@ -1,6 +1,7 @@
 #include "ops/structure.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ops/error.h"
 #include "ops/limits.h"
@@ -147,10 +148,11 @@ class QueryOrder {
       if (!penalty && !is_seed(id)) reject("{} is not a seed", case_.name(id));
     }
     const bool plain = query.kind == Query::Kind::kGrad && mode_of(case_, query) == Mode::kReverse;
+    std::set<ValueId> seen;
     for (const ValueId id : query.wrt) {
       const Input* leaf = case_.given(id);
       const std::string& name = case_.name(id);
-      if (std::ranges::count(query.wrt, id) > 1) reject("{} is in `wrt` twice", name);
+      if (!seen.insert(id).second) reject("{} is in `wrt` twice", name);
       if (leaf != nullptr && !leaf->differentiated) reject("{} has `grad` off", name);
       if (leaf == nullptr && (!plain || case_.producer(id) != nullptr)) {
         reject("{} is not an input, and only a first-order `grad` may ask for an intermediate",

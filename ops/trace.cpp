@@ -29,7 +29,11 @@ Trace::Trace(const Case& c, Interpreter::Watcher watcher)
 const Value& Trace::like(ValueId id) const {
   const Query* query = case_.producer(id);
   if (query == nullptr) return run_.value(id);
-  return like((query->is_reverse() ? query->wrt : query->of)[position_of(query->results, id)]);
+  // Results are never repeated, and mostly consecutive.
+  size_t place = id - query->results[0];
+  if (place >= query->results.size() || query->results[place] != id)
+    place = position_of(query->results, id);
+  return like((query->is_reverse() ? query->wrt : query->of)[place]);
 }
 
 void Trace::check_reply_size() const {
