@@ -7,10 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "tests" / "python"))
+# A busy machine must not fail a test.
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")

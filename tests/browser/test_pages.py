@@ -70,6 +70,15 @@ def test_the_heat_map_tells_four_states_apart_by_glyph(visit):
     expect(page.locator("#content")).to_have_text("No op matches.")
 
 
+def test_a_large_map_gets_its_rows_as_it_is_scrolled(visit, data):
+    rows = visit("heatmap.html#type=all").locator("[data-op]")
+    assert rows.count() < len(data["ops"])
+    while (drawn := rows.count()) < len(data["ops"]):
+        rows.nth(drawn - 1).locator("th").scroll_into_view_if_needed()
+        rows.nth(drawn).wait_for()
+    expect(rows.last).to_have_attribute("data-op", data["ops"][-1]["name"])
+
+
 def test_a_cell_opens_its_counts_corners_and_findings(visit, data, finding_on):
     page = visit("heatmap.html#q=tanh")
     page.get_by_label(re.compile("^tanh on steady, f32, order 1")).click()

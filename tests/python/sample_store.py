@@ -63,7 +63,8 @@ def play(gradfuzz, folder):
 
     roll = ["--fault", "roll-same-direction"]
     night("relapsed", "mon", "roll,abs,relu", *roll, status=1)
-    night("relapsed", "tue", "abs,relu", "--statements", "1", cases=400)
+    # Few cases land on a kink.
+    night("relapsed", "tue", "abs", "--statements", "1", cases=2500)
     night("relapsed", "wed", "roll,abs,relu", *roll, status=1)
 
     night("mended", "mon", "roll,cos", *roll, status=1)

@@ -28,7 +28,7 @@ def edited(store, run, tmp_path):
     def report(sql, *options):
         with closing(sqlite3.connect(copy / "store.sqlite")) as database:
             database.executescript(sql)
-        run("report", "--out", copy, *options)
+        run("report", "--out", copy, *options, "--json")
         return copy
 
     return report
@@ -86,9 +86,12 @@ def test_a_message_is_no_formula_in_csv_and_no_markup_in_markdown(store):
 
 
 def test_bytes_that_are_no_text_spoil_no_file(edited):
-    copy = edited("UPDATE runs SET version = CAST(x'61FFEDA08001EFBFBE' AS TEXT), night = x'C3'")
-    for name in ["data.json", "nights.csv", "summary.md", "trends.html"]:
-        assert "a\ufffd" in (copy / "report" / name).read_text(encoding="utf-8")
+    name = "CAST(x'61FFEDA08001EFBFBE3C' AS TEXT)"
+    copy = edited(f"UPDATE runs SET engine = {name} WHERE engine = 'mended'")
+    for file in ["data.json", "nights.csv", "summary.md", "trends.html"]:
+        assert "a\ufffd" in (copy / "report" / file).read_text(encoding="utf-8")
+    suites = ElementTree.parse(copy / "report/junit.xml").getroot()
+    assert re.fullmatch(r"a\ufffd+\?\?<", suites[0].get("name"))
 
 
 def test_a_cell_fails_in_the_type_and_order_of_an_open_finding(store):
@@ -100,6 +103,21 @@ def test_a_cell_fails_in_the_type_and_order_of_an_open_finding(store):
     assert state["relapsed", "abs", "f64", "2"] == "passing"
     assert state["mended", "roll", "f64", "1"] == "passing"
     assert state["mended", "matrix_exp", "f64", "1"] == "unsupported"
+
+
+def test_a_variant_is_counted_under_its_general_finding(store, edited):
+    (general,) = (row["id"] for row in rows_of(store, "findings.csv") if row["engine"] == "raising")
+    copy = edited(f"""
+        INSERT INTO findings
+          SELECT engine, 'ffffffff', json_insert(identity, '$.triggers[#]', 'zero-input'),
+                 'ffffffff', first_saved, saved, digest FROM findings WHERE id = '{general}';
+        INSERT INTO sightings
+          SELECT run, 'ffffffff', result, hits, novelty, entry FROM sightings WHERE id = '{general}'
+    """)
+    (variant,) = (finding for finding in data_of(copy)["findings"] if finding["folded"])
+    assert (variant["id"], variant["variant_of"]) == ("ffffffff", general)
+    assert engines_of(copy)["raising"]["counts"]["new"] == 1
+    assert "ffffffff" not in (copy / "report/junit.xml").read_text()
 
 
 def test_nights_count_the_findings_that_were_open(store):

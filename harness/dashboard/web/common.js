@@ -125,14 +125,28 @@ function markOf({ mark }) {
     /^https?:\/\//.test(mark.link) && h("a", { href: mark.link, rel: "noreferrer" }, mark.link));
 }
 
+/** Adds rows a batch at a time, as the reader nears the end: all at once can take seconds. */
+function growing(items, batch, row) {
+  const body = h("tbody");
+  const watcher = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && grow());
+  function grow() {
+    const start = body.rows.length;
+    watcher.disconnect();
+    body.append(...items.slice(start, start + batch).map(row));
+    if (body.rows.length < items.length) watcher.observe(body.lastChild);
+  }
+  grow();
+  return body;
+}
+
 /** A heading that starts with `#` is that of a column of numbers. */
-function table(headings, rows) {
+function table(headings, items, cells = (item) => item) {
   const kind = (column) => (headings[column].startsWith("#") ? ".number" : "");
   return h("div.card.scroll", null, h("table", null,
     h("thead", null, h("tr", null,
       headings.map((text, i) => h(`th${kind(i)}`, { scope: "col" }, text.replace(/^#/, ""))))),
-    h("tbody", null, rows.map((row) =>
-      h("tr", null, row.map((cell, i) => h(`td${kind(i)}`, null, cell)))))));
+    growing(items, 200, (item) =>
+      h("tr", null, cells(item).map((cell, i) => h(`td${kind(i)}`, null, cell))))));
 }
 
 function meter(share, text) {

@@ -63,7 +63,8 @@ filteredPage(
     if (!findings.length) return empty("No finding matches.");
     return [
       h("p.note", null, plural(findings.length, "finding")),
-      table(["Status", "Engine", "Finding", "#Hits", "First seen", "Last seen"], findings.map(findingRow)),
+      h("div.stacked", null,
+        table(["Status", "Engine", "Finding", "#Hits", "First seen", "Last seen"], findings, findingRow)),
     ];
   },
 );

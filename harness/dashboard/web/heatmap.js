@@ -6,6 +6,7 @@ const STATES = {
   unsupported: ["–", "unsupported"],
   untested: ["?", "never tested"],
 };
+const CELLS_AT_ONCE = 2500;
 const UNTESTED = { state: "untested" };
 
 const cellAt = (op, { engine, type, order }) =>
@@ -69,6 +70,8 @@ function heatmap() {
   const ops = DATA.ops.filter((op) => matchesSearch(op.name) && (!family || op.family === family) &&
     (!state || columns.some((column) => cellAt(op, column).state === state)));
   if (!ops.length || !columns.length) return empty("No op matches.");
+  const rows = runs(ops, (a, b) => a.family === b.family)
+    .flatMap((group) => [{ family: group[0].family }, ...group]);
   const click = ({ target }) => {
     if (!target.matches("button")) return;
     const { engine, type, order } = columns[target.parentNode.cellIndex - 1];
@@ -79,9 +82,9 @@ function heatmap() {
       Object.entries(STATES).map(([name, [, text]]) => h("span", null, swatch(name), text)),
       h("span.muted", null, `${plural(ops.length, "op")}; a deeper shade means more calls`)),
     h("div.card.map", null, h("table", { click }, head(columns),
-      runs(ops, (a, b) => a.family === b.family).map((group) => h("tbody", null,
-        h("tr.family", null, h("th.op", null, group[0].family), h("td", { colspan: columns.length + 1 })),
-        group.map((op) => opRow(op, columns)))))),
+      growing(rows, Math.ceil(CELLS_AT_ONCE / columns.length), (item) => (item.name
+        ? opRow(item, columns)
+        : h("tr.family", null, h("th.op", null, item.family), h("td", { colspan: columns.length + 1 })))))),
   ];
 }
 
