@@ -103,7 +103,9 @@ class Locator {
   size_t count() const { return model_.statements.size(); }
   Case piece(size_t at, Asking asking) const { return piece_of(model_, {at}, observed_, asking).c; }
 
-  void note(std::string line) { result_.notes.push_back(std::move(line)); }
+  void note(std::string line) {
+    if (std::ranges::count(result_.notes, line) == 0) result_.notes.push_back(std::move(line));
+  }
 
   void doubt(const std::string& reason, std::optional<size_t> at = std::nullopt) {
     if (result_.verdict.outcome != Outcome::kPass) return;
@@ -221,6 +223,7 @@ class Locator {
     if (statements.size() > 1) choices.push_back(statements);
     bool is_explained = false;
     for (const std::vector<size_t>& chosen : choices) {
+      if (is_explained && chosen.size() > 1) break;
       const Case c = piece_of(model_, chosen, observed_, asking).c;
       const Symptom symptom = symptom_of(c, engine_, *oracle_);
       if (symptom.shows() && chosen.size() > 1)

@@ -11,7 +11,7 @@ NamedArrays arrays_from_bytes(std::string_view bytes) {
   if (bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6")) return read_npz(bytes);
   if (bytes.size() > 8 && bytes[8] == '{') return read_safetensors(bytes);
   if (bytes.empty()) reject("is empty");
-  if (bytes.starts_with("\x80"))
+  if (bytes.starts_with('\x80'))
     reject("is a pickle, which could run code; save it as .npz or safetensors");
   reject("is not a .npz, .npy or safetensors file");
 }

@@ -82,10 +82,23 @@ def test_a_gradient_penalty_is_checked_to_second_order(run, tmp_path):
     engines = run("check", "stylegan2.json", *arguments, status=1)["results"][0]["engines"]
     assert engines["libtorch"]["outcome"] == "pass"
     assert engines["native"]["defect"]["kind"] == "wrong-second-derivative"
-    arguments = ("--fault", "conv-mirrored-filter", "--json")
+    # This shows only in a query that asks for less than everything.
+    arguments = ("--fault", "shared-weight-in-grad", "--json")
     result = run("check", "stylegan2.json", *arguments, status=1)["results"][0]
-    assert result["statement"]["module"] == "conv"
-    assert "conv2d" in result["statement"]["text"]
+    assert result["defect"]["tensor"] == "slope__w"
+
+
+def test_another_slope_at_a_tie_is_no_alarm(run, transformer):
+    case = json.loads(transformer.read_text())
+    case["statements"][-1:] = [
+        {"results": ["twin"], "op": "clone", "operands": ["linear_3"]},
+        {"results": ["add_1"], "op": "maximum", "operands": ["linear_3", "twin"]},
+    ]
+    tie = transformer.with_name("tie.json")
+    tie.write_text(json.dumps(case))
+    assert (
+        "a kink or rounding allows it" in run("check", tie, "--fault", "maximum-tie-doubled").stdout
+    )
 
 
 class Medley(nn.Module):
