@@ -10,6 +10,7 @@
 #include "engines/fit.h"
 #include "generators/generate.h"
 #include "harness/casebook.h"
+#include "harness/files.h"
 #include "harness/report.h"
 #include "harness/survey.h"
 #include "ops/error.h"
@@ -121,11 +122,26 @@ class Run {
     for (Sighting& loss : survey.losses(campaign_.policy, examiner.engine(), support))
       casebook_->record(examiner, std::move(loss));
 
+    note_kinks(examiner);
+
     const std::scoped_lock lock(mutex_);
     if (!starts_batch()) steer();
     ready_ = true;
     budget_began_ = elapsed();
     turn_.notify_all();
+  }
+
+  /// Generated cases seldom land on a kink, so the corpus's are asked, where that costs little.
+  void note_kinks(const Examiner& examiner) {
+    const std::filesystem::path folder = corpus_.folder() / "kinks";
+    if (examiner.engine().info().compiles || !std::filesystem::exists(folder)) return;
+    for (const std::filesystem::path& file : case_files({folder})) {
+      const Case c = load_case(file);
+      if (steering_->policy().ops[c.statements.at(0).op->index].weight == 0) continue;
+      const Verdict verdict = examiner.judge(c, Effort::kQuick);
+      const std::scoped_lock lock(mutex_);
+      summary_.note_kink(verdict);
+    }
   }
 
   void open_books(const EngineInfo& engine, const Support& support) {

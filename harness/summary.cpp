@@ -86,6 +86,10 @@ void Summary::count(const Case& c, const Verdict& verdict) {
   by_libtorch += verdict.by_libtorch ? 1 : 0;
   libtorch_off += verdict.libtorch_off ? 1 : 0;
   oracle_faults += verdict.oracle_fault.empty() ? 0 : 1;
+  note_kink(verdict);
+}
+
+void Summary::note_kink(const Verdict& verdict) {
   if (verdict.kink)
     kinks.emplace(verdict.kink->statement, verdict.kink->at,
                   fmt::format("{:.6g}", verdict.kink->slope));

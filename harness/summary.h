@@ -83,6 +83,7 @@ struct Summary {
   std::vector<PolicyChange> policies;
 
   void count(const Case& c, const Verdict& verdict);
+  void note_kink(const Verdict& verdict);
   /// Counts each finding under the most general one of the same status that it is a variant of.
   void fold_variants();
   int64_t with(Outcome outcome) const { return outcomes.at(static_cast<size_t>(outcome)); }

@@ -60,6 +60,11 @@ def test_four_nights_see_new_known_fixed_and_regressed(run):
     assert "is not one of new" in run("findings", "--status", "old", status=2).stderr
 
 
+def test_a_night_asks_for_the_slope_on_each_kink(run):
+    summary = run("fuzz", "--ops", "abs", "--cases", "1", "--json")
+    assert summary["kinks"] == [{"op": "abs", "at": 0, "slope": 0}]
+
+
 def test_a_marked_finding_is_not_new_in_any_store(run, tmp_path):
     run("fuzz", *SHORT, *FAULT, status=1)
     marks = tmp_path / "marks.txt"
