@@ -9,8 +9,7 @@
 
 namespace gradfuzz {
 
-/// Not an error, so that nothing on the way takes it for one.
-struct Interrupted {};
+struct Interrupted : std::exception {};
 
 /// One job's workers: the engine under test, and the LibTorch oracle.
 class Examiner {
