@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import collections
+import itertools
 import math
 import os
 import random
@@ -108,6 +109,12 @@ class Program:
             values.append((UNARY.get(name) or BINARY[name])(*(values[i] for i in operands)))
         return ENDINGS[self.ending](values[-1])
 
+    def depends_on_second_input(self) -> bool:
+        """An error in a gradient that is zero, or all but zero, is none."""
+        x, y = self.inputs
+        value, slope = torch.autograd.functional.jvp(lambda y: self(x, y), y, y.cos())
+        return bool(slope.norm() > 1e-3 * value.norm() + 1e-9)
+
     def __str__(self) -> str:
         return f"{self.steps}, {self.ending}, {list(self.inputs[0].shape)}"
 
@@ -148,6 +155,8 @@ def main() -> None:
     # The two processes take turns, so they lose nothing by sharing a core.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     seeds = range(options.first_seed, options.first_seed + options.programs)
+    hosts = filter(Program.depends_on_second_input, map(Program, itertools.count(seeds[0])))
+    hosts = list(itertools.islice(hosts, options.planted))
     print("| type | programs | alarms | NaN | inconclusive | CPU-s | caught | median error |")
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
     for setting in options.settings:
@@ -162,7 +171,7 @@ def main() -> None:
             if not result and (options.verbose or (result.outcome == "fail" and not is_nan)):
                 print(f"{setting}, seed {seed}: {program}\n{result.message}", file=sys.stderr)
         seconds = (sum(os.times()[:4]) - start) / len(seeds)
-        errors = [smallest_caught(Program(seed), setting) for seed in seeds[: options.planted]]
+        errors = [smallest_caught(program, setting) for program in hosts]
         print(
             f"| {setting} | {len(seeds)} | {counts['fail']} | {counts['nan']} "
             f"| {counts['inconclusive']} | {seconds:.2f} "

@@ -59,7 +59,9 @@ class Examination {
         may_convict =
             dtype_ == DType::kF64 || (reading.kind != kAgrees && reading.kind != kUnsettled);
       }
-      if (reading.kind == kDisagrees && may_convict) {
+      // In 16 bits every step of the function is a staircase, so differences can only raise a
+      // doubt.
+      if (reading.kind == kDisagrees && may_convict && !is_16_bit(dtype_)) {
         tally.wrong = locate(trial);
         lines -= kLinesToLocate;
       }
@@ -227,7 +229,9 @@ class Examination {
     };
     // Rounding in the claim changes with the last digits of the point, and a wrong rule does not.
     if (neighbours_claim(reading.claim, std::pow(epsilon_of(dtype_), 0.8))) return found;
-    if (reading.gap() <= faint(*site, direction) || slopes_part(*site, direction, reading) ||
+    // At second order, what is wrong at one point alone is mostly a squared kink, as in abs(x)².
+    if (map_.order() == 2 || reading.gap() <= faint(*site, direction) ||
+        slopes_part(*site, direction, reading) ||
         !neighbours_claim(reading.window.slope, farther())) {
       return std::nullopt;
     }

@@ -229,11 +229,7 @@ Reading Line::read() {
   const int shortest = std::min(kShortestLevel, -std::ilogb(epsilon) - 2);
   Reading reading = interpret(scan(kLongestLevel, shortest), claim());
   if (reading.kind != Reading::Kind::kDisagrees) return reading;
-  // A 16-bit type has no steps short enough to show that a slope near zero is not aliasing.
-  const Window& window = reading.window;
-  const bool is_vague =
-      epsilon > epsilon_of(DType::kF32) && std::abs(window.slope) < kWideMargin * window.error();
-  if (window.flat ? is_on_stair(window) : is_vague) reading.kind = Reading::Kind::kUnsettled;
+  if (reading.window.flat && is_on_stair(reading.window)) reading.kind = Reading::Kind::kUnsettled;
   return reading;
 }
 

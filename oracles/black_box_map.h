@@ -37,6 +37,7 @@ Place place_of(const Parts& parts, size_t element);
 
 /// The gap between 1 and the next number.
 double epsilon_of(DType dtype);
+inline bool is_16_bit(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
 DType narrowest(const Parts& parts, DType start = DType::kF64);
 /// The largest finite magnitude.
 double largest(const Vector& vector, Span span);

@@ -42,7 +42,7 @@ class Comparison {
       if (std::isfinite(off)) drift = std::max(drift, std::abs(u[j]) * off);
       overflowed |= !std::isfinite(off);
     }
-    drift += epsilon_ * narrow_.hidden_size(x);
+    drift += std::max(epsilon_, 0x1p-14) * narrow_.hidden_size(x);
 
     Tally tally;
     for (const Part& part : narrow_.inputs()) {
@@ -51,7 +51,7 @@ class Comparison {
       for (size_t i = part.span.begin; i < part.span.end; ++i) {
         if (!std::isfinite(here->wide[i]) || std::abs(here->gap(i)) <= floor) continue;
         if (!persists(x, u, *here, i)) continue;
-        if (std::isfinite(here->narrow[i]) || (!overflowed && is_ordinary(here->wide[i]))) {
+        if (is_blamable(here->narrow[i], here->wide[i], overflowed)) {
           return {.wrong = located(x, u, *here, i)};
         }
         if (!tally.doubtful) tally.doubtful = evidence(x, u, *here, i);
@@ -68,10 +68,16 @@ class Comparison {
     return Gradients{std::move(*narrow), std::move(*wide)};
   }
 
-  /// Towards either end of the type's range, a step of an honest formula may overflow.
-  bool is_ordinary(double value) const {
+  /// In 16 bits an honest formula may underflow, overflow or cancel altogether, so only a gradient
+  /// that is off by a modest factor is blamed. In float32 that takes the ends of the range.
+  bool is_blamable(double narrow, double wide, bool overflowed) const {
+    if (is_16_bit(narrow_.dtype())) {
+      const double factor = std::abs(narrow / wide);
+      return narrow_.order() == 1 && factor > 0.25 && factor < 4;
+    }
+    if (std::isfinite(narrow)) return true;
     const double limit = precision_of(narrow_.dtype()).near_overflow;
-    return value == 0 || (std::abs(value) < limit && std::abs(value) > 1 / limit);
+    return !overflowed && (wide == 0 || (std::abs(wide) < limit && std::abs(wide) > 1 / limit));
   }
 
   /// From a few units in the last place, which measures conditioning, to far enough that a sum

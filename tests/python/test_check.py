@@ -134,6 +134,11 @@ def test_a_missing_second_derivative_is_said_and_order_one_passes():
     assert check(Once.apply, torch.randn(2), order=1)
 
 
+def test_a_squared_kink_is_doubted_and_not_blamed():
+    with pytest.warns(InconclusiveWarning, match="is 0, and should be"):
+        check(lambda x: (x * x).relu(), torch.zeros(1))
+
+
 def test_dropout_is_inconclusive():
     with pytest.warns(InconclusiveWarning, match="other values each time"):
         check(torch.nn.functional.dropout, torch.randn(32))
