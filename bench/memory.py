@@ -39,9 +39,7 @@ def main() -> None:
                 print(f"| {minute} | {resident(child.pid):.0f} | {workers:.0f} |", flush=True)
         summary.seek(0)
         run = json.load(summary)
-    print(
-        f"{run['cases']:,} cases, {run['inconclusive']:,} inconclusive, {len(run['findings'])} findings"
-    )
+    print(f"{run['cases']:,} cases, {run['inconclusive']:,} inconclusive")
 
 
 if __name__ == "__main__":

@@ -193,11 +193,9 @@ def scaling(_options: Any, folder: Path) -> None:
         ("elements", (12, 4000), (12, 40_000)),
     ):
         one, ten = judged(*small), judged(*large)
-        row(
-            f"judging 10 times the {what}",
-            f"{ten.processor / one.processor:.1f} times the time, {ten.megabytes / one.megabytes:.1f} the memory",
-            "12",
-        )
+        slower, larger = ten.processor / one.processor, ten.megabytes / one.megabytes
+        result = f"{slower:.1f} times the time, {larger:.1f} times the memory"
+        row(f"judging 10 times the {what}", result, "12")
     one, ten = (
         float(measure(BIN / "gradfuzz-time-generator", 24_000 // ops, ops).output)
         for ops in (100, 1000)

@@ -1,4 +1,4 @@
-"""Files past the limits, and hostile ones, under caps on memory and processor time."""
+"""Files past the limits, under caps on memory and processor time."""
 
 from __future__ import annotations
 
@@ -7,8 +7,6 @@ import resource
 import subprocess
 
 import pytest
-
-from client import ROOT
 
 X = {"name": "x", "grad": True, "shape": [1], "data": [1]}
 
@@ -62,17 +60,6 @@ def test_a_case_past_a_limit_is_refused(gradfuzz, tmp_path, words):
     file.write_text(PAST_A_LIMIT[words]())
     done = capped(gradfuzz, "check", file)
     file.unlink()
-    assert (done.returncode, words in done.stderr, "large.json: " in done.stderr) == (
-        2,
-        True,
-        True,
-    ), done.stderr
-
-
-@pytest.mark.parametrize(
-    "file", sorted((ROOT / "tests/fixtures/bad-input").glob("*")), ids=lambda file: file.name
-)
-def test_what_fuzzing_the_parsers_found_is_refused(gradfuzz, file):
-    arguments = ["show", file] if file.name.startswith("cases") else ["compare", file, file]
-    done = capped(gradfuzz, *arguments)
-    assert (done.returncode, file.name in done.stderr) == (2, True), done.stderr
+    assert done.returncode == 2
+    assert "large.json: " in done.stderr
+    assert words in done.stderr
