@@ -74,12 +74,12 @@ def test_a_finding_goes_from_new_to_known(run, tmp_path):
     add = ["corpus", "add", finding["case"], "--corpus", "mine", "--name", "sixth", "--why", "1/6"]
     run(*add)
     assert "exists already" in run(*add, status=2).stderr
-    assert run(*campaign)["findings"][0]["status"] == "known"
+    assert run(*campaign, "--out", "second")["findings"][0]["status"] == "known"
     assert (tmp_path / "mine" / "sixth" / "repro.cpp").exists()
 
     sinc = ["fuzz", *engine, "--corpus", "mine", "--ops", "sinc", "--statements", "1", "--json"]
     run("corpus", "add", SINC, *engine, "--corpus", "mine", "--name", "sixth", "--same-bug")
-    findings = run(*sinc, "--cases", "60", status=1)["findings"]
+    findings = run(*sinc, "--cases", "60", "--out", "third", status=1)["findings"]
     # The other bug in sinc was not listed.
     entries = {one["id"]: one.get("corpus_entry") for one in findings}
     assert entries == {"6a579bab": "sixth", "f599c26e": None}
