@@ -36,6 +36,8 @@ struct Job {
   std::deque<Case> earlier;
   /// The findings that its current program has had, by their kind.
   std::map<Defect::Kind, std::string> met;
+  /// Whether the next batch has to wait for it.
+  bool in_flight = false;
 };
 
 class Run {
@@ -173,7 +175,7 @@ class Run {
            (next() < batch_ && next() * value_sets_ >= kFirstBatch && std::has_single_bit(next()));
   }
 
-  std::optional<uint64_t> take(const Job& job) {
+  std::optional<uint64_t> take(Job& job) {
     std::unique_lock lock(mutex_);
     const auto is_over = [&] { return error_ || interrupted(); };
     turn_.wait(lock, [&] { return is_over() || (ready_ && (!starts_batch() || in_flight_ == 0)); });
@@ -184,6 +186,7 @@ class Run {
       if (starts_batch()) steer();
       position = journal_->bookmark().take_next(job.number);
     }
+    job.in_flight = true;
     ++in_flight_;
     turn_.notify_all();
     return position;
@@ -197,7 +200,10 @@ class Run {
   /// All value sets of one program, which stay in one job so that it is compiled once.
   void examine(Job& job, uint64_t position) {
     const uint64_t program = order_.shard.program_number(position);
-    const Policy& policy = steering_->policy();
+    // A job that the others do not wait for must not read a policy that they may change.
+    const std::optional<Policy> own =
+        value_sets_ > 1 ? std::optional(steering_->policy()) : std::nullopt;
+    const Policy& policy = own ? *own : steering_->policy();
     Case first = fitted(generate(policy, summary_.seed, program), job.examiner->engine().info());
     const uint64_t done = position * value_sets_;
     const uint64_t count = std::min(value_sets_, std::max(journal_->last_case(), done + 1) - done);
@@ -218,7 +224,12 @@ class Run {
     ++summary_.programs;
     steering_->note_tried(std::move(tried));
     journal_->bookmark().finish(job.number);
-    --in_flight_;
+    stop_waiting_for(job);
+  }
+
+  /// With the lock held.
+  void stop_waiting_for(Job& job) {
+    if (std::exchange(job.in_flight, false)) --in_flight_;
     turn_.notify_all();
   }
 
@@ -274,6 +285,11 @@ class Run {
     if (id) {
       casebook_->count_hit(*id, failure);
     } else {
+      // Minutes of compiling would leave every other job idle at the end of the batch.
+      if (job.examiner->engine().info().compiles) {
+        const std::scoped_lock lock(mutex_);
+        stop_waiting_for(job);
+      }
       id = casebook_->follow_up(*job.examiner, failure);
     }
     if (id) job.met[kind] = *id;

@@ -10,6 +10,8 @@ namespace {
 
 /// A finding that the corpus does not know is reduced this often, in case it is several bugs.
 constexpr int64_t kFamiliarHits = 4;
+/// For one reduction. With control flow, each can take ten seconds.
+constexpr size_t kMostCompilations = 40;
 
 Files files_for(const Examiner& examiner, const Finding& finding, double timeout) {
   const EngineInfo& engine = examiner.engine().info();
@@ -78,7 +80,8 @@ std::optional<std::string> Casebook::follow_up(const Examiner& examiner, const F
     return store_.save_case("unfinished", failure.c, journal_.seed(), failure.number).string();
   };
   try {
-    std::optional<Finding> finding = minimize(examiner, failure.c, failure.defect);
+    std::optional<Finding> finding =
+        minimize(examiner, failure.c, failure.defect, kMostCompilations);
     if (!finding) return std::nullopt;
     // A familiar finding has been confirmed already, and a fresh worker can take seconds.
     if (!is_familiar(finding->identity, engine)) {

@@ -18,7 +18,6 @@ constexpr int kFlakyRuns = 12;
 /// Reducing a hang waits once for each step, so it uses this share of the limit, and the result
 /// is confirmed with the whole.
 constexpr double kReducingTimeoutShare = 0.05;
-constexpr size_t kMostCompilations = 24;
 
 /// The start of a message, without the numbers, which change as a case shrinks.
 std::string gist(const std::string& message) {
@@ -91,19 +90,15 @@ auto search_starts(const Case& c, Mode mode, Examine&& examine) -> decltype(exam
   return std::nullopt;
 }
 
-/// Once a case has one statement, lets an engine that compiles see only so many new programs, as
-/// smaller shapes and plainer attributes are not worth minutes. New values cost it little.
-StillFails within_compilations(const Examiner& examiner, const StillFails& still_fails) {
+/// Lets an engine that compiles see only so many new programs. New values cost it little.
+StillFails limited_to(size_t compilations, const Examiner& examiner,
+                      const StillFails& still_fails) {
   if (!examiner.engine().info().compiles) return still_fails;
-  return
-      [&still_fails, outlines = std::set<size_t>(), is_short = false](const Trace& trace) mutable {
-        const size_t outline = outline_of(trace.source());
-        if (is_short && outlines.size() < kMostCompilations) outlines.insert(outline);
-        if ((is_short && !outlines.contains(outline)) || !still_fails(trace)) return false;
-        outlines.insert(outline);
-        is_short = statement_count(trace.source()) == 1;
-        return true;
-      };
+  return [compilations, &still_fails, outlines = std::set<size_t>()](const Trace& trace) mutable {
+    const size_t outline = outline_of(trace.source());
+    if (outlines.size() < compilations) outlines.insert(outline);
+    return outlines.contains(outline) && still_fails(trace);
+  };
 }
 
 bool has_tangents(const Case& c) {
@@ -137,8 +132,8 @@ std::optional<size_t> first_wrong_statement(const Examiner& examiner, const Case
   return search_starts(c, deepest_mode(c), last_if_wrong).value_or(c.statements.size() - 1);
 }
 
-std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
-                                const Defect& defect) {
+std::optional<Finding> minimize(const Examiner& examiner, const Case& failing, const Defect& defect,
+                                size_t compilations) {
   const Trace trace(failing);
   const StillFails fails_once = fails_like(examiner, defect, false);
   Finding finding{.original = failing, .defect = defect};
@@ -147,7 +142,7 @@ std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
   if (finding.flaky && defect.kind == Kind::kHang) return std::nullopt;
 
   const auto reduces = [&](const StillFails& still_fails) {
-    finding.minimized = reduce_case(failing, within_compilations(examiner, still_fails));
+    finding.minimized = reduce_case(failing, limited_to(compilations, examiner, still_fails));
     const int runs = defect.kind == Kind::kHang ? 1 : kFlakyRuns;
     auto confirmed =
         recurrence(examiner, Trace(finding.minimized), defect, Effort::kSuspects, runs);

@@ -31,9 +31,10 @@ struct Finding {
 };
 
 /// Reduces and identifies a case that failed with `defect`. Gives nothing for a hang that does
-/// not happen again, as a busy machine can cause one.
-std::optional<Finding> minimize(const Examiner& examiner, const Case& failing,
-                                const Defect& defect);
+/// not happen again, as a busy machine can cause one. An engine that compiles is given at most so
+/// many new programs.
+std::optional<Finding> minimize(const Examiner& examiner, const Case& failing, const Defect& defect,
+                                size_t compilations = SIZE_MAX);
 
 /// Whether two defects can be one bug's, as far as their kinds and words tell.
 bool same_way(const Defect& a, const Defect& b);
