@@ -1,5 +1,7 @@
 #include "harness/campaign.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <bit>
 #include <chrono>
@@ -83,6 +85,8 @@ class Run {
   void checkpoint(bool finished) {
     if (!summary_.has_begun) return;
     checkpointed_ = elapsed();
+    // The allocator would keep what the largest case so far has needed.
+    malloc_trim(0);
     try {
       journal_->checkpoint(summary_, spent(), finished);
     } catch (const std::exception&) {

@@ -79,7 +79,7 @@ def test_hello_comes_first_and_closing_the_channel_ends_the_worker() -> None:
         assert client.process.wait(60) == 0
 
 
-@pytest.mark.parametrize("header", [(b"HTTP", 0, 0), (b"GFZ1", 1 << 27, 0), (b"GFZ1", 0, 1 << 26)])
+@pytest.mark.parametrize("header", [(b"HTTP", 0, 0), (b"GFZ1", 1 << 27, 0), (b"GFZ1", 0, 1 << 29)])
 def test_a_broken_frame_ends_the_worker(header: tuple[bytes, int, int]) -> None:
     with Client() as client:
         client.socket.sendall(struct.pack("<4sII", *header))
