@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/error.h"
+
 namespace gradfuzz {
 namespace {
+
+constexpr int64_t kMostDrawnElements = 20'000;
 
 /// Three decimals read well, and are not exact in binary, so rounding has its usual part.
 double thousandths(int64_t low, int64_t high, Dice& dice) {
@@ -90,6 +94,9 @@ bool is_well_conditioned(const Tensor& tensor, const Precision& precision) {
 }
 
 Array draw_values(const Shape& shape, Domain domain, const Plan& plan, Dice& dice) {
+  // No statement could use so many, and drawing them first would cost as much as thousands of
+  // cases.
+  if (element_count(shape) > kMostDrawnElements) reject("too many elements");
   Array array = Array::filled(DType::kF64, shape, 0);
   const double specials = plan.special_values ? dice.one_of({0.0, 0.25, 0.5, 1.0}) : 0;
   const double ties = plan.special_values ? dice.one_of({0.0, 0.0, 0.0, 0.4, 1.0}) : 0;
