@@ -98,7 +98,9 @@ def test_the_reproducers_in_the_corpus_fail_with_only_the_framework(run, engine,
         assert status_of(engine, script) == 1, script
 
 
-def test_reproducers_show_the_frameworks_own_calls_and_run(run, engine, tmp_path):
+def test_reproducers_show_the_frameworks_own_calls_and_run(run, engine, tmp_path, in_full):
+    if engine.name in ("torch-func", "paddle-static") and not in_full:
+        pytest.skip("only in `./run test engines`")
     sources = ""
     for case in sorted(CORPUS.glob("conformance/*.json"))[16:]:
         written = run("repro", case, "--engine", engine.name, "--json")
