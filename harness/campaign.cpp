@@ -102,8 +102,8 @@ class Run {
       job.examiner->heed(campaign_.interrupt);
       if (number == 0) begin(*job.examiner);
       while (const std::optional<uint64_t> position = take(job)) examine(job, *position);
-    } catch (
-        const Interrupted&) {  // NOLINT(bugprone-empty-catch): its program stays in the bookmark
+    } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch)
+      // Its program stays in the bookmark, for the run that resumes this one.
     } catch (...) {
       error = std::current_exception();
     }
