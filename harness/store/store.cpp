@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 using Row = Database::Row;
 
 /// A store may come from elsewhere, and must not name a file outside itself.
-const std::string& inside_store(const std::string& name) {
+std::string inside_store(std::string name) {
   if (name.empty() || name[0] == '/' || name.find("..") != std::string::npos)
     reject("the store names a file outside its folder: {}", compact(name));
   return name;
