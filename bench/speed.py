@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
-from command import BIN
+from command import BIN, planted_faults
 
 HERE = Path(__file__).parent
 GRADFUZZ = BIN / "gradfuzz"
@@ -127,9 +127,8 @@ def reducing(_options: Any, folder: Path) -> None:
     measure(
         GRADFUZZ, "gen", "--engine", "native", "--statements", 50, "--cases", 40, "--out", cases
     )
-    listing = measure(BIN / "gradfuzz-native-worker", "--list-faults").output
     seconds = []
-    for fault in (line.split("\t")[0] for line in listing.splitlines()[::3]):
+    for fault in list(planted_faults())[::3]:
         engine = ["--fault", fault, "--timeout", "1s"]
         results = json.loads(measure(GRADFUZZ, "check", cases, *engine, "--json").output)["results"]
         for result in [one for one in results if one["outcome"] == "fail"][:2]:

@@ -183,7 +183,7 @@ class Run {
     std::unique_lock lock(mutex_);
     const auto is_over = [&] { return error_ || interrupted(); };
     turn_.wait(lock, [&] { return is_over() || (ready_ && (!starts_batch() || in_flight_ == 0)); });
-    if (is_over() || must_stop()) return std::nullopt;
+    if (must_stop()) return std::nullopt;
     std::optional<uint64_t> position = journal_->bookmark().take_pending(job.number);
     if (!position) {
       if (next() * value_sets_ >= journal_->last_case()) return std::nullopt;

@@ -120,11 +120,8 @@ void Casebook::count_hit(const std::string& id, const Failure& failure) {
 void Casebook::record(const Examiner& examiner, Sighting sighting) {
   Finding& finding = sighting.finding;
   const std::string id = finding.identity.id();
-  const auto assess = [&] {
-    return past_.standing(finding.identity, id, sighting.result, sighting.novelty);
-  };
   sighting.result = finding.flaky ? Result::kFlaky : Result::kFails;
-  sighting.standing = assess();
+  sighting.standing = past_.standing(finding.identity, id, sighting.result, sighting.novelty);
   std::unique_lock lock(mutex_);
   const auto [place, is_first] = summary_.findings.try_emplace(id, sighting);
   Sighting& kept = place->second;

@@ -6,6 +6,7 @@
 
 #include "harness/reducer/passes.h"
 #include "harness/reducer/refit.h"
+#include "harness/scaled_timeout.h"
 #include "ops/error.h"
 
 namespace gradfuzz {
@@ -37,23 +38,10 @@ std::optional<Defect> recurrence(const Examiner& examiner, const Trace& trace, c
   return std::nullopt;
 }
 
-class ShortTimeout {
- public:
-  ShortTimeout(Engine& engine, bool applies) : engine_(engine), full_(engine.set_timeout({})) {
-    engine.set_timeout(applies ? full_ * kReducingTimeoutShare : full_);
-  }
-  ~ShortTimeout() { engine_.set_timeout(full_); }
-  ShortTimeout(const ShortTimeout&) = delete;
-  ShortTimeout& operator=(const ShortTimeout&) = delete;
-
- private:
-  Engine& engine_;
-  std::chrono::duration<double> full_;
-};
-
 StillFails fails_like(const Examiner& examiner, const Defect& defect, bool flaky) {
   return [&examiner, defect, flaky](const Trace& trace) {
-    const ShortTimeout shorter(examiner.engine(), defect.kind == Kind::kHang);
+    const ScaledTimeout shorter(examiner.engine(),
+                                defect.kind == Kind::kHang ? kReducingTimeoutShare : 1);
     return recurrence(examiner, trace, defect, Effort::kQuick, flaky ? kFlakyRuns : 1).has_value();
   };
 }

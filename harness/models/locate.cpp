@@ -7,6 +7,7 @@
 
 #include "harness/finding.h"
 #include "harness/models/pieces.h"
+#include "harness/scaled_timeout.h"
 #include "ops/error.h"
 #include "ops/show.h"
 #include "ops/types.h"
@@ -19,20 +20,6 @@ constexpr double kTimeoutFactor = 15;
 /// With more elements than this in all its tensors, a model goes onto the scalar tape only as a
 /// suspect.
 constexpr size_t kMostForTape = 20'000;
-
-class Patience {
- public:
-  explicit Patience(Engine& engine) : engine_(engine), usual_(engine.set_timeout({})) {
-    engine.set_timeout(usual_ * kTimeoutFactor);
-  }
-  ~Patience() { engine_.set_timeout(usual_); }
-  Patience(const Patience&) = delete;
-  Patience& operator=(const Patience&) = delete;
-
- private:
-  Engine& engine_;
-  std::chrono::duration<double> usual_;
-};
 
 /// The program alone, returning every result in order. A result that might be its own operand is
 /// copied, so that it has a gradient of its own.
@@ -86,8 +73,8 @@ class Locator {
   ModelVerdict run() {
     if (oracle_->info().ops.empty())
       throw EngineUnavailable("a model is judged by LibTorch or PyTorch, and neither is installed");
-    const Patience engine_patience(engine_);
-    const Patience oracle_patience(*oracle_);
+    const ScaledTimeout engine_patience(engine_, kTimeoutFactor);
+    const ScaledTimeout oracle_patience(*oracle_, kTimeoutFactor);
     if (observe_values() && check_values() && check_gradients() && check_second_order())
       check_whole();
     for (const Statement& call : model_.statements) {
