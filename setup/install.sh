@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Makes environments under .deps from the lists in this folder. The caller sets `root`.
+: "${root:?}"
 
 say() { echo "run: $*" >&2; }
 
@@ -7,6 +8,11 @@ say() { echo "run: $*" >&2; }
 die() {
   say "$*"
   exit 3
+}
+
+usage() {
+  say "$*"
+  exit 2
 }
 
 has() { command -v "$1" >/dev/null; }
@@ -37,12 +43,27 @@ conda_client() {
   return 1
 }
 
+# The route stays as it was, so that a shell with another PATH does not install everything again.
+choose_route() {
+  route=${GRADFUZZ_SETUP:-}
+  if [[ -z $route && -f $root/.deps/route ]]; then route=$(<"$root/.deps/route"); fi
+  if [[ -z $route ]]; then
+    if conda_client >/dev/null; then route=conda; else route=debian; fi
+  fi
+  [[ $route =~ ^(conda|debian)$ ]] || usage "GRADFUZZ_SETUP must be conda or debian, not '$route'"
+}
+
 make_conda_environment() {
   local client verb=create packages
   client=$(conda_client) || die "none of micromamba, mamba and conda is on PATH"
   [[ -d $1/conda-meta ]] && verb=install
   mapfile -t packages <"$2"
   "$client" "$verb" --yes --prefix "$1" --override-channels --channel conda-forge "${packages[@]}"
+}
+
+# make_conda_environment_without 'NAME|NAME...' PREFIX LIST_FILE
+make_conda_environment_without() {
+  make_conda_environment "$2" <(grep -Ev "^($1)=" "$3")
 }
 
 # make_venv PYTHON PREFIX LIST_FILE

@@ -8,8 +8,8 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 source "$root/setup/install.sh"
 
 if [[ ${GRADFUZZ_SETUP:-} != debian ]] && conda_client >/dev/null; then
-  make_conda_environment "$1" \
-    <(grep -Ev '^(python|pytorch|numpy|pytest|jsonschema|gtest|cmake|ninja)=' "$root/setup/conda.txt")
+  make_conda_environment_without 'python|pytorch|numpy|pytest|jsonschema|gtest|cmake|ninja' \
+    "$1" "$root/setup/conda.txt"
 else
   install_debian_packages debian.txt
 fi
