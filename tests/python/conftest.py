@@ -9,6 +9,7 @@ from typing import Any, Iterator
 import pytest
 
 from client import HELLO, ROOT, Client
+from gpus import gpus_hidden, gpus_shown, show_gpus  # noqa: F401
 
 
 def pytest_addoption(parser):
@@ -27,7 +28,11 @@ def run(gradfuzz, tmp_path):
 
 @pytest.fixture(scope="session")
 def worker() -> Iterator[Client]:
-    with Client() as client:
+    """It is on the CPU, but sees the GPUs, so that a test can send it to one."""
+    with pytest.MonkeyPatch.context() as patch:
+        show_gpus(patch)
+        client = Client()
+    with client:
         assert "failure" not in client.ask(HELLO)
         yield client
 

@@ -175,7 +175,7 @@ def test_a_core_that_dies_is_reported(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-def test_inputs_stay_on_their_gpu():
+def test_inputs_stay_on_their_gpu(gpus_shown):
     weight = torch.randn(3, 3, device="cuda")
     assert check(lambda x: (x * weight).tanh(), torch.randn(3, 3, device="cuda"))
 

@@ -66,5 +66,5 @@ def test_a_project_adds_an_op_and_an_engine(examples, tmp_path):
     call(examples / "own_engine", "fuzz", *options, "--ops", "sin", cwd=tmp_path)
 
 
-def test_a_project_checks_gradients_under_googletest(examples, tmp_path):
+def test_a_project_checks_gradients_under_googletest(examples, tmp_path, gpus_shown):
     assert re.search(r"PASSED +\] [1-9]", call(examples / "gradients_test", cwd=tmp_path))
