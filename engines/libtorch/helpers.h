@@ -11,6 +11,7 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/zeros.h>
+#include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include <iostream>
@@ -101,7 +102,7 @@ inline Tensors backward(const Tensors& of, const Tensors& cotangents, Tensors wr
 }
 
 inline void update(const Tensor& weight, const Tensor& delta) {
-  const at::NoGradGuard unrecorded;
+  const c10::NoGradGuard unrecorded;
   weight.add_(delta);
 }
 
