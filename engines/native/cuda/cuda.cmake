@@ -6,11 +6,28 @@ if(NOT GRADFUZZ_CUDA)
 endif()
 
 find_package(CUDAToolkit 12 QUIET)
-find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+set(major "${CUDAToolkit_VERSION_MAJOR}")
+
+# PyPI's PyTorch brings cuBLAS and cuDNN with their headers, as packages beside it. They are tried
+# last, and only if they are for the toolkit's version of CUDA.
+set(wheels)
+if(LibTorch_CPU_LIBRARY)
+  get_filename_component(packages "${LibTorch_CPU_LIBRARY}/../../.." ABSOLUTE)
+  file(GLOB matching "${packages}/nvidia_cudnn_cu${major}-*.dist-info")
+  if(matching)
+    set(wheels "${packages}/nvidia/cudnn" "${packages}/nvidia/cublas" "${packages}/nvidia/cu${major}")
+  endif()
+endif()
+find_path(CUBLAS_INCLUDE_DIR cublas_v2.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATHS ${wheels}
+          PATH_SUFFIXES include)
+find_library(CUBLAS_LIBRARY libcublas.so.${major}
+             HINTS ${CUDAToolkit_LIBRARY_DIR} "${CUBLAS_INCLUDE_DIR}/.." PATH_SUFFIXES lib64 lib)
+find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATHS ${wheels}
+          PATH_SUFFIXES include)
 find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9
              HINTS ${CUDAToolkit_LIBRARY_DIR} "${CUDNN_INCLUDE_DIR}/.." PATH_SUFFIXES lib64 lib)
-if(NOT (CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGET CUDA::cublas
-        AND TARGET CUDA::cudart_static AND CUDNN_INCLUDE_DIR AND CUDNN_LIBRARY))
+if(NOT (CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGET CUDA::cudart_static
+        AND CUBLAS_INCLUDE_DIR AND CUBLAS_LIBRARY AND CUDNN_INCLUDE_DIR AND CUDNN_LIBRARY))
   set(missing "The CUDA back end needs nvcc 12 or later, cuBLAS and cuDNN 9")
   if(NOT GRADFUZZ_CUDA STREQUAL "AUTO")
     message(FATAL_ERROR "${missing}. Set CUDAToolkit_ROOT, or GRADFUZZ_CUDA=OFF.")
@@ -33,15 +50,14 @@ add_custom_command(
   COMMENT "Compiling the CUDA kernels"
   VERBATIM)
 
-get_target_property(cublas CUDA::cublas IMPORTED_LOCATION)
 get_target_property(cudart CUDA::cudart_static IMPORTED_LOCATION)
-cmake_path(GET cublas PARENT_PATH cublas_folder)
+cmake_path(GET CUBLAS_LIBRARY PARENT_PATH cublas_folder)
 cmake_path(GET CUDNN_LIBRARY PARENT_PATH cudnn_folder)
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.cpp")
 target_sources(gradfuzz_native PRIVATE ${cuda_sources} "${grid}")
-target_include_directories(gradfuzz_native SYSTEM
-                           PUBLIC ${CUDAToolkit_INCLUDE_DIRS} "${CUDNN_INCLUDE_DIR}")
+target_include_directories(gradfuzz_native SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS}
+                           "${CUBLAS_INCLUDE_DIR}" "${CUDNN_INCLUDE_DIR}")
 target_compile_definitions(
   gradfuzz_native
   PUBLIC GRADFUZZ_WITH_CUDA
