@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+import traceback
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Callable, Iterable, List, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Callable, Iterable, List, Mapping, Sequence
 
 from .case import Array, Case, Given
-from .op_table import OpTable
+from .op_table import MAPPING_FILE, OpTable
 from .recent import Recent
 from .reply import Failure, Reply
 
@@ -30,9 +32,37 @@ ALL_VIEWS = (
 
 _LONGEST_MESSAGE = 2000
 
+# Each framework has its own words for an error of CUDA or its libraries. MLX gives only the call.
+_GPU_ERRORS = (
+    r"(?i:\b(cuda( driver)?|cudnn|cublas|cusolver|cusparse|hip)( internal)?[ _]?error)"
+    r"|\bCU(BLAS|DNN|SOLVER)_STATUS_|\bcu(da|dnn|blas|solver)?[A-Z]\w+\(.*\) failed"
+    r"|illegal (memory access|instruction)|misaligned address|unspecified launch failure"
+    r"|device-side assert"
+)
+
 
 class UnavailableError(Exception):
     """The engine cannot start. The message says why, and what mends it."""
+
+
+class WrongOptionError(UnavailableError):
+    """The cause is one of the hello's options."""
+
+
+def _place_in_adapter(error: Exception) -> str | None:
+    """Where a mapping or a function of an adapter raised, and None if it was the framework."""
+    steps = list(traceback.walk_tb(error.__traceback__))
+    # A module or a tensor may look a name up with code of its own.
+    while steps and "getattr" in steps[-1][0].f_code.co_name:
+        steps.pop()
+    if not steps:
+        return None
+    frame, line = steps[-1]
+    file = frame.f_code.co_filename
+    if file.startswith(MAPPING_FILE):
+        return file
+    is_ours = frame.f_globals.get("__name__", "").startswith(f"{__package__}.engines.")
+    return f"{file}:{line}" if is_ours else None
 
 
 class Adapter(ABC):
@@ -53,7 +83,13 @@ class Adapter(ABC):
     may_fork = False
     """Cases run in a forked copy of the worker, so that a crash does not cost a new start."""
     is_lazy = False
-    """It computes a tensor only once that is read."""
+    """It computes a tensor, or says that it could not, only once that is read."""
+    complete_from: tuple[int, ...] = ()
+    """From this version on, the framework has every function that the adapter names."""
+
+    # `engines.start` sets these, which a reproducer repeats before it imports the framework.
+    gpu_environment: Mapping[str, str] = MappingProxyType({})
+    preloads: Sequence[str] = ()
 
     # Frameworks raise one type for nearly everything, so only the text tells these apart.
     refused: str | None = None
@@ -90,16 +126,39 @@ class Adapter(ABC):
         """The framework's words, with the cause on the first line."""
         return f"{type(error).__name__}: {str(error).strip()}"
 
+    def is_older_than(self, version: tuple[int, ...]) -> bool:
+        return tuple(map(int, re.findall(r"\d+", self.version))) < version
+
+    def _responds(self) -> bool:
+        """Whatever a device's words for a sticky error are, every later call fails too."""
+        try:
+            self.read(self.make(Given("x", Array("f32", [1], memoryview(bytearray(8))))))
+        except Exception:
+            return False
+        return True
+
+    def _is_spoiled(self, text: str) -> bool:
+        if re.search(_GPU_ERRORS, text) or (self.spoiled and re.search(self.spoiled, text)):
+            return True
+        return self.device != "cpu" and not self._responds()
+
+    def _missing_name(self, message: str, place: str) -> Failure:
+        """Only an older version can lack a name. In any other, the name is mistyped or gone."""
+        absent = re.match(r"AttributeError: (module .*|'Tensor' object) has no attribute", message)
+        if absent and self.is_older_than(self.complete_from):
+            return Failure("unsupported", message)
+        return Failure("error", f"{message}\nThe adapter names it in {place}")
+
     def classify(self, error: Exception) -> Failure:
         text = self.describe(error)
         message = text[:_LONGEST_MESSAGE]
-        if self.spoiled and re.search(self.spoiled, text):
+        if self._is_spoiled(text):
             return Failure("error", message, spoiled=True)
         if self.refused and re.search(self.refused, text):
             return Failure("refused", message)
-        # A mapping may name a function that only other versions of the framework have.
-        absent = re.match(r"AttributeError: (module .*|'Tensor' object) has no attribute", text)
-        if absent or isinstance(error, NotImplementedError):
+        if isinstance(error, AttributeError) and (place := _place_in_adapter(error)):
+            return self._missing_name(message, place)
+        if isinstance(error, NotImplementedError):
             return Failure("unsupported", message)
         if self.unsupported and re.search(self.unsupported, text):
             return Failure("unsupported", message)

@@ -17,6 +17,9 @@ from .source import literal, variable, variables
 Attributes = Dict[str, Any]
 Function = Callable[[List[Any], Attributes], Any]
 
+MAPPING_FILE = "the mapping "
+"""What a traceback has in place of a file's name, followed by the mapping."""
+
 _FIELD = re.compile(r"\{(\w+)\}")
 _KEYWORD = re.compile(r", \w+=\{(\w+)\}")
 
@@ -134,7 +137,7 @@ class OpTable:
             return name if name == "operands" else f"attributes[{name!r}]"
 
         source = "lambda operands, attributes: " + _FIELD.sub(field, template)
-        function: Function = eval(source, self._globals)
+        function: Function = eval(compile(source, MAPPING_FILE + template, "eval"), self._globals)
         self._compiled[template] = function
         return function
 

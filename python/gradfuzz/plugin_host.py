@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import traceback
 from typing import Any, Iterator
 
 from .adapter import Adapter, Tensor, UnavailableError
@@ -14,6 +13,7 @@ from .reproducer.dialect import Dialect
 from .reproducer.runtime import run_file
 from .source import literal
 from .understudy import Answer
+from .user_code import described
 
 # How the frameworks say that a custom op was not given a mode, or that they forbid a use of one.
 _GAPS = (
@@ -34,19 +34,12 @@ def _ops_in(statements: list[Statement]) -> Iterator[str]:
             yield from _ops_in(statement.body.statements)
 
 
-def _described(error: BaseException, path: str) -> str:
-    """With the last line of the plugin that it passed through."""
-    frames = traceback.extract_tb(error.__traceback__)
-    places = [f"{path}:{frame.lineno}: " for frame in frames if frame.filename == path]
-    return f"{places[-1] if places else ''}{type(error).__name__}: {error}"
-
-
 def _load(path: str) -> dict[str, Declaration]:
     DECLARED.clear()
     try:
-        run_file(path)
+        run_file(path, "gradfuzz_plugin")
     except (Exception, SystemExit) as error:
-        raise UnavailableError(f"cannot load {path}: {_described(error, path)}") from error
+        raise UnavailableError(f"cannot load {path}: {described(error, path)}") from error
     ops = {op.name: op for op in DECLARED}
     if not ops:
         raise UnavailableError(f"{path} declares no op with @gradfuzz.op")
@@ -78,6 +71,11 @@ def _holds_once_differentiable(op: Declaration, device: str) -> bool:
 class PluginHost:
     def __init__(self, path: str, adapter: Adapter, framework: str) -> None:
         """Adds the file's ops to the adapter. Raises UnavailableError if it cannot be loaded."""
+        if "f64" not in adapter.dtypes:
+            raise UnavailableError(
+                f"its ops are sampled in float64, which {adapter.device} lacks. Pass "
+                "`--device cpu`, or test them with gradfuzz.check"
+            )
         self._path = path
         self._adapter = adapter
         self._ops = _load(path)
@@ -147,7 +145,7 @@ class PluginHost:
             result = self._traced[name](*operands)
         except Exception as error:
             raise UnavailableError(
-                f"{_described(error, self._path)}\nIt must take all the shapes and values that it "
+                f"{described(error, self._path)}\nIt must take all the shapes and values that it "
                 "declares, and may give NaN where it has no value"
             ) from error
         if not hasattr(result, "dtype"):

@@ -10,7 +10,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from . import channel, engines
-from .adapter import Adapter, UnavailableError
+from .adapter import Adapter, UnavailableError, WrongOptionError
 from .case import read_case
 from .claim import read_claim
 from .understudy import Answer, Understudy, serve
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
 
 PROTOCOL = 1
 CHANNEL = 3
-
-
-class WrongOptionError(UnavailableError):
-    pass
 
 
 def _peak_memory() -> int:
@@ -47,7 +43,9 @@ class Worker:
             return {"failure": f"cannot serve the request: {type(error).__name__}: {error}"}, b""
 
     def may_fork(self) -> bool:
-        return self._adapter is not None and self._adapter.may_fork
+        # A GPU's driver does not survive a fork.
+        adapter = self._adapter
+        return adapter is not None and adapter.may_fork and adapter.device == "cpu"
 
     def _has_outgrown(self) -> bool:
         self._first_memory = self._first_memory or _peak_memory()
@@ -100,14 +98,17 @@ class Worker:
     def _greet(self, hello: Any) -> dict[str, Any]:
         if hello["protocol"] != PROTOCOL:
             raise UnavailableError(f"this worker speaks protocol {PROTOCOL}")
-        unknown = set(hello["options"]) - {"plugin"}
+        unknown = set(hello["options"]) - {"plugin", "preload"}
         if unknown:
             raise WrongOptionError(f"the Python worker has no option {min(unknown)!r}")
+        items = hello["options"].get("preload", "").split("\n")
+        # A file runs once, as a module does.
+        preloads = [item for item in dict.fromkeys(items) if item]
         # A framework makes some 100,000 objects that live for ever. The collector need not look
         # at them, either as they are made or later.
         gc.disable()
         try:
-            adapter = self._adapter = engines.start(hello["engine"], hello["device"])
+            adapter = self._adapter = engines.start(hello["engine"], hello["device"], preloads)
         finally:
             gc.freeze()
             gc.enable()

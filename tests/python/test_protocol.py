@@ -32,7 +32,7 @@ def test_hello_describes_the_engine(worker: Client) -> None:
     [
         ({"protocol": 2}, "speaks protocol 1"),
         ({"engine": "abacus"}, "has no 'abacus'; it has torch"),
-        ({"device": "gpu"}, "'gpu' is not a device"),
+        ({"device": "cuda 0"}, "'cuda 0' is not a device"),
         ({"device": "cuda:99"}, "there is no device cuda:99.*--device cpu"),
         ({"options": {"fault": "x"}}, "no option 'fault'"),
         ({"type": "dance"}, "unknown request 'dance'"),

@@ -8,9 +8,11 @@ import re
 import shlex
 import sys
 import warnings
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 from ..adapter import Adapter, UnavailableError
+from ..user_code import run_preloads
+from .warm_up import warm_up
 
 
 class Engine(NamedTuple):
@@ -43,23 +45,48 @@ _DEFAULTS = {
     "TF_CPP_MIN_LOG_LEVEL": "2",
     # tinygrad would compile in a pool of processes.
     "PARALLEL": "0",
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
+}
+
+# These turn TF32 off where no call of the framework's does. Libraries read them only once.
+_GPU_ENVIRONMENTS = {
+    "torch": {"TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "0"},
+    "paddle": {"NVIDIA_TF32_OVERRIDE": "0"},
+    "mlx.core": {"MLX_ENABLE_TF32": "0"},
 }
 
 
-def start(name: str, device: str) -> Adapter:
+def _check_device_name(engine: str, device: str) -> None:
+    if not re.fullmatch(r"auto|(?!auto:)[A-Za-z_]\w*(:[0-9]+)?", device, re.ASCII):
+        raise UnavailableError(f"{device!r} is not a device: use auto, NAME or NAME:N, as cuda:0")
+    if ENGINES[engine].framework != "torch" and not re.fullmatch(r"auto|cpu|cuda(:.*)?", device):
+        raise UnavailableError(
+            f"{device!r} is not a device of {engine}: use auto, cpu, cuda or cuda:N. Only torch, "
+            "torch-func and torch-compile take other devices"
+        )
+
+
+def start(name: str, device: str, preloads: Sequence[str] = ()) -> Adapter:
     if name not in ENGINES:
         raise UnavailableError(f"the Python worker has no {name!r}; it has {', '.join(ENGINES)}")
-    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
-        raise UnavailableError(f"{device!r} is not a device: use auto, cpu, cuda or cuda:N")
+    _check_device_name(name, device)
     # Thread pools read these as they load. Parallel work comes from several workers instead.
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     # The harness shows what a worker printed last as the cause of a crash; advice would bury it.
     warnings.simplefilter("ignore")
     for variable, value in _DEFAULTS.items():
         os.environ.setdefault(variable, value)
+    gpu_environment = _GPU_ENVIRONMENTS.get(ENGINES[name].framework, {})
+    os.environ.update(gpu_environment)
+    # They may import the framework, or set what it reads as it is imported.
+    run_preloads(preloads)
     _import_framework(name)
     module = importlib.import_module(f".{ENGINES[name].module}", __name__)
     adapter: Adapter = module.start(device)
+    adapter.gpu_environment, adapter.preloads = gpu_environment, preloads
+    # An engine that compiles has a long time limit for each case.
+    if adapter.device.startswith("cuda") and not adapter.compiles:
+        warm_up(adapter)
     return adapter
 
 

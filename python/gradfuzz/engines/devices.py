@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Callable
 
 from ..adapter import UnavailableError
+
+
+def tf32_by(variable: str) -> dict[str, str]:
+    """The setting, for a framework that uses TF32 unless this variable is 0."""
+    return {"tf32": "false" if os.environ.get(variable) == "0" else "true"}
 
 
 def choose_device(wanted: str, framework: str, count_gpus: Callable[[], int]) -> str:

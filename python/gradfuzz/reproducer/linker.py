@@ -10,6 +10,7 @@ from typing import Iterator, Mapping
 
 _STANDARD = (
     "faulthandler",
+    "importlib",
     "itertools",
     "math",
     "operator",
@@ -60,17 +61,29 @@ def _functions(namespace: Mapping[str, object]) -> Iterator[tuple[str, str]]:
                 yield name, _without_annotations(inspect.getsource(value))
 
 
-def link(
-    source: str, namespace: Mapping[str, object], imports: Mapping[str, str]
-) -> tuple[str, list[str]]:
-    """The import lines for `source`, and the definitions that it needs from `namespace`."""
-    available = dict(_functions(namespace))
+def _reach(source: str, available: Mapping[str, str]) -> set[str]:
+    """The names in the source, and in the functions that it calls."""
     names = _names(source)
     needed: set[str] = set()
     while fresh := (names & available.keys()) - needed:
         needed |= fresh
         names.update(*(_names(available[name]) for name in fresh))
+    return names
+
+
+def link(
+    source: str, namespace: Mapping[str, object], imports: Mapping[str, str], prologue: str = ""
+) -> tuple[str, list[str]]:
+    """The head of a script for `source`, and the definitions that it needs from `namespace`.
+
+    The head has the imports, and `prologue` before those of the framework.
+    """
+    available = dict(_functions(namespace))
+    early = _reach(prologue, available)
+    names = early | _reach(source, available)
     standard = [f"import {name}" for name in _STANDARD if name in names]
+    first = "".join(f"{text}\n\n\n" for name, text in available.items() if name in early)
     framework = [line for name, line in imports.items() if name in names]
-    header = "\n".join([*standard, "", *framework])
-    return header, [definition for name, definition in available.items() if name in needed]
+    middle = [(first and "\n") + first + prologue, ""] if prologue else []
+    header = "\n".join([*standard, "", *middle, *framework])
+    return header, [text for name, text in available.items() if name in names - early]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import importlib
 import itertools
 import math
 import os
@@ -53,15 +54,24 @@ def survives(function: Callable[[], object], seconds: float) -> bool:
     sys.exit(orderly)
 
 
-def run_file(path: str) -> None:
+def run_file(path: str, name: str) -> None:
     """As a module, which can import its neighbours."""
     import types
 
     sys.path.insert(0, os.path.dirname(path))
-    module = sys.modules["gradfuzz_plugin"] = types.ModuleType("gradfuzz_plugin")
+    module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = path
     with open(path, "rb") as file:
         exec(compile(file.read(), path, "exec", dont_inherit=True), vars(module))
+
+
+def preload(item: str) -> None:
+    """Runs a file, or imports a module."""
+    if item.startswith("/"):
+        # Each has a name of its own, since what it registers may last only as long as its module.
+        run_file(item, f"gradfuzz_preload_{len(sys.modules)}")
+    else:
+        importlib.import_module(item)
 
 
 def load_plugin(path: str) -> dict[str, Any]:
@@ -78,5 +88,5 @@ def load_plugin(path: str) -> dict[str, Any]:
         return declare
 
     sys.modules["gradfuzz"] = mock.Mock(op=op)
-    run_file(path)
+    run_file(path, "gradfuzz_plugin")
     return ops

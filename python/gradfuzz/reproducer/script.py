@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import textwrap
 
+from ..adapter import Adapter
 from ..case import Case, Given
 from ..claim import Claim, Derivation, Difference
 from ..source import indented, literal, prose, unpacking, variable, variables
@@ -45,6 +46,9 @@ class _Script:
         self.parts: list[str] = []
 
         derivation = claim.derivation if claim.check == "element" else None
+        # Differences are taken in float64, whatever the type of the case.
+        if "f64" not in dialect.adapter.dtypes:
+            derivation = None
         if derivation and case.inputs:
             # Two functions need them.
             names = names_of(case.inputs)
@@ -101,7 +105,8 @@ class _Script:
             lines += self._dialect.query(case, query, recording)
         if subject is None and self._dialect.adapter.is_lazy:
             found = case.outputs + [name for query in queries for name in query.results]
-            lines.append(f"return [{self._dialect.elements('y')} for y in [{variables(found)}]]")
+            each = f"for y in [{variables(found)}] if y is not None"
+            lines.append(f"return [{self._dialect.elements('y')} {each}]")
         return lines
 
     def _derive(self, derivation: Derivation) -> str:
@@ -181,6 +186,13 @@ class _Script:
         ]
 
 
+def _prologue(adapter: Adapter) -> str:
+    """What the worker did before it imported the framework."""
+    switches = {} if adapter.device == "cpu" else adapter.gpu_environment
+    lines = [f"os.environ[{literal(name)}] = {literal(value)}" for name, value in switches.items()]
+    return "\n".join([*lines, *(f"preload({literal(item)})" for item in adapter.preloads)])
+
+
 def write_script(dialect: Dialect, case: Case, claim: Claim) -> str:
     docstring = (
         f'"""{textwrap.fill(prose(claim.summary), _WIDTH)}\n\n'
@@ -194,5 +206,6 @@ def write_script(dialect: Dialect, case: Case, claim: Claim) -> str:
     main = "\n".join(['if __name__ == "__main__":', *indented(ending)])
     parts = _Script(dialect, case, claim).parts
     namespace = {**vars(runtime), **dialect.adapter.table.namespace, **vars(dialect.calls)}
-    imports, helpers = link("\n".join([*parts, main]), namespace, dialect.imports)
+    body = "\n".join([*parts, main])
+    imports, helpers = link(body, namespace, dialect.imports, _prologue(dialect.adapter))
     return "\n\n\n".join([f"{docstring}\n\n{imports}", *parts, *helpers, main]) + "\n"

@@ -30,13 +30,14 @@ class JaxAdapter(NumpyAdapter):
     abilities = ("checkpoints",)
     compiles = True
     unsupported = r"Linearization failed|not implemented|Unsupported dtype"
-    spoiled = r"CUDA_ERROR"
+    complete_from = (0, 10, 2)
 
     def __init__(self, device: str) -> None:
         super().__init__()
         self.version = jax.__version__
         self.device = choose_device(device, self.framework, _count_gpus)
-        self.settings = {"x64": "true", "matmul_precision": "highest"}
+        self.settings = {"x64": "true", "matmul_precision": "highest", "tf32": "false"}
+        self.is_lazy = self.device != "cpu"
         calls.configure(self.device)
 
     def probe(self, case: Case) -> Reply:

@@ -14,6 +14,9 @@ def configure(device: str) -> None:
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_default_matmul_precision", "highest")
     platform, _, index = device.partition(":")
+    if platform == "cpu":
+        # JAX would otherwise open every GPU too.
+        jax.config.update("jax_platforms", platform)
     jax.config.update("jax_default_device", jax.devices(platform)[int(index or 0)])
 
 

@@ -15,8 +15,10 @@ def configure(device: str) -> None:
 
 
 def tensor(data: object, dtype: str = "float64") -> Tensor:
-    doubles = mx.array(np.array(data, np.float64), mx.float64)
-    return doubles.astype(getattr(mx, dtype.replace("bool", "bool_")), stream=mx.cpu)
+    """Only the CPU has float64."""
+    with mx.stream(mx.cpu):
+        doubles = mx.array(np.array(data, np.float64), mx.float64)
+        return doubles.astype(getattr(mx, dtype.replace("bool", "bool_")))
 
 
 def transposed(x: Tensor) -> Tensor:

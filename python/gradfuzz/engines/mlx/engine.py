@@ -1,4 +1,4 @@
-"""The engine `mlx`. Its GPU back ends lack float64, so by default it runs on the CPU."""
+"""The engine `mlx`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import mlx.core as mx
 from ...adapter import ALL_MODES
 from ...arrays import NumpyAdapter
 from ...eager import EagerAdapter
-from ..devices import choose_device
+from ..devices import choose_device, tf32_by
 from . import calls
 from .ops import TABLE
 
@@ -19,6 +19,7 @@ class Mlx(NumpyAdapter, EagerAdapter):
     calls = calls
     modes = ALL_MODES
     is_lazy = True
+    complete_from = (0, 32, 5)
     abilities = ("block-writes", "checkpoints")
     unsupported = (
         r"(?i)not (yet )?(implemented|supported)|NYI|only supports?|unsupported|does not support"
@@ -28,10 +29,10 @@ class Mlx(NumpyAdapter, EagerAdapter):
         super().__init__()
         self.imports = {"mx": "import mlx.core as mx", "nn": "from mlx import nn"}
         self.version = mx.__version__
-        self.device = choose_device(
-            device.replace("auto", "cpu"), self.framework, lambda: mx.device_count(mx.gpu)
-        )
-        self.settings = {"compile": "false"}
+        self.device = choose_device(device, self.framework, lambda: mx.device_count(mx.gpu))
+        if self.device != "cpu":
+            self.dtypes = tuple(dtype for dtype in self.dtypes if dtype != "f64")
+        self.settings = {"compile": "false", **tf32_by("MLX_ENABLE_TF32")}
         calls.configure(self.device)
 
 

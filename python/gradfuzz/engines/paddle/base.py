@@ -8,7 +8,7 @@ import paddle
 
 from ...adapter import REVERSE_MODES, Tensor
 from ...arrays import NumpyAdapter
-from ..devices import choose_device
+from ..devices import choose_device, tf32_by
 
 _DTYPES = {"fp64": "float64", "fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 
@@ -26,7 +26,7 @@ class PaddleAdapter(NumpyAdapter):
         r"|only one pair of hooks|Not supported to retrieve|only supports? "
         r"|contain duplicate tensor|CANNOT be used in train|is not support current device"
     )
-    spoiled = r"CUDA error"
+    complete_from = (3, 3, 1)
 
     def __init__(self, device: str) -> None:
         super().__init__()
@@ -36,8 +36,10 @@ class PaddleAdapter(NumpyAdapter):
         }
         self.version = paddle.__version__
         self.device = choose_device(device, self.framework, paddle.device.cuda.device_count)
-        self.settings = {}
-        self.may_fork = self.device == "cpu"
+        self.settings = tf32_by("NVIDIA_TF32_OVERRIDE")
+        self.is_lazy = self.device != "cpu"
+        # A build that sees a GPU starts CUDA as it is imported, also to run on the CPU.
+        self.may_fork = paddle.device.cuda.device_count() == 0
         self.calls.configure(self.device)
 
     def dtype_name(self, tensor: Tensor) -> str:

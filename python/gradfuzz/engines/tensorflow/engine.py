@@ -28,8 +28,9 @@ class TensorFlow(NumpyAdapter, EagerAdapter):
         r"|Could not find device for node|No OpKernel was registered|not in the list of allowed"
         r"|not in list of allowed|do(es)? not (yet )?support|only supports"
     )
-    # The second also comes of having traced many loops, which a new worker tells apart.
-    spoiled = r"CUDA_ERROR|dtype: 'variant'"
+    # This also comes of having traced many loops, which a new worker tells apart.
+    spoiled = r"dtype: 'variant'"
+    complete_from = (2, 22)
 
     def __init__(self, device: str) -> None:
         super().__init__()
@@ -42,6 +43,7 @@ class TensorFlow(NumpyAdapter, EagerAdapter):
             device, self.framework, lambda: len(tf.config.list_physical_devices("GPU"))
         )
         self.settings = {"threads": "1", "tf32": "false"}
+        self.is_lazy = self.device != "cpu"
         calls.configure(self.device)
         tf.get_logger().setLevel("ERROR")
 

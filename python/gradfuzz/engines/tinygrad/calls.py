@@ -11,7 +11,10 @@ from ...adapter import Function, Tensor, Tensors
 
 
 def configure(device: str) -> None:
-    tinygrad.Context(DEV=device.upper()).__enter__()
+    name = device.upper()
+    # In a string, what follows the colon would name a renderer.
+    target = tinygrad.helpers.Target(device=name) if ":" in name else name
+    tinygrad.Context(DEV=target, ALLOW_TF32=0).__enter__()
 
 
 def tensor(data: object, dtype: str = "float64") -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib.metadata
 import os
 import sys
@@ -27,13 +28,16 @@ _DTYPES = {
 
 
 def _count_gpus() -> int:
-    count = 0
-    while True:
-        try:
-            tinygrad.Device[f"CUDA:{count}"]
-        except Exception:
-            return count
-        count += 1
+    """By the driver, since tinygrad keeps a context on each device that it has opened."""
+    from tinygrad.runtime.autogen import cuda
+
+    count = ctypes.c_int()
+    try:
+        failed = cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count))
+    except AttributeError:
+        # Its bindings raise this where there is no driver.
+        return 0
+    return 0 if failed else count.value
 
 
 class Tinygrad(NumpyAdapter, StagedAdapter):
@@ -45,6 +49,7 @@ class Tinygrad(NumpyAdapter, StagedAdapter):
     # Not `intermediates`: two statements that are alike give one and the same node.
     scalar_axes = True
     unsupported = r"failed to compute gradient for"
+    complete_from = (0, 14)
 
     def __init__(self, device: str) -> None:
         super().__init__()
@@ -55,16 +60,20 @@ class Tinygrad(NumpyAdapter, StagedAdapter):
         }
         self.version = importlib.metadata.version("tinygrad")
         self.device = choose_device(device, self.framework, _count_gpus)
-        self.settings = {}
+        self.settings = {"tf32": "false"}
         # ./run puts clang beside the interpreter on a machine that has none.
         os.environ["PATH"] += os.pathsep + os.path.dirname(sys.executable)
         calls.configure(self.device)
         try:
             (calls.tensor([1.0, 2.0]) * 2).realize()
         except Exception as error:
+            remedy = (
+                "It needs clang, which `apt-get install clang` gives"
+                if self.device == "cpu"
+                else "It needs the CUDA toolkit's libnvrtc; install that, or pass `--device cpu`"
+            )
             raise UnavailableError(
-                f"tinygrad cannot compile a kernel ({error}). On the CPU it needs clang, which "
-                "`apt-get install clang` gives"
+                f"tinygrad cannot compile a kernel for {self.device} ({error}). {remedy}"
             ) from error
 
     def probe(self, case: Case) -> Reply:

@@ -12,10 +12,25 @@ from torch.utils import checkpoint as checkpointing
 from ...adapter import Function, Tensor, Tensors
 
 
-def configure() -> None:
+def turn_off_tf32() -> None:
+    """PyTorch raises where its old flags and its new fp32_precision disagree, so both are set."""
+    torch.set_float32_matmul_precision("highest")
+    # Unlike torch.backends, these work after torch.testing has frozen the flags.
+    torch._C._set_cudnn_allow_tf32(False)
+    if getattr(torch.backends.mkldnn, "allow_tf32", None):
+        torch._C._set_onednn_allow_tf32(False)
+    if hasattr(torch.backends, "fp32_precision"):
+        for backend in ("cuda", "mkldnn"):
+            for op in ("all", "matmul", "conv", "rnn"):
+                torch._C._set_fp32_precision_setter(backend, op, "ieee")
+
+
+def configure(device: str) -> None:
+    kind, _, index = device.partition(":")
+    if index and hasattr(getattr(torch, kind, None), "set_device"):
+        getattr(torch, kind).set_device(int(index))
     torch.set_num_threads(1)
-    torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.allow_tf32 = False
+    turn_off_tf32()
     torch.backends.cudnn.benchmark = False
     torch.backends.cudnn.deterministic = True
 
@@ -86,4 +101,4 @@ def update(target: Tensor, delta: Tensor) -> None:
 
 
 def elements(tensor: Tensor) -> list[float]:
-    return [float(x) for x in tensor.detach().clone().flatten().tolist()]
+    return [float(x) for x in tensor.detach().cpu().clone().flatten().tolist()]

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 import math
-import os
 import re
+from typing import Any
 
 import torch
 
 from ...adapter import Function
 from ...case import Case
 from ...eager import EagerAdapter
-from ...interpreter import Values
+from ...interpreter import Values, run_statements
 from ...recent import Recent
 from ...reply import Reply
 from ...reproducer.program import Program
+from . import calls as eager_calls
 from . import compiled_calls
 from .base import VIEWS, TorchAdapter
 from .ops import table
 
 
 class TorchCompiled(TorchAdapter, EagerAdapter):
-    calls = compiled_calls
+    calls: Any = compiled_calls
     oldest = (2, 4)
     # An index that is a tensor cannot be read while tracing.
     table = table(select_at="torch.index_select({0}, {dim}, {1}.reshape(1)).squeeze({dim})")
@@ -35,7 +37,6 @@ class TorchCompiled(TorchAdapter, EagerAdapter):
     )
 
     def __init__(self, device: str) -> None:
-        os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
         super().__init__(device)
         torch._dynamo.config.suppress_errors = False
         self._backend = self.settings["backend"] = "inductor"
@@ -57,8 +58,23 @@ class TorchCompiled(TorchAdapter, EagerAdapter):
         # Of the queries, only this matters: a backward pass that frees its graph reuses buffers.
         keeps = any(query.keep_graph for query in case.queries)
         guards = tuple((x.shape, x.stride(), x.dtype, x.requires_grad) for x in inputs)
-        results = self.recent.get((source, guards, keeps, self._backend), compile_it)(*inputs)
+        try:
+            results = self.recent.get((source, guards, keeps, self._backend), compile_it)(*inputs)
+        except torch._dynamo.exc.TorchDynamoException:
+            self._raise_wrong_name(case)
+            raise
         values.update(zip(program.returned, results if isinstance(results, tuple) else [results]))
+
+    def _raise_wrong_name(self, case: Case) -> None:
+        """Dynamo calls a name that is not there unsupported. Without it, Python tells."""
+        eager = copy.copy(self)
+        eager.calls = eager_calls
+        try:
+            run_statements(eager, case.statements, {x.name: self.make(x) for x in case.inputs})
+        except (AttributeError, NameError, TypeError):
+            raise
+        except Exception:
+            return
 
     def probe(self, case: Case) -> Reply:
         self._backend = "aot_eager"

@@ -26,13 +26,15 @@ class TorchDialect(Dialect):
             "forward_ad": "from torch.autograd import forward_ad",
             "checkpointing": "from torch.utils import checkpoint as checkpointing",
         }
-        self.setup = ["torch.set_num_threads(1)" if device == "cpu" else "configure()"]
-        self._on_device = "" if device == "cpu" else f", device={literal(device)}"
+        is_plain = device == "cpu" and not adapter.preloads
+        self.setup = ["torch.set_num_threads(1)" if is_plain else f"configure({literal(device)})"]
+        # As in the worker, a tensor is made on the CPU and then moved.
+        self._moved = "" if device == "cpu" else f".to({literal(device)})"
 
     def tensor(self, given: Given) -> str:
         array = given.array
-        options = f"dtype={self.dtype(array.dtype)}{self._on_device}"
-        plain = given.layout == "contiguous"
+        options = f"dtype={self.dtype(array.dtype)}"
+        plain = given.layout == "contiguous" and not self._moved
         is_leaf = given.differentiated and not self.has("vjp")
         if is_leaf and plain:
             options += ", requires_grad=True"
@@ -43,14 +45,14 @@ class TorchDialect(Dialect):
             source = f"torch.full({literal(array.shape)}, {fill}, {options})"
         else:
             source = f"torch.tensor({nested_literal(array)}, {options})"
-        source = _LAYOUTS[given.layout].format(source)
+        source = _LAYOUTS[given.layout].format(source + self._moved)
         return source + ".requires_grad_()" if is_leaf and not plain else source
 
     def dtype(self, name: str) -> str:
         return str(DTYPES[name])
 
     def counters(self, trips: int) -> str:
-        return f"torch.arange({literal(trips)}{self._on_device})"
+        return f"torch.arange({literal(trips)}){self._moved}"
 
     def elements(self, tensor: str) -> str:
         return f"elements({tensor})"
