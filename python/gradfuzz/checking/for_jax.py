@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, ContextManager, Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 import jax
 import jax.experimental
@@ -27,12 +27,12 @@ class Jax(Framework):
     def with_tensors(self, tree: Any, tensors: Iterator[Tensor]) -> Any:
         return jax.tree_util.tree_map(lambda x: next(tensors) if self.is_tensor(x) else x, tree)
 
-    def scope(self, has_float64: bool) -> ContextManager[object]:
-        if not has_float64:
-            return contextlib.nullcontext()
+    @contextlib.contextmanager
+    def scope(self, has_float64: bool) -> Iterator[None]:
         enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
-        enabled: ContextManager[object] = enable_x64(True)
-        return enabled
+        types = enable_x64(True) if has_float64 else contextlib.nullcontext()
+        with types, jax.default_matmul_precision("highest"):
+            yield
 
     def read(self, tensor: Tensor) -> NDArray[np.float64]:
         return np.asarray(tensor).astype(np.float64)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import ContextManager
+import contextlib
+from typing import Iterator
 
 import numpy as np
 import paddle
@@ -12,6 +13,20 @@ from ..case import DTYPE_NAMES
 from .framework import Data, TapeFramework, Tensor, Tensors
 
 
+def _turn_off_tf32(undo: contextlib.ExitStack) -> None:
+    """Which switches and flags there are depends on the version and the build."""
+    core = paddle.framework.core
+    for library in ("cublas", "cudnn"):
+        if hasattr(core, f"set_{library}_switch"):
+            switch = getattr(core, f"set_{library}_switch")
+            undo.callback(switch, getattr(core, f"get_{library}_switch")())
+            switch(False)
+        flag = f"FLAGS_{library}_allow_tf32"
+        with contextlib.suppress(ValueError):
+            undo.callback(paddle.set_flags, paddle.get_flags(flag))
+            paddle.set_flags({flag: False})
+
+
 class Paddle(TapeFramework):
     def is_tensor(self, leaf: object) -> bool:
         return isinstance(leaf, paddle.Tensor)
@@ -19,9 +34,11 @@ class Paddle(TapeFramework):
     def wants_gradient(self, tensor: Tensor) -> bool:
         return not tensor.stop_gradient
 
-    def scope(self, has_float64: bool) -> ContextManager[object]:
-        recording: ContextManager[object] = paddle.set_grad_enabled(True)
-        return recording
+    @contextlib.contextmanager
+    def scope(self, has_float64: bool) -> Iterator[None]:
+        with paddle.set_grad_enabled(True), contextlib.ExitStack() as undo:
+            _turn_off_tf32(undo)
+            yield
 
     def read(self, tensor: Tensor) -> NDArray[np.float64]:
         return np.asarray(tensor.detach().astype("float64").numpy())

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, ContextManager
+import contextlib
+from typing import Any, Iterator
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..case import DTYPE_NAMES
 from .framework import Data, TapeFramework, Tensor, Tensors
+from .torch_precision import full_precision
 
 
 def _may_overlap(tensor: Tensor) -> bool:
@@ -43,16 +45,18 @@ class Torch(TapeFramework):
     def wants_gradient(self, tensor: Tensor) -> bool:
         return bool(tensor.requires_grad)
 
-    def scope(self, has_float64: bool) -> ContextManager[object]:
-        recording: ContextManager[object] = torch.enable_grad()
-        return recording
+    @contextlib.contextmanager
+    def scope(self, has_float64: bool) -> Iterator[None]:
+        with torch.enable_grad(), full_precision():
+            yield
 
     def read(self, tensor: Tensor) -> NDArray[np.float64]:
         return np.asarray(tensor.detach().to_dense().cpu().double().numpy(force=True))
 
     def make(self, data: Data, like: Tensor) -> Tensor:
         dtype = getattr(torch, DTYPE_NAMES[data.dtype])
-        return torch.from_numpy(data.elements).to(like.device, dtype, copy=True)
+        # Converted first, as the device may have no float64.
+        return torch.from_numpy(data.elements).to(dtype, copy=True).to(like.device)
 
     def argument(self, tensor: Tensor, like: Tensor, dtype: str | None) -> Tensor:
         source = tensor.detach() if tensor is like else tensor

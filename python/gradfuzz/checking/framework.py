@@ -63,6 +63,7 @@ class Framework(ABC):
         return False
 
     def scope(self, has_float64: bool) -> ContextManager[object]:
+        """Each call runs in it. It turns off TF32, whose rounding would read as a wrong rule."""
         return contextlib.nullcontext()
 
     def type_name(self, tensor: Tensor) -> str:
