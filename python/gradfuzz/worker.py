@@ -43,9 +43,9 @@ class Worker:
             return {"failure": f"cannot serve the request: {type(error).__name__}: {error}"}, b""
 
     def may_fork(self) -> bool:
-        # A GPU's driver does not survive a fork.
+        # CUDA does not survive a fork.
         adapter = self._adapter
-        return adapter is not None and adapter.may_fork and adapter.device == "cpu"
+        return adapter is not None and adapter.may_fork and not adapter.device.startswith("cuda")
 
     def _has_outgrown(self) -> bool:
         self._first_memory = self._first_memory or _peak_memory()

@@ -6,6 +6,8 @@ Their types are converted on the CPU, as a device may have no float64.
 
 from __future__ import annotations
 
+import importlib
+import re
 import shlex
 import sys
 from typing import Iterable
@@ -16,7 +18,7 @@ from ...adapter import ALL_VIEWS, Adapter, Tensor, UnavailableError
 from ...case import Array, Given
 from ...reproducer.dialect import Dialect
 from . import calls
-from .device import dtypes_of, find_device
+from .device import dtypes_of, find_device, survives_fork
 from .dialect import TorchDialect
 from .ops import DTYPES, table
 
@@ -34,6 +36,7 @@ class TorchAdapter(Adapter):
         r"is not implemented|not implemented for|Trying to use forward AD with"
         r"|Nested forward mode AD|Low precision dtypes not supported"
         r"|Double backward is unsupported|must be either float or double"
+        r"|has no implementation for the backend|DispatchStub: (unsupported device|missing kernel)"
     )
 
     def __init__(self, device: str) -> None:
@@ -57,6 +60,23 @@ class TorchAdapter(Adapter):
             "deterministic_algorithms": torch.are_deterministic_algorithms_enabled(),
         }
         self.settings = {name: str(value).lower() for name, value in settings.items()}
+        if survives_fork(self.device):
+            self._prepare_to_fork()
+
+    def _prepare_to_fork(self) -> None:
+        """PyTorch imports these at their first use, which each copy would repeat."""
+        self.may_fork = True
+        if not self.is_older_than((2, 0)):
+            importlib.import_module("torch._dynamo")
+            importlib.import_module("torch._decomp.decompositions_for_jvp")
+
+    def describe(self, error: Exception) -> str:
+        # A device that runs TorchScript puts a traceback before the cause.
+        text = super().describe(error)
+        cause = re.search(
+            r"failed in the TorchScript interpreter.*?^(\w+Error: .*)", text, re.M | re.S
+        )
+        return cause[1] if cause else text
 
     def dialect(self) -> Dialect:
         return TorchDialect(self)

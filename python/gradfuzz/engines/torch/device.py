@@ -47,6 +47,15 @@ def find_device(wanted: str) -> str:
     return str(tensor.device)
 
 
+def survives_fork(device: str) -> bool:
+    """`lazy` has no driver while it computes on the CPU. It crashes often, so forking pays."""
+    return (
+        device.startswith("lazy:")
+        and torch._C._lazy._get_default_device_type() == "CPU"
+        and not torch.cuda.is_available()
+    )
+
+
 def _try_type(device: str, dtype: torch.dtype) -> None:
     """Raises if the device lacks the type. A wrong sum is a finding, and is not looked for."""
     host = torch.tensor([_FINE], dtype=torch.float64).to(dtype)
