@@ -10,6 +10,7 @@
 #include "engines/libtorch/backend.h"
 #include "engines/libtorch/dialect.h"
 #include "engines/serve.h"
+#include "ops/edit.h"
 #include "ops/limits.h"
 #include "ops/read_file.h"
 
@@ -46,6 +47,27 @@ std::map<std::string, std::string> apply_settings(at::Device device) {
           {"deterministic_algorithms", "where there is one"}};
 }
 
+/// The first calls on a GPU make its context and load cuBLAS, cuDNN and cuSOLVER, which takes
+/// longer than a case may. One that fails here fails in a case too, where it is reported.
+void warm_up(at::Device device) {
+  for (const char* name : {"matmul", "conv2d", "inv"}) {
+    Case c;
+    const Op& op = op_named(name);
+    const Array one = Array::filled(DType::kF32, {1, 1, 1, 1}, 1);
+    ValueIds operands;
+    for (const OperandSpec& spec : op.operands)
+      operands.push_back(spec.optional ? kAbsent : add_input(c, one, true));
+    c.outputs = {c.fresh('v')};
+    c.statements.push_back(Statement::call(op, operands, c.outputs));
+    c.queries.push_back({.of = c.outputs,
+                         .wrt = {operands[0]},
+                         .seeds = {add_seed(c, one)},
+                         .results = {c.fresh('g')}});
+    Backend backend(device);
+    run_eagerly(backend, c);
+  }
+}
+
 class LibTorchEngine : public Engine {
  public:
   explicit LibTorchEngine(const Hello& hello)
@@ -66,6 +88,7 @@ class LibTorchEngine : public Engine {
     }
     for (const Row& row : rows()) (row.in_place ? info_.in_place_ops : info_.ops).emplace(row.op);
     info_.declare_eager();
+    if (!device_.is_cpu()) warm_up(device_);
   }
 
   const EngineInfo& info() override { return info_; }

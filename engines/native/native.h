@@ -17,4 +17,8 @@ struct Options {
 /// Pass the result to `activate` before making tensors.
 std::shared_ptr<Runtime> make_runtime(const Options& options);
 
+/// Launches every kind of kernel on the active runtime, in every type. On a GPU the first launch
+/// compiles the PTX or loads a part of cuBLAS or cuDNN, which takes seconds.
+void warm_up();
+
 }  // namespace gradfuzz::native

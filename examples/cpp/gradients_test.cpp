@@ -72,6 +72,18 @@ TEST(HastySwish, FalsifiesAProperty) {
                          [] { RC_ASSERT_GRADIENTS_OK(hasty_swish, {*gradfuzz::tensors({2})}); }));
 }
 
+TEST(Check, TurnsOffTf32AndThenOnAgain) {
+  at::Context& context = at::globalContext();
+  context.setAllowTF32CuBLAS(true);
+  const auto in_full_precision = [&](const Tensor& x) {
+    EXPECT_FALSE(context.allowTF32CuBLAS() || context.allowTF32CuDNN());
+    return x.sin();
+  };
+  EXPECT_GRADIENTS_OK(in_full_precision, matrix());
+  EXPECT_TRUE(context.allowTF32CuBLAS() && context.allowTF32CuDNN());
+  context.setAllowTF32CuBLAS(false);
+}
+
 TEST(Check, FailsIfItComparesNothing) {
   const auto largest = [](const std::vector<Tensor>& inputs) { return inputs[0].argmax(); };
   EXPECT_NONFATAL_FAILURE(EXPECT_GRADIENTS_OK(largest, matrix()), "inconclusive: no output");

@@ -1,4 +1,6 @@
 // All that comes before a call to the GPU.
+#include <set>
+
 #include "engines/native/backend/memory_pool.h"
 #include "engines/native/backend/plans.h"
 #include "ops/array.h"
@@ -32,6 +34,17 @@ TEST(NarrowTypes, EveryValueAndTieRoundsToNearestEven) {
 
 TEST(NarrowTypes, SumsDoNotAccumulateInThem) {
   EXPECT_EQ(sum(Tensor::full(DType::kF16, {4096}, 1)).values(), Values{4096});
+}
+
+TEST(WarmUp, LaunchesEveryKindOfKernel) {
+  std::set<size_t> kinds;
+  auto spying = std::make_shared<Runtime>();
+  spying->backend =
+      std::make_shared<Spy>([&](const Kernel& kernel) { kinds.insert(kernel.index()); });
+  const std::shared_ptr<Runtime> before = activate(spying);
+  warm_up();
+  activate(before);
+  EXPECT_EQ(kinds.size(), std::variant_size_v<Kernel>);
 }
 
 TEST(CpuGrid, ShufflingExposesAKernelThatLeansOnOrder) {

@@ -154,6 +154,14 @@ class NativeEngine : public Engine {
              .dtypes = {kF64, kF32, kF16, kBF16},
              .settings = runtime_->backend->settings()};
     info_.declare_eager();
+    if (info_.device != "cpu") {
+      // With no fault planted, as one may crash or hang.
+      const auto sound = std::make_shared<Runtime>();
+      sound->backend = runtime_->backend;
+      const std::shared_ptr<Runtime> before = activate(sound);
+      warm_up();
+      activate(before);
+    }
     info_.settings["fault"] = options_.fault.empty() ? "none" : options_.fault;
     for (const Op& op : op_table()) {
       if (!runtime_->operators.contains(op.name)) continue;

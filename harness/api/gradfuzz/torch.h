@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "oracles/black_box.h"
+#include "torch_precision.h"
 
 /// Checks the derivatives of a function of LibTorch tensors; see docs/own-functions.md. It is all
 /// in this header, so that it is compiled against the user's own LibTorch.
@@ -257,6 +258,7 @@ class TorchFunction final : public black_box::Function {
 template <class Function>
 CheckReport check_gradients(Function&& function, const std::vector<at::Tensor>& inputs,
                             const CheckOptions& options = {}) {
+  const detail::FullPrecision no_tf32;
   detail::TorchFunction subject(
       [&](const detail::Tensors& arguments) { return detail::call(function, arguments); }, inputs);
   return black_box::check(subject, subject.inputs(), options);
