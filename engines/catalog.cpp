@@ -84,6 +84,19 @@ std::vector<CatalogEntry>& entries() {
 
 }  // namespace
 
+std::string CatalogEntry::gpu_remedy() const {
+  if (in_python()) {
+    return fmt::format(
+        "Name an interpreter that has a CUDA build of {} with --python (--device cuda "
+        "says what is missing)",
+        framework);
+  }
+  return is_pytorch
+             ? "Build gradfuzz against a LibTorch that has CUDA"
+             : "Build gradfuzz with nvcc 12 or later, cuBLAS and cuDNN 9 (--device cuda says "
+               "what is missing)";
+}
+
 const std::vector<CatalogEntry>& catalog() { return entries(); }
 
 void add_engine(const char* name, const char* description,
@@ -112,7 +125,7 @@ double EngineChoice::timeout_seconds() const {
 std::unique_ptr<Worker> make_worker(const EngineChoice& choice) {
   WorkerLimits limits = choice.limits;
   limits.timeout = std::chrono::duration<double>(choice.timeout_seconds());
-  return std::make_unique<Worker>(command_for(choice), choice.hello, limits);
+  return std::make_unique<Worker>(command_for(choice), choice.hello, limits, choice.on_start);
 }
 
 std::unique_ptr<Engine> make_engine(const EngineChoice& choice) {

@@ -23,6 +23,10 @@ struct CatalogEntry {
   std::function<std::unique_ptr<Engine>(const Hello&)> make;
 
   bool in_python() const { return framework != nullptr; }
+  /// Whether `--device` may name more than the CPU and CUDA.
+  bool has_any_device() const { return (in_python() && is_pytorch) || make; }
+  /// What to do if it cannot use a GPU that is there, as a sentence with no full stop.
+  std::string gpu_remedy() const;
 };
 
 /// The engines that come with gradfuzz. The first is the default.
@@ -42,6 +46,8 @@ struct EngineChoice {
   std::optional<double> timeout;
   /// Its timeout is not used.
   WorkerLimits limits;
+  /// Called by each worker, once it has first said what it is.
+  std::function<void(const EngineInfo&)> on_start;
 
   bool is_pytorch() const;
   double timeout_seconds() const;

@@ -1,5 +1,6 @@
 #include "engines/engine.h"
 
+#include <algorithm>
 #include <array>
 
 namespace gradfuzz {
@@ -18,6 +19,19 @@ std::string_view name_of(Ability ability) {
   constexpr std::array kNames = {"backward", "update", "intermediates", "block-writes",
                                  "checkpoints"};
   return kNames.at(static_cast<size_t>(ability));
+}
+
+bool is_device_name(std::string_view text) {
+  const size_t colon = text.find(':');
+  const std::string_view number = colon == std::string_view::npos ? "0" : text.substr(colon + 1);
+  return is_name(text.substr(0, colon)) && !number.empty() &&
+         number.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+std::vector<DType> EngineInfo::real_types() const {
+  std::vector<DType> types;
+  std::ranges::copy_if(dtypes, std::back_inserter(types), is_real);
+  return types;
 }
 
 void EngineInfo::declare_eager() {

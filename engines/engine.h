@@ -31,6 +31,9 @@ inline constexpr int kAbilityCount = 5;
 
 std::string_view name_of(Ability ability);
 
+/// Whether it has the form of `cpu`, `cuda:1` or `my_npu`.
+bool is_device_name(std::string_view text);
+
 /// What an engine says of itself. Which of its ops have which derivatives is found by probing.
 struct EngineInfo {
   std::string name;
@@ -52,7 +55,18 @@ struct EngineInfo {
 
   /// Declares what `run_eagerly` gives an engine with strides: all of the above but checkpoints.
   void declare_eager();
+
+  /// The device without its number, such as `cuda`.
+  std::string device_type() const { return device.substr(0, device.find(':')); }
+  /// The most precise first.
+  std::vector<DType> real_types() const;
 };
+
+/// The same engine, as a corpus knows it on the CPU.
+inline EngineInfo on_cpu(EngineInfo engine) {
+  engine.device = "cpu";
+  return engine;
+}
 
 enum class Status : uint8_t {
   kOk,

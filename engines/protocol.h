@@ -15,7 +15,7 @@ inline constexpr int kProtocolVersion = 1;
 
 struct Hello {
   std::string engine;
-  /// `auto`, `cpu`, `cuda` or `cuda:N`.
+  /// `auto`, or a name with or without a number, such as `cpu`, `cuda:1` or `mps`.
   std::string device = "auto";
   std::map<std::string, std::string> options;
 };

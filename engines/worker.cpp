@@ -66,6 +66,7 @@ void Worker::start() {
     send_frame(process_->channel(), encode(hello_), deadline);
     EngineInfo info = decode_info(receive_frame(process_->channel(), deadline));
     info.name = hello_.engine;
+    if (!info_ && on_start_) on_start_(info);
     if (!info_) info_ = std::move(info);
   } catch (const WrongOption&) {
     process_.reset();

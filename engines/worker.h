@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "engines/process.h"
@@ -19,8 +20,12 @@ struct WorkerLimits {
 /// hangs or breaks the protocol; each of those is a Reply. Use it from one thread at a time.
 class Worker : public Engine {
  public:
-  Worker(std::vector<std::string> command, Hello hello, WorkerLimits limits)
-      : command_(std::move(command)), hello_(std::move(hello)), limits_(limits) {}
+  Worker(std::vector<std::string> command, Hello hello, WorkerLimits limits,
+         std::function<void(const EngineInfo&)> on_start = {})
+      : command_(std::move(command)),
+        hello_(std::move(hello)),
+        limits_(limits),
+        on_start_(std::move(on_start)) {}
 
   const EngineInfo& info() override;
   Reply run(const Case& c) override { return exchange(c, false); }
@@ -46,6 +51,7 @@ class Worker : public Engine {
   std::vector<std::string> command_;
   Hello hello_;
   WorkerLimits limits_;
+  std::function<void(const EngineInfo&)> on_start_;
   uint64_t runs_ = 0;
   std::chrono::steady_clock::time_point weighed_;
   std::unique_ptr<Process> process_;

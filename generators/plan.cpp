@@ -6,12 +6,11 @@ namespace gradfuzz {
 namespace {
 
 std::vector<double> weights_in(const Policy& policy, const Plan& plan,
-                               Modes OpPolicy::* supported) {
+                               ModesByType OpPolicy::* supported) {
   std::vector<double> weights;
   weights.reserve(policy.ops.size());
   for (const OpPolicy& entry : policy.ops) {
-    const bool has =
-        (entry.*supported & bit(plan.mode)) != 0 && (entry.types & bit(plan.dtype)) != 0;
+    const bool has = (entry.*supported).has(plan.mode, plan.dtype);
     weights.push_back(has ? entry.weight * entry.need[is_second_order(plan.mode) ? 1 : 0] : 0);
   }
   return weights;
@@ -30,7 +29,8 @@ std::vector<const Op*> draw_ops(const std::vector<double>& weights, int64_t coun
 
 Mode draw_mode(const Policy& policy, Dice& dice) {
   Modes possible = 0;
-  for (const OpPolicy& op : policy.ops) possible |= op.weight > 0 ? op.modes : 0;
+  for (const OpPolicy& op : policy.ops)
+    possible |= op.weight > 0 ? op.modes.in_any(policy.dtypes) : 0;
   std::array<double, kModeCount> weights = policy.mode_weights;
   for (int mode = 0; mode < kModeCount; ++mode) {
     if ((possible & bit(static_cast<Mode>(mode))) == 0) weights.at(mode) = 0;

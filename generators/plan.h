@@ -16,11 +16,10 @@ struct Plan {
 
   /// Whether the engine has this in the plan's mode. Glue is held to that too.
   bool allows(const Op& op, DType type) const {
-    const OpPolicy& entry = policy_.ops[op.index];
-    return (entry.modes & bit(mode)) != 0 && (entry.types & bit(type)) != 0;
+    return policy_.ops[op.index].modes.has(mode, type);
   }
   bool allows(Construct construct) const {
-    return (policy_.constructs.at(static_cast<size_t>(construct)) & bit(mode)) != 0;
+    return policy_.constructs.at(static_cast<size_t>(construct)).has(mode, dtype);
   }
 
   bool allows_scalar_axes() const { return policy_.scalar_axes; }

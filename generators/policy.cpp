@@ -9,6 +9,14 @@ std::string_view name_of(Construct construct) {
   return kNames.at(static_cast<size_t>(construct));
 }
 
+std::vector<Mode> modes_in(Modes modes) {
+  std::vector<Mode> found;
+  for (int i = 0; i < kModeCount; ++i) {
+    if ((modes & bit(static_cast<Mode>(i))) != 0) found.push_back(static_cast<Mode>(i));
+  }
+  return found;
+}
+
 Policy::Policy() {
   for (const Op& op : op_table()) {
     // More operands and attributes mean more corners. Plain ops carry the engine-level bugs.

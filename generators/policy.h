@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,11 +16,26 @@ namespace gradfuzz {
 using Modes = uint8_t;
 inline constexpr Modes kAllModes = (1 << kModeCount) - 1;
 inline Modes bit(Mode mode) { return static_cast<Modes>(1 << static_cast<int>(mode)); }
+/// The plainest first.
+std::vector<Mode> modes_in(Modes modes);
 
-/// A set of real types, one bit each.
-using Types = uint8_t;
-inline constexpr Types kAllTypes = 15;
-inline Types bit(DType dtype) { return static_cast<Types>(1 << static_cast<int>(dtype)); }
+/// A set of modes for each real type.
+class ModesByType {
+ public:
+  ModesByType(Modes in_each = 0) { modes_.fill(in_each); }
+
+  Modes& operator[](DType dtype) { return modes_.at(static_cast<size_t>(dtype)); }
+  Modes operator[](DType dtype) const { return modes_.at(static_cast<size_t>(dtype)); }
+  bool has(Mode mode, DType dtype) const { return ((*this)[dtype] & bit(mode)) != 0; }
+  Modes in_any(std::span<const DType> dtypes = kRealTypes) const {
+    Modes found = 0;
+    for (const DType dtype : dtypes) found |= (*this)[dtype];
+    return found;
+  }
+
+ private:
+  std::array<Modes, kRealTypes.size()> modes_{};
+};
 
 /// A case to make mutants of: in float64, with no control flow.
 struct Ancestor {
@@ -33,9 +49,8 @@ class Coverage;
 /// How often an op is drawn, and in which modes and types the engine can differentiate it.
 struct OpPolicy {
   double weight = 0;
-  Modes modes = 0;
-  Modes in_place_modes = 0;
-  Types types = kAllTypes;
+  ModesByType modes;
+  ModesByType in_place_modes;
   /// A factor for the weight at first and at second order, which is large for an op not yet tried.
   std::array<double, 2> need = {1, 1};
 };
@@ -57,10 +72,12 @@ struct Policy {
   std::array<double, kModeCount> mode_weights = {40, 12, 30, 9, 6, 3};
 
   /// In the order of Construct: the modes in which each is generated.
-  std::array<Modes, kConstructCount> constructs = {kAllModes, kAllModes, kAllModes, 0};
+  std::array<ModesByType, kConstructCount> constructs = {kAllModes, kAllModes, kAllModes, 0};
 
   /// Each case has one of these, or casts between two.
   std::vector<DType> dtypes = {DType::kF64};
+  /// Unless the user chose them, an engine that lacks them is fuzzed in those that it has.
+  bool dtypes_are_chosen = false;
 
   /// Unless this is null, each case is the most novel of `candidates` with the same outline.
   const Coverage* coverage = nullptr;

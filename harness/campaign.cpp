@@ -16,6 +16,7 @@
 #include "harness/report.h"
 #include "harness/survey.h"
 #include "ops/error.h"
+#include "ops/types.h"
 
 namespace gradfuzz {
 namespace {
@@ -116,16 +117,22 @@ class Run {
 
   void begin(const Examiner& examiner) {
     const EngineInfo& engine = examiner.engine().info();
+    const Policy policy = within_types(campaign_.policy, engine);
+    if (policy.dtypes != campaign_.policy.dtypes) {
+      const std::scoped_lock lock(mutex_);
+      campaign_.on_notice(fmt::format("{} is fuzzed in the types that it has: {}", describe(engine),
+                                      names_of(policy.dtypes)));
+    }
     const SupportSurvey survey(engine, corpus_.folder(), store_.folder());
     if (!survey.is_on_record()) {
       const std::scoped_lock lock(mutex_);
       campaign_.on_notice(fmt::format("probing what {} supports", describe(engine)));
     }
-    const Support support = survey.take(campaign_.policy, examiner.engine());
+    const Support support = survey.take(policy, examiner.engine());
     support.save(store_.folder());
-    open_books(engine, support);
+    open_books(engine, within_support(policy, support, engine));
     casebook_->replay_stored(examiner);
-    for (Sighting& loss : survey.losses(campaign_.policy, examiner.engine(), support))
+    for (Sighting& loss : survey.losses(policy, examiner.engine(), support))
       casebook_->record(examiner, std::move(loss));
 
     note_kinks(examiner);
@@ -150,11 +157,10 @@ class Run {
     }
   }
 
-  void open_books(const EngineInfo& engine, const Support& support) {
+  void open_books(const EngineInfo& engine, Policy supported) {
     const std::scoped_lock lock(mutex_);
     summary_.engine = engine;
-    steering_.emplace(within_support(campaign_.policy, support, engine), campaign_.search, corpus_,
-                      engine);
+    steering_.emplace(std::move(supported), campaign_.search, corpus_, engine);
     summary_.coverage.expect(steering_->policy());
     value_sets_ = campaign_.value_sets.value_or(value_sets_for(engine));
     batch_ = std::max<uint64_t>((engine.compiles ? kBatchIfCompiled : kBatch) / value_sets_, 1);

@@ -42,10 +42,12 @@ void Casebook::replay_stored(const Examiner& examiner) {
     const Defect::Kind kind = stored.identity.kind;
     const bool was_fixed = past_.is_fixed(stored.id);
     std::optional<Result> result;
+    Scene scene;
     Sighting sighting{.finding = {.identity = stored.identity, .defect = {kind}},
                       .stored = files.at("finding.json")};
     try {
-      result = replay(examiner, scene_of(files), kind, was_fixed);
+      scene = scene_of(files);
+      result = replay(examiner, scene, kind, was_fixed);
       sighting.finding.defect.message = parse_json(sighting.stored)["defect"].value("message", "");
     } catch (const InvalidCase& error) {
       const std::scoped_lock lock(mutex_);
@@ -53,7 +55,7 @@ void Casebook::replay_stored(const Examiner& examiner) {
     }
     // What was fixed long ago is still replayed, but is no news.
     if (!result || (was_fixed && result == Result::kPasses)) continue;
-    const Corpus::Match match = corpus_.match(stored.identity, examiner.engine().info());
+    const Corpus::Match match = corpus_.match(stored.identity, scene.last, examiner);
     sighting.novelty = match.novelty;
     sighting.entry = match.entry;
     sighting.result = *result;
@@ -67,15 +69,13 @@ void Casebook::replay_stored(const Examiner& examiner) {
   if (!history_.findings.empty()) examiner.engine().restart();
 }
 
-bool Casebook::is_familiar(const Identity& identity, const EngineInfo& engine) const {
-  if (corpus_.match(identity, engine).novelty == Novelty::kKnown) return true;
+bool Casebook::has_failed(const Identity& identity) const {
   const std::scoped_lock lock(mutex_);
   const auto found = summary_.findings.find(identity.id());
   return found != summary_.findings.end() && found->second.result != Result::kPasses;
 }
 
 std::optional<std::string> Casebook::follow_up(const Examiner& examiner, const Failure& failure) {
-  const EngineInfo& engine = examiner.engine().info();
   const auto set_aside = [&] {
     return store_.save_case("unfinished", failure.c, journal_.seed(), failure.number).string();
   };
@@ -83,16 +83,18 @@ std::optional<std::string> Casebook::follow_up(const Examiner& examiner, const F
     std::optional<Finding> finding =
         minimize(examiner, failure.c, failure.defect, kMostCompilations);
     if (!finding) return std::nullopt;
+    Corpus::Match match = corpus_.match(finding->identity, finding->minimized, examiner);
     // A familiar finding has been confirmed already, and a fresh worker can take seconds.
-    if (!is_familiar(finding->identity, engine)) {
+    if (match.novelty != Novelty::kKnown && !has_failed(finding->identity)) {
       confirm_afresh(examiner, *finding);
       if (auto caused = finding->flaky ? after_earlier_cases(examiner, failure.c, failure.defect,
                                                              failure.earlier)
-                                       : std::nullopt)
+                                       : std::nullopt) {
         finding = std::move(caused);
+        match = corpus_.match(finding->identity, finding->minimized, examiner);
+      }
     }
     std::string id = finding->identity.id();
-    Corpus::Match match = corpus_.match(finding->identity, engine);
     record(examiner, {.finding = std::move(*finding),
                       .novelty = match.novelty,
                       .entry = std::move(match.entry),

@@ -36,7 +36,7 @@ class Casebook {
   std::vector<Precedent> precedents() const;
 
  private:
-  bool is_familiar(const Identity& identity, const EngineInfo& engine) const;
+  bool has_failed(const Identity& identity) const;
 
   const Campaign& campaign_;
   const Corpus& corpus_;

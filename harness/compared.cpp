@@ -15,17 +15,15 @@ void Compared::expect(const Policy& policy) {
   for (size_t i = 0; i < ops_.size(); ++i) {
     const OpPolicy& op = policy.ops[i];
     const Modes first_order = bit(Mode::kReverse) | bit(Mode::kForward);
-    if ((op.modes & first_order) == 0) ops_[i].lacks.emplace_back("order 1");
-    if ((op.modes & ~first_order) == 0) ops_[i].lacks.emplace_back("order 2");
-    for (const DType dtype : {DType::kF32, DType::kF16, DType::kBF16}) {
-      if ((op.types & bit(dtype)) == 0) ops_[i].lacks.emplace_back(name_of(dtype));
+    const Modes drawn = op.modes.in_any(policy.dtypes);
+    // Where the drawn types lack the op altogether, it is they that are lacking, and no order.
+    const Modes modes = drawn != 0 ? drawn : op.modes.in_any();
+    if ((modes & first_order) == 0) ops_[i].lacks.emplace_back("order 1");
+    if ((modes & ~first_order) == 0) ops_[i].lacks.emplace_back("order 2");
+    for (const DType dtype : kRealTypes) {
+      if (op.modes[dtype] == 0 && modes != 0) ops_[i].lacks.emplace_back(name_of(dtype));
     }
-    const bool has_type = std::ranges::any_of(
-        policy.dtypes, [&](DType dtype) { return (op.types & bit(dtype)) != 0; });
-    for (int number = 0; number < kModeCount && op.weight > 0 && has_type; ++number) {
-      const auto mode = static_cast<Mode>(number);
-      if ((op.modes & bit(mode)) != 0) ops_[i].expected.at(is_second_order(mode) ? 1 : 0) = true;
-    }
+    if (op.weight > 0) ops_[i].expected = {(drawn & first_order) != 0, (drawn & ~first_order) != 0};
   }
 }
 

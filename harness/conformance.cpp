@@ -11,6 +11,7 @@
 #include "harness/report.h"
 #include "ops/edit.h"
 #include "ops/show.h"
+#include "ops/types.h"
 
 namespace gradfuzz {
 namespace {
@@ -30,12 +31,11 @@ std::vector<std::string> faults_of_hello(const EngineInfo& info) {
     return op != nullptr && op->is(trait);
   };
   expect(!info.version.empty(), "`version` is empty");
-  expect(info.device == "cpu" || info.device.starts_with("cuda"),
+  expect(is_device_name(info.device) && info.device != "auto",
          "`device` must name the one in use, not \"" + info.device + "\"");
   expect(!info.ops.empty(), "`ops` is empty");
   expect(!info.modes.empty(), "`modes` is empty");
-  expect(info.dtypes.contains(DType::kF64),
-         "`dtypes` lacks f64, in which mappings are checked and findings confirmed");
+  expect(!info.real_types().empty(), "`dtypes` has no floating type");
   for (const std::string& name : info.ops)
     expect(find_op(name) != nullptr,
            "`ops` has \"" + name + "\", which `gradfuzz ops` does not list");
@@ -106,7 +106,7 @@ class Inspector {
     Conformance outcome{"The mapping of " + form + " gives its values", Result::kSkipped};
     const uint64_t wanted = engine_.info().compiles ? kSamplesIfCompiled : kSamplesPerOp;
     for (uint64_t sample = 0, kept = 0; sample < 4 * wanted && kept < wanted; ++sample) {
-      std::optional<Case> c = probe_case(form, "", sample);
+      std::optional<Case> c = probe_case(form, Mode::kReverse, finest_type(), sample);
       if (!c) continue;
       c->queries.clear();
       c->seeds.clear();
@@ -132,6 +132,11 @@ class Inspector {
 
   const EngineInfo& info() const { return engine_.info(); }
 
+  DType finest_type() const {
+    const std::vector<DType> types = info().real_types();
+    return types.empty() ? DType::kF64 : types.front();
+  }
+
  private:
   Conformance judged(const std::string& rule, const Case& c, int runs) const {
     for (int run = 0; run < runs; ++run) {
@@ -139,7 +144,7 @@ class Inspector {
       if (!verdict.defect && verdict.outcome == Outcome::kPass) continue;
       if (!verdict.defect) return {rule, Result::kSkipped, verdict.reason};
       if (const auto finding = minimize(examiner_, c, *verdict.defect)) {
-        const Corpus::Match match = corpus_.match(finding->identity, engine_.info());
+        const Corpus::Match match = corpus_.match(finding->identity, finding->minimized, examiner_);
         if (match.novelty == Novelty::kKnown) return {rule, Result::kKnownBug, match.entry};
       }
       return {rule, Result::kBroken,
@@ -170,8 +175,11 @@ void check_conformance(const EngineChoice& choice, const Policy& policy,
   report(inspector.hello());
   report(inspector.unknown_option());
   const std::vector<std::filesystem::path> files = case_files({rules});
-  for (const std::filesystem::path& file : files) report(inspector.rule(load_case(file)));
-  report(inspector.reproducer(load_case(files.front())));
+  const auto load = [&](const std::filesystem::path& file) {
+    return retyped(load_case(file), DType::kF64, inspector.finest_type());
+  };
+  for (const std::filesystem::path& file : files) report(inspector.rule(load(file)));
+  report(inspector.reproducer(load(files.front())));
   for (const Op& op : op_table()) {
     if (policy.ops[op.index].weight == 0) continue;
     if (inspector.info().ops.contains(op.name)) report(inspector.mapping(op.name));

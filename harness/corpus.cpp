@@ -12,10 +12,11 @@ namespace {
 constexpr int kEntryVersion = 1;
 
 Expectation read_expectation(const Json& json) {
-  expect_only(json, {"engine", "version", "outcome", "finding"});
+  expect_only(json, {"engine", "version", "device", "outcome", "finding"});
   return {field(json, "engine", as_string), field(json, "version", as_string),
           field(json, "outcome", [](const Json& item) { return as_named<Outcome>(item, 4); }),
-          field_or(json, "finding", as_string, std::string())};
+          field_or(json, "finding", as_string, std::string()),
+          field_or(json, "device", as_string, Expectation().device)};
 }
 
 CorpusEntry read_entry(const std::filesystem::path& folder) {
@@ -45,15 +46,16 @@ std::string_view name_of(Novelty novelty) {
 
 const Expectation* CorpusEntry::expectation(const EngineInfo& engine) const {
   const auto found = std::ranges::find_if(expected, [&](const Expectation& e) {
-    return e.engine == engine.name && e.version == engine.version;
+    return e.engine == engine.name && e.version == engine.version &&
+           e.device == engine.device_type();
   });
   return found == expected.end() ? nullptr : &*found;
 }
 
-bool CorpusEntry::fails_on(const std::string& engine, const std::string& finding) const {
+bool CorpusEntry::fails_on(const EngineInfo& engine, const std::string& finding) const {
   return std::ranges::any_of(expected, [&](const Expectation& e) {
-    return e.engine == engine && e.outcome == Outcome::kFail &&
-           (finding.empty() || e.finding == finding);
+    return e.engine == engine.name && e.device == engine.device_type() &&
+           e.outcome == Outcome::kFail && (finding.empty() || e.finding == finding);
   });
 }
 
@@ -64,7 +66,7 @@ bool CorpusEntry::concerns(const std::string& engine) const {
 }
 
 void CorpusEntry::expect(const Expectation& expectation) {
-  const auto key = [](const Expectation& e) { return std::pair(e.engine, e.version); };
+  const auto key = [](const Expectation& e) { return std::tuple(e.engine, e.version, e.device); };
   std::erase_if(expected, [&](const Expectation& e) { return key(e) == key(expectation); });
   expected.push_back(expectation);
   std::ranges::sort(expected, {}, key);
@@ -75,9 +77,10 @@ void CorpusEntry::save() const {
   if (!upstream.empty()) json["upstream"] = upstream;
   json["expected"] = Json::array();
   for (const Expectation& e : expected) {
-    json["expected"].push_back(
-        {{"engine", e.engine}, {"version", e.version}, {"outcome", name_of(e.outcome)}});
-    if (!e.finding.empty()) json["expected"].back()["finding"] = e.finding;
+    Json& item = json["expected"].emplace_back(Json{{"engine", e.engine}, {"version", e.version}});
+    if (e.device != Expectation().device) item["device"] = e.device;
+    item["outcome"] = name_of(e.outcome);
+    if (!e.finding.empty()) item["finding"] = e.finding;
   }
   if (!same_bug.empty()) json["same_bug"] = same_bug;
   write_file(folder / "entry.json", pretty(json));
@@ -93,6 +96,15 @@ Corpus::Corpus(const std::filesystem::path& folder) : folder_(folder) {
   std::ranges::sort(entries_, {}, &CorpusEntry::folder);
 }
 
+Corpus::Match Corpus::match(const Identity& identity, const Case& minimized,
+                            const Examiner& examiner) const {
+  const EngineInfo& engine = examiner.engine().info();
+  Match own = match(identity, engine);
+  if (own.novelty != Novelty::kNew || engine.device_type() == "cpu") return own;
+  Match of_cpu = match(identity, on_cpu(engine));
+  return of_cpu.novelty == Novelty::kKnown && examiner.fails_alike_on_cpu(minimized) ? of_cpu : own;
+}
+
 Corpus::Match Corpus::match(const Identity& identity, const EngineInfo& engine) const {
   Match best;
   for (const Identity& general : identity.generalizations()) {
@@ -100,7 +112,7 @@ Corpus::Match Corpus::match(const Identity& identity, const EngineInfo& engine) 
     const std::string title = general.text();
     for (const CorpusEntry& entry : entries_) {
       const bool is_listed = std::ranges::count(entry.same_bug, title) > 0;
-      if (!entry.fails_on(engine.name, is_listed ? "" : id)) continue;
+      if (!entry.fails_on(engine, is_listed ? "" : id)) continue;
       const Expectation* here = entry.expectation(engine);
       if (here == nullptr || here->outcome != Outcome::kPass) {
         best = {Novelty::kKnown, entry.name()};

@@ -5,17 +5,19 @@
 #include <vector>
 
 #include "engines/engine.h"
+#include "harness/examiner.h"
 #include "harness/identity.h"
 
 namespace gradfuzz {
 
-/// How a case ends on one version of one engine.
+/// How a case ends on one version of one engine, on one type of device.
 struct Expectation {
   std::string engine;
   std::string version;
   Outcome outcome = Outcome::kPass;
   /// For a failure, its identity.
   std::string finding;
+  std::string device = "cpu";
 };
 
 /// A folder with a `case.json` and an `entry.json`. docs/findings.md describes both.
@@ -32,8 +34,9 @@ struct CorpusEntry {
   std::string name() const { return folder.filename(); }
   std::filesystem::path case_file() const { return folder / "case.json"; }
   const Expectation* expectation(const EngineInfo& engine) const;
-  /// Whether any version of the engine is expected to fail, with this identity if one is given.
-  bool fails_on(const std::string& engine, const std::string& finding = "") const;
+  /// Whether any version of the engine is expected to fail on its type of device, with this
+  /// identity if one is given.
+  bool fails_on(const EngineInfo& engine, const std::string& finding = "") const;
 
   /// Whether it has an outcome on file for the engine, or is no engine's bug and so has no
   /// reproducer.
@@ -59,11 +62,14 @@ class Corpus {
     Novelty novelty = Novelty::kNew;
     std::string entry;
   };
-  /// A finding is known if an entry expects it of the engine, or one that it is a variant of. It
-  /// has regressed if every such entry expects this very version to pass.
-  Match match(const Identity& identity, const EngineInfo& engine) const;
+  /// A finding is known if an entry expects it of the engine on its device, or one that it is a
+  /// variant of. It has regressed if every such entry expects this very version to pass. A bug of
+  /// the CPU is known on another device only if the case goes wrong in the same way on both.
+  Match match(const Identity& identity, const Case& minimized, const Examiner& examiner) const;
 
  private:
+  Match match(const Identity& identity, const EngineInfo& engine) const;
+
   std::filesystem::path folder_;
   std::vector<CorpusEntry> entries_;
 };

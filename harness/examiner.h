@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 
 #include "engines/catalog.h"
@@ -14,11 +15,15 @@ struct Interrupted : std::exception {};
 /// One job's workers: the engine under test, and the LibTorch oracle.
 class Examiner {
  public:
-  explicit Examiner(const EngineChoice& choice)
-      : Examiner(make_engine(choice), make_libtorch_oracle(), !choice.is_pytorch()) {}
-  Examiner(std::unique_ptr<Engine> engine, std::unique_ptr<Engine> libtorch, bool independent)
+  using EngineMaker = std::function<std::unique_ptr<Engine>()>;
+
+  explicit Examiner(const EngineChoice& choice);
+  /// `make_on_cpu` gives the same engine on the CPU, if that is ever needed.
+  Examiner(std::unique_ptr<Engine> engine, std::unique_ptr<Engine> libtorch, bool independent,
+           EngineMaker make_on_cpu = {})
       : engine_(std::move(engine)),
         libtorch_(std::move(libtorch)),
+        make_on_cpu_(std::move(make_on_cpu)),
         court_{*engine_, *libtorch_, independent} {}
 
   Engine& engine() const { return *engine_; }
@@ -47,9 +52,14 @@ class Examiner {
     return verdict;
   }
 
+  /// Whether the engine is on another device, and the case goes wrong in the same way on its CPU.
+  bool fails_alike_on_cpu(const Case& c) const;
+
  private:
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Engine> libtorch_;
+  EngineMaker make_on_cpu_;
+  mutable std::unique_ptr<Engine> on_cpu_;
   Court court_;
   const std::atomic<bool>* interrupt_ = nullptr;
 };

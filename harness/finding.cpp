@@ -1,7 +1,6 @@
 #include "harness/finding.h"
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 
 #include "harness/reducer/passes.h"
@@ -19,15 +18,6 @@ constexpr int kFlakyRuns = 12;
 /// Reducing a hang waits once for each step, so it uses this share of the limit, and the result
 /// is confirmed with the whole.
 constexpr double kReducingTimeoutShare = 0.05;
-
-/// The start of a message, without the numbers, which change as a case shrinks.
-std::string gist(const std::string& message) {
-  std::string letters;
-  for (const unsigned char letter : message.substr(0, message.find('\n'))) {
-    if (std::isalpha(letter) != 0 && letters.size() < 24) letters += static_cast<char>(letter);
-  }
-  return letters;
-}
 
 std::optional<Defect> recurrence(const Examiner& examiner, const Trace& trace, const Defect& like,
                                  Effort effort, int runs) {
@@ -103,12 +93,6 @@ std::optional<Finding> wrong_type_behind(const Examiner& examiner, const Case& c
 }
 
 }  // namespace
-
-/// A wrong derivative may move to a plainer mode, which is how one bug keeps one identity.
-bool same_way(const Defect& a, const Defect& b) {
-  if (a.is_derivative() || b.is_derivative()) return a.is_derivative() && b.is_derivative();
-  return a.kind == b.kind && (a.kind != Kind::kException || gist(a.message) == gist(b.message));
-}
 
 std::optional<size_t> first_wrong_statement(const Examiner& examiner, const Case& c,
                                             const Defect& defect, bool flaky) {

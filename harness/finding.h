@@ -36,9 +36,6 @@ struct Finding {
 std::optional<Finding> minimize(const Examiner& examiner, const Case& failing, const Defect& defect,
                                 size_t compilations = SIZE_MAX);
 
-/// Whether two defects can be one bug's, as far as their kinds and words tell.
-bool same_way(const Defect& a, const Defect& b);
-
 /// The top-level statement that ends the shortest start of the program that fails in the same way.
 std::optional<size_t> first_wrong_statement(const Examiner& examiner, const Case& c,
                                             const Defect& defect, bool flaky = false);

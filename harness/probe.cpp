@@ -1,5 +1,7 @@
 #include "harness/probe.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "engines/fit.h"
@@ -8,6 +10,7 @@
 #include "ops/edit.h"
 #include "ops/error.h"
 #include "ops/features.h"
+#include "ops/json.h"
 #include "ops/show.h"
 #include "ops/types.h"
 
@@ -19,14 +22,6 @@ constexpr int kAcceptedSamples = 2;
 constexpr size_t kDeclinedSamples = 12;
 constexpr uint64_t kMostSamples = 40;
 constexpr uint64_t kSamplesOfAddedOp = 6;
-
-template <class Enum>
-std::optional<Enum> named(const std::string& name, int count) {
-  for (int i = 0; i < count; ++i) {
-    if (name_of(static_cast<Enum>(i)) == name) return static_cast<Enum>(i);
-  }
-  return std::nullopt;
-}
 
 const Op* op_of(const std::string& form) {
   return find_op(form.ends_with('_') ? form.substr(0, form.size() - 1) : form);
@@ -61,9 +56,10 @@ std::optional<Case> program_with(const Op& op, bool in_place, uint64_t sample) {
   return c;
 }
 
-std::optional<Case> program_with(Construct construct, Mode mode, const Policy& supported,
-                                 uint64_t sample) {
+std::optional<Case> program_with(Construct construct, Mode mode, DType dtype,
+                                 const Policy& supported, uint64_t sample) {
   Policy policy = plain(supported);
+  policy.dtypes = {dtype};
   for (const Op& op : op_table()) {
     const bool is_plain = op.is(kStandIn) && op.is(kElementwise) && !op.is(kLinear);
     policy.ops[op.index].weight = is_plain ? 1 : 0;
@@ -98,13 +94,13 @@ class Prober {
   explicit Prober(Engine& engine) : engine_(engine) {}
 
   /// A crash or an error is not a gap. It is left in, for the campaign to report.
-  std::optional<Declined> ask(const std::string& form, const std::string& capability,
+  std::optional<Declined> ask(const std::string& form, Mode mode, DType dtype,
                               const Policy& supported) {
     std::vector<Declined> declined;
     int accepted = 0;
     for (uint64_t sample = 0; sample < kMostSamples && declined.size() < kDeclinedSamples;
          ++sample) {
-      const std::optional<Case> c = probe_case(form, capability, sample, supported);
+      const std::optional<Case> c = probe_case(form, mode, dtype, sample, supported);
       if (!c) continue;
       std::optional<std::string> reason = lacking(*c, engine_.info());
       if (reason->empty()) {
@@ -141,11 +137,11 @@ std::vector<std::string> forms_of(const Policy& policy) {
 }
 
 /// An op of the user's own may be defined for some types only.
-bool is_defined(const std::string& form, const std::string& capability) {
+bool is_defined(const std::string& form, DType dtype) {
   const Op* op = op_of(form);
-  if (op == nullptr || !op->is(kAdded) || !dtype_named(capability)) return true;
+  if (op == nullptr || !op->is(kAdded) || dtype == DType::kF64) return true;
   for (uint64_t sample = 0; sample < kSamplesOfAddedOp; ++sample) {
-    if (probe_case(form, capability, sample)) return true;
+    if (probe_case(form, Mode::kReverse, dtype, sample)) return true;
   }
   return false;
 }
@@ -158,28 +154,34 @@ bool declares(const EngineInfo& engine, const std::string& form) {
          engine.abilities.contains(Ability::kCheckpoints);
 }
 
-/// Modes before types, and the plainest first.
-std::vector<std::string> in_order(const std::set<std::string>& capabilities) {
-  std::vector<std::string> sorted(capabilities.begin(), capabilities.end());
-  std::ranges::stable_sort(sorted, {}, [](const std::string& name) {
-    const std::optional<Mode> mode = named<Mode>(name, kModeCount);
-    return mode ? static_cast<int>(*mode) : kModeCount;
-  });
-  return sorted;
+/// The most precise type first, and in each the plainest mode.
+std::vector<std::pair<DType, Mode>> combinations_in(const Support& support) {
+  std::vector<std::pair<DType, Mode>> all;
+  for (const DType dtype : support.dtypes) {
+    for (const Mode mode : support.modes) all.emplace_back(dtype, mode);
+  }
+  return all;
+}
+
+/// Float64 goes without saying, and so does reverse mode in a narrow type.
+std::vector<std::string> triggers_of(Mode mode, DType dtype) {
+  std::vector<std::string> triggers;
+  if (mode != Mode::kReverse || dtype == DType::kF64) triggers.emplace_back(name_of(mode));
+  if (dtype != DType::kF64) triggers.emplace_back(name_of(dtype));
+  return triggers;
 }
 
 }  // namespace
 
-std::optional<Case> probe_case(const std::string& form, const std::string& capability,
-                               uint64_t sample, const Policy& supported) {
-  const Mode mode = named<Mode>(capability, kModeCount).value_or(Mode::kReverse);
+std::optional<Case> probe_case(const std::string& form, Mode mode, DType dtype, uint64_t sample,
+                               const Policy& supported) {
   const Op* op = op_of(form);
-  const std::optional<Construct> construct = named<Construct>(form, kConstructCount);
+  const std::optional<Construct> construct = enum_named<Construct>(form, kConstructCount);
   std::optional<Case> c;
   if (op != nullptr) c = program_with(*op, form != op->name, sample);
-  if (construct) c = program_with(*construct, mode, supported, sample);
+  if (construct) c = program_with(*construct, mode, dtype, supported, sample);
   if (!c) return c;
-  c = retyped(std::move(*c), DType::kF64, dtype_named(capability).value_or(DType::kF64));
+  c = retyped(std::move(*c), DType::kF64, dtype);
   try {
     ask_standard_queries(*c, mode);
     const Trace validation(*c);
@@ -192,50 +194,59 @@ std::optional<Case> probe_case(const std::string& form, const std::string& capab
 Support probe(const Policy& policy, Engine& engine, const std::optional<Support>& known) {
   const EngineInfo& info = engine.info();
   Support support = Support::of(info);
-  if (known && known->offered == support.offered) support.forms = known->forms;
+  if (known && known->declares_the_same_as(support)) support.forms = known->forms;
   std::erase_if(support.forms, [&](const auto& item) { return !declares(info, item.first); });
   Prober prober(engine);
-  for (const std::string& form : forms_of(policy)) {
-    const bool on_record = support.forms.contains(form);
-    if (!declares(info, form) || (on_record && info.compiles)) continue;
-    const Policy supported = op_of(form) != nullptr ? Policy() : within_support({}, support, info);
-    const Support::Gap recorded = support.forms[form];
-    Support::Gap gap;
-    for (const std::string& capability : in_order(support.offered)) {
+  for (const std::string& name : forms_of(policy)) {
+    if (!declares(info, name)) continue;
+    const Policy supported = op_of(name) != nullptr ? Policy() : within_support({}, support, info);
+    Support::Form& form = support.forms[name];
+    std::optional<std::string> first_reason;
+    for (const auto& [dtype, mode] : combinations_in(support)) {
+      const bool is_drawn = std::ranges::count(policy.dtypes, dtype) > 0;
+      if (form.is_probed(mode, dtype) ? !is_drawn || info.compiles
+                                      : !is_drawn && mode != *support.modes.begin())
+        continue;
       std::optional<std::string> reason;
-      if (on_record && dtype_named(capability)) {
-        if (recorded.lacks.contains(capability)) reason = recorded.reason;
-      } else if (!is_defined(form, capability)) {
+      if (!is_defined(name, dtype)) {
         reason = "the op's definition lacks this type";
-      } else if (const auto declined = prober.ask(form, capability, supported)) {
+      } else if (const auto declined = prober.ask(name, mode, dtype, supported)) {
         reason = declined->reason;
       }
-      if (reason && gap.lacks.empty() && !dtype_named(capability)) gap.reason = *reason;
-      if (reason) gap.lacks.insert(capability);
+      (reason ? form.lacks : form.has)[dtype] |= bit(mode);
+      (reason ? form.has : form.lacks)[dtype] &= ~bit(mode);
+      if (dtype == *support.dtypes.begin() && !first_reason) first_reason = reason;
     }
-    support.forms[form] = std::move(gap);
+    if (form.lacks[*support.dtypes.begin()] == 0) form.reason.clear();
+    if (first_reason) form.reason = *first_reason;
   }
   return support;
 }
 
-std::vector<Finding> lost_support(const Policy& policy, Engine& engine, const Support& before,
-                                  const Support& now) {
-  std::vector<Finding> findings;
+std::vector<Loss> lost_support(const Policy& policy, Engine& engine, const Support& before,
+                               const Support& now) {
+  std::vector<Loss> losses;
   const Policy supported = within_support({}, now, engine.info());
-  for (const std::string& form : forms_of(policy)) {
-    for (const std::string& capability : in_order(before.offered)) {
-      if (!before.has(form, capability) || now.has(form, capability)) continue;
-      const std::optional<Declined> declined = Prober(engine).ask(form, capability, supported);
+  for (const std::string& name : forms_of(policy)) {
+    const Support::Form had = before.form(name);
+    const Support::Form form = now.form(name);
+    for (const auto& [dtype, mode] : combinations_in(before)) {
+      const bool is_declared =
+          declares(engine.info(), name) && now.modes.contains(mode) && now.dtypes.contains(dtype);
+      if (!had.has.has(mode, dtype) || (is_declared && !form.lacks.has(mode, dtype))) continue;
+      const std::optional<Declined> declined = Prober(engine).ask(name, mode, dtype, supported);
       if (!declined) continue;
+      const std::vector<std::string> triggers = triggers_of(mode, dtype);
       const Defect defect{
           Defect::Kind::kLostSupport,
           fmt::format("version {} had {} in {}, and this one says: {}", printable(before.version),
-                      form, capability, declined->reason)};
-      findings.push_back({{defect.kind, {form}, {capability}}, declined->c, declined->c, defect});
+                      name, fmt::join(triggers, " and "), declined->reason)};
+      losses.push_back(
+          {mode, dtype, {{defect.kind, {name}, triggers}, declined->c, declined->c, defect}});
       break;
     }
   }
-  return findings;
+  return losses;
 }
 
 }  // namespace gradfuzz

@@ -7,16 +7,23 @@
 
 namespace gradfuzz {
 
-/// A small case with this form in this mode or type, or nothing if this sample has none.
-std::optional<Case> probe_case(const std::string& form, const std::string& capability,
-                               uint64_t sample, const Policy& supported = {});
+/// A small case with this form in this mode and type, or nothing if this sample has none.
+std::optional<Case> probe_case(const std::string& form, Mode mode, DType dtype, uint64_t sample,
+                               const Policy& supported = {});
 
-/// Asks the engine for each form that the policy can draw. Where `known`, a record of this version,
-/// has a form, only the modes are asked for again, and not even those of an engine that compiles.
+/// Asks the engine for each form that the policy can draw: in every mode of the policy's types, and
+/// in the plainest mode of the others. What `known`, a record of this version, has is asked for
+/// again only in the policy's types, and of an engine that compiles not at all.
 Support probe(const Policy& policy, Engine& engine, const std::optional<Support>& known);
 
-/// A finding for each form of the policy that had a capability before, and lacks it now.
-std::vector<Finding> lost_support(const Policy& policy, Engine& engine, const Support& before,
-                                  const Support& now);
+struct Loss {
+  Mode mode;
+  DType dtype;
+  Finding finding;
+};
+
+/// One for each form of the policy that had a mode in some type before, and lacks it now.
+std::vector<Loss> lost_support(const Policy& policy, Engine& engine, const Support& before,
+                               const Support& now);
 
 }  // namespace gradfuzz

@@ -81,6 +81,7 @@ void Summary::count(const Case& c, const Verdict& verdict) {
   for (int i = 0; i < kFeatureCount; ++i)
     features.at(i) += present.has(static_cast<Feature>(i)) ? 1 : 0;
   refusals += verdict.refused ? 1 : 0;
+  needed_allowance += verdict.needed_allowance ? 1 : 0;
   by_exact += verdict.by_exact ? 1 : 0;
   by_differences += verdict.by_differences ? 1 : 0;
   by_libtorch += verdict.by_libtorch ? 1 : 0;
@@ -177,6 +178,7 @@ Json counts_to_json(const Summary& summary) {
                {"interrupted", summary.interrupted},
                {"programs", summary.programs},
                {"refusals", summary.refusals},
+               {"needed_allowance", summary.needed_allowance},
                {"gaps", summary.gaps},
                {"inconclusive_reasons", summary.inconclusive_reasons},
                {"unsupported_reasons", summary.unsupported_reasons},

@@ -62,6 +62,7 @@ struct Summary {
   std::array<int64_t, 4> outcomes{};
   int64_t programs = 0;
   int64_t refusals = 0;
+  int64_t needed_allowance = 0;
   /// The cases of which only the first-order part was judged, by what the engine lacks.
   std::map<std::string, int64_t> gaps;
   std::map<std::string, int64_t> inconclusive_reasons;

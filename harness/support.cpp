@@ -5,22 +5,19 @@
 
 #include "harness/files.h"
 #include "ops/json.h"
+#include "ops/show.h"
+#include "ops/types.h"
 
 namespace gradfuzz {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kRecordVersion = 1;
+constexpr int kRecordVersion = 2;
 /// An engine that compiles gets through few programs, so most should put several ops where the
 /// value sets reach them.
 constexpr double kShallowIfCompiled = 0.55;
 constexpr double kApartIfCompiled = 0.7;
-
-std::set<std::string> string_set(const Json& json, const char* name) {
-  const std::vector<std::string> items = list_field(json, name, as_string);
-  return {items.begin(), items.end()};
-}
 
 /// An op of the user's own changes while the engine's version does not, so no record holds it.
 bool is_added(std::string_view form) {
@@ -28,20 +25,61 @@ bool is_added(std::string_view form) {
   return op != nullptr && op->is(kAdded);
 }
 
+Mode as_mode(const Json& json) { return as_named<Mode>(json, kModeCount); }
+DType as_real_type(const Json& json) { return as_named<DType>(json, kRealTypes.size()); }
+
+ModesByType as_modes_by_type(const Json& json) {
+  expect_only(json, {"f64", "f32", "f16", "bf16"});
+  ModesByType modes;
+  for (const DType dtype : kRealTypes) {
+    for (const Mode mode : list_field(json, std::string(name_of(dtype)).c_str(), as_mode))
+      modes[dtype] |= bit(mode);
+  }
+  return modes;
+}
+
+Support::Form read_form(const Json& group) {
+  return {field_or(group, "has", as_modes_by_type, ModesByType()),
+          field_or(group, "lacks", as_modes_by_type, ModesByType())};
+}
+
+/// Version 1 has lists in which a mode stands for that mode in float64, and a type for reverse
+/// mode in that type.
+ModesByType read_list_of_version_1(const Json& json, const char* name) {
+  ModesByType modes;
+  list_field(json, name, [&](const Json& item) {
+    const std::optional<DType> dtype = dtype_named(as_string(item));
+    return dtype ? modes[as_real_type(item)] |= bit(Mode::kReverse)
+                 : modes[DType::kF64] |= bit(as_mode(item));
+  });
+  return modes;
+}
+
 Support read_record(const fs::path& file) {
   try {
     const Json json = read_json(file);
-    if (field(json, "version", as_integer) != kRecordVersion)
-      reject("this gradfuzz reads support records of version {}", kRecordVersion);
+    const int64_t version = field(json, "version", as_integer);
+    if (version < 1 || version > kRecordVersion)
+      reject("this gradfuzz reads support records up to version {}", kRecordVersion);
     Support support = field(json, "engine", [](const Json& engine) {
       return Support{field(engine, "name", as_string), field(engine, "version", as_string),
                      field(engine, "device", as_string)};
     });
-    support.offered = string_set(json, "offered");
+    const ModesByType offered = version == 1 ? read_list_of_version_1(json, "offered")
+                                             : field(json, "offered", as_modes_by_type);
+    for (const DType dtype : kRealTypes) {
+      if (offered[dtype] != 0) support.dtypes.insert(dtype);
+    }
+    const std::vector<Mode> modes = modes_in(offered.in_any());
+    support.modes = {modes.begin(), modes.end()};
     list_field(json, "groups", [&](const Json& group) {
-      const Support::Gap gap{string_set(group, "lack"),
-                             field_or(group, "reason", as_string, std::string())};
-      const auto add = [&](const Json& form) { return support.forms[as_string(form)] = gap; };
+      Support::Form form = read_form(group);
+      if (version == 1) {
+        form.lacks = read_list_of_version_1(group, "lack");
+        for (const DType dtype : kRealTypes) form.has[dtype] = offered[dtype] & ~form.lacks[dtype];
+      }
+      form.reason = field_or(group, "reason", as_string, std::string());
+      const auto add = [&](const Json& name) { return support.forms[as_string(name)] = form; };
       return list_field(group, "forms", add).size();
     });
     return support;
@@ -50,46 +88,62 @@ Support read_record(const fs::path& file) {
   }
 }
 
+ModesByType offered_by(const Support& support) {
+  ModesByType offered;
+  for (const DType dtype : support.dtypes) {
+    for (const Mode mode : support.modes) offered[dtype] |= bit(mode);
+  }
+  return offered;
+}
+
 }  // namespace
 
+Json to_json(const ModesByType& modes) {
+  Json json = Json::object();
+  for (const DType dtype : kRealTypes) {
+    for (const Mode mode : modes_in(modes[dtype]))
+      json[std::string(name_of(dtype))].push_back(name_of(mode));
+  }
+  return json;
+}
+
 Support Support::of(const EngineInfo& engine) {
-  Support support{engine.name, engine.version, engine.device.substr(0, engine.device.find(':'))};
-  for (const Mode mode : engine.modes) support.offered.emplace(name_of(mode));
-  for (const DType dtype : engine.dtypes) {
-    if (is_real(dtype) && dtype != DType::kF64) support.offered.emplace(name_of(dtype));
-  }
-  return support;
+  const std::vector<DType> types = engine.real_types();
+  return {engine.name, engine.version, engine.device_type(), engine.modes,
+          std::set(types.begin(), types.end())};
 }
 
-bool Support::has(const std::string& form, std::string_view capability) const {
-  const auto found = forms.find(form);
-  const std::string name(capability);
-  return found != forms.end() && offered.contains(name) && !found->second.lacks.contains(name);
+Support::Form Support::form(const std::string& name) const {
+  const auto found = forms.find(name);
+  return found == forms.end() ? Form() : found->second;
 }
 
-Modes Support::modes(const std::string& form) const {
-  Modes found = 0;
-  for (int mode = 0; mode < kModeCount; ++mode) {
-    if (has(form, name_of(static_cast<Mode>(mode)))) found |= bit(static_cast<Mode>(mode));
+void Support::complete_from(const Support& other) {
+  for (const auto& [name, theirs] : other.forms) {
+    Form& own = forms.try_emplace(name, theirs).first->second;
+    for (const DType dtype : kRealTypes) {
+      own.has[dtype] |= theirs.has[dtype] & ~own.lacks[dtype];
+      own.lacks[dtype] |= theirs.lacks[dtype] & ~own.has[dtype];
+    }
   }
-  return found;
 }
 
 fs::path Support::save(const fs::path& folder) const {
-  std::map<std::pair<std::set<std::string>, std::string>, std::vector<std::string>> alike;
-  for (const auto& [form, gap] : forms) {
-    if (!is_added(form)) alike[{gap.lacks, gap.reason}].push_back(form);
+  std::map<std::string, Json> alike;
+  for (const auto& [name, form] : forms) {
+    if (is_added(name)) continue;
+    Json group = {{"forms", Json::array()}, {"has", to_json(form.has)}};
+    if (form.lacks.in_any() != 0) group["lacks"] = to_json(form.lacks);
+    if (!form.reason.empty()) group["reason"] = form.reason;
+    alike.try_emplace(compact(group), group).first->second["forms"].push_back(name);
   }
   Json groups = Json::array();
-  for (const auto& [gap, names] : alike) {
-    Json& group = groups.emplace_back(Json{{"forms", names}, {"lack", gap.first}});
-    if (!gap.second.empty()) group["reason"] = gap.second;
-  }
+  for (const auto& item : alike) groups.push_back(item.second);
   fs::path file = folder / "support" /
                   (as_file_name(fmt::format("{}-{}-{}", engine, version, device)) + ".json");
   write_file(file, pretty({{"version", kRecordVersion},
                            {"engine", {{"name", engine}, {"version", version}, {"device", device}}},
-                           {"offered", offered},
+                           {"offered", to_json(offered_by(*this))},
                            {"groups", groups}}));
   return file;
 }
@@ -124,24 +178,31 @@ std::vector<Support> support_records(const fs::path& folder, const EngineInfo& e
   return records;
 }
 
+Policy within_types(Policy policy, const EngineInfo& engine) {
+  const std::vector<DType> wanted = policy.dtypes;
+  std::erase_if(policy.dtypes, [&](DType dtype) { return !engine.dtypes.contains(dtype); });
+  if (policy.dtypes.empty() && !policy.dtypes_are_chosen) policy.dtypes = engine.real_types();
+  if (policy.dtypes.empty()) {
+    throw EngineUnavailable(fmt::format("{} lacks {} on {}; --dtype can be any of: {}", engine.name,
+                                        names_of(wanted), printable(engine.device),
+                                        names_of(engine.real_types())));
+  }
+  return policy;
+}
+
 Policy within_support(Policy policy, const Support& support, const EngineInfo& engine) {
-  Modes offered = 0;
-  for (const Mode mode : engine.modes) offered |= bit(mode);
-  policy.restrict_to(offered);
+  const ModesByType offered = offered_by(Support::of(engine));
+  policy.restrict_to(offered.in_any());
   policy.scalar_axes = engine.scalar_axes;
   policy.updates_in_value_sets = engine.abilities.contains(Ability::kUpdate);
-  const auto modes_of = [&](const std::string& form, bool declared) -> Modes {
-    if (!declared) return 0;
-    return support.forms.contains(form) ? support.modes(form) : offered;
+  const auto narrow = [&](ModesByType& modes, const std::string& form, bool declared) {
+    const ModesByType lacks = declared ? support.form(form).lacks : kAllModes;
+    for (const DType dtype : kRealTypes) modes[dtype] &= offered[dtype] & ~lacks[dtype];
   };
   for (const Op& op : op_table()) {
     OpPolicy& entry = policy.ops[op.index];
-    entry.modes &= modes_of(op.name, engine.ops.contains(op.name));
-    entry.in_place_modes &= modes_of(form_of(op, true), engine.in_place_ops.contains(op.name));
-    for (const DType dtype : {DType::kF32, DType::kF16, DType::kBF16}) {
-      if (support.forms.contains(op.name) && !support.has(op.name, name_of(dtype)))
-        entry.types &= ~bit(dtype);
-    }
+    narrow(entry.modes, op.name, engine.ops.contains(op.name));
+    narrow(entry.in_place_modes, form_of(op, true), engine.in_place_ops.contains(op.name));
   }
   if (engine.compiles) {
     policy.shallow = kShallowIfCompiled;
@@ -149,9 +210,8 @@ Policy within_support(Policy policy, const Support& support, const EngineInfo& e
   }
   for (int i = 0; i < kConstructCount; ++i) {
     const auto construct = static_cast<Construct>(i);
-    policy.constructs.at(i) = modes_of(
-        std::string(name_of(construct)),
-        construct != Construct::kCheckpoint || engine.abilities.contains(Ability::kCheckpoints));
+    narrow(policy.constructs.at(i) = kAllModes, std::string(name_of(construct)),
+           construct != Construct::kCheckpoint || engine.abilities.contains(Ability::kCheckpoints));
   }
   return policy;
 }

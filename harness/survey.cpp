@@ -20,20 +20,23 @@ SupportSurvey::SupportSurvey(const EngineInfo& engine, const std::filesystem::pa
     // A loss that was never accepted goes on being one in later versions.
     if (folder == &corpus && !older.empty()) older_ = {older.back()};
   }
-  // A campaign with --ops leaves a record of only those.
+  // A campaign with --ops or --dtype leaves a record of only those.
   std::ranges::stable_sort(older, is_older, &Support::version);
-  std::set<std::string> covered;
+  Support newer;
   for (; !older.empty(); older.pop_back()) {
-    std::erase_if(older.back().forms,
-                  [&](const auto& item) { return !covered.insert(item.first).second; });
-    older_.push_back(std::move(older.back()));
+    Support& record = older_.emplace_back(older.back());
+    for (auto& [name, form] : record.forms) {
+      const Support::Form later = newer.form(name);
+      for (const DType dtype : kRealTypes)
+        form.has[dtype] &= ~(later.has[dtype] | later.lacks[dtype]);
+    }
+    newer.complete_from(older.back());
   }
 }
 
 Support SupportSurvey::take(const Policy& policy, Engine& engine) const {
   std::optional<Support> known = accepted_ ? accepted_ : stored_;
-  if (known && stored_ && stored_->offered == known->offered)
-    known->forms.insert(stored_->forms.begin(), stored_->forms.end());
+  if (known && stored_ && stored_->declares_the_same_as(*known)) known->complete_from(*stored_);
   return probe(policy, engine, known);
 }
 
@@ -44,14 +47,17 @@ std::vector<Sighting> SupportSurvey::losses(const Policy& policy, Engine& engine
   if (accepted_) befores.push_back(*accepted_);
   std::set<std::string> reported;
   for (const Support& before : befores) {
-    for (Finding& finding : lost_support(policy, engine, before, now)) {
+    for (auto& [mode, dtype, finding] : lost_support(policy, engine, before, now)) {
       const Identity& identity = finding.identity;
       if (!reported.insert(identity.id()).second) continue;
       Novelty novelty = Novelty::kNew;
-      if (accepted_) {
-        const bool expected = accepted_->has(identity.culprits[0], identity.triggers[0]);
-        novelty = expected ? Novelty::kRegressed : Novelty::kKnown;
-      }
+      const Support::Form expected =
+          accepted_ ? accepted_->form(identity.culprits[0]) : Support::Form();
+      // A record has no line for a form that the engine does not declare.
+      if (accepted_ && (expected.lacks.has(mode, dtype) || expected.has.in_any() == 0 ||
+                        !accepted_->modes.contains(mode) || !accepted_->dtypes.contains(dtype)))
+        novelty = Novelty::kKnown;
+      if (expected.has.has(mode, dtype)) novelty = Novelty::kRegressed;
       lost.push_back({.finding = std::move(finding), .novelty = novelty, .hits = 1});
     }
   }

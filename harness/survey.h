@@ -22,7 +22,8 @@ class SupportSurvey {
  private:
   std::optional<Support> accepted_;
   std::optional<Support> stored_;
-  /// For each form its newest older record, and the corpus's newest older record whole.
+  /// For each form, mode and type the newest older record, and the corpus's newest older record
+  /// whole.
   std::vector<Support> older_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,6 +10,9 @@
 namespace gradfuzz {
 
 enum class DType : uint8_t { kF64, kF32, kF16, kBF16, kBool, kI64 };
+
+/// From the most precise to the least.
+inline constexpr std::array kRealTypes = {DType::kF64, DType::kF32, DType::kF16, DType::kBF16};
 
 std::string_view name_of(DType dtype);
 std::optional<DType> dtype_named(std::string_view name);

@@ -171,6 +171,8 @@ Interpreter::Evaluated Interpreter::evaluate(const Statement& statement) {
     }
     const Call call(op, operands, statement.attributes);
     results.tensors = op.forward(call).tensors;
+    if (op.allowance.add && op.allowance.grant <= grant_)
+      op.allowance.add(call, results.tensors[0]);
     for (const Tensor& tensor : results.tensors) {
       tape_.spend(tensor.size());
       const auto is_finite = [](const Scalar& x) { return std::isfinite(x.value()); };

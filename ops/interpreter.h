@@ -24,8 +24,10 @@ class Interpreter {
   using Watcher = std::function<void(const Interpreter&, const Statement&)>;
 
   /// The case gives names for messages, and must outlive the interpreter.
-  explicit Interpreter(const Case& names, Watcher watcher = {})
-      : case_(names), watcher_(std::move(watcher)) {}
+  explicit Interpreter(const Case& names, Watcher watcher = {}, Grant grant = Grant::kUsualFormulas)
+      : case_(names), watcher_(std::move(watcher)), grant_(grant) {}
+
+  Grant grant() const { return grant_; }
 
   void bind(const Input& input);
   void bind_index(ValueId id, int64_t index);
@@ -94,6 +96,7 @@ class Interpreter {
   bool may_refuse_ = false;
   Precision precision_ = precision_of(DType::kF64);
   Watcher watcher_;
+  Grant grant_;
   /// How many of the blocks that are running will be undone.
   int trials_ = 0;
   int64_t executed_ = 0;

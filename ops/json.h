@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -67,15 +68,21 @@ auto list_field(const Json& object, const char* name, Read&& read) {
   return items;
 }
 
-/// Reads one of the first `count` values of an enumeration by its `name_of`.
+/// The one among the first `count` values of an enumeration that has this `name_of`.
+template <class Enum>
+std::optional<Enum> enum_named(std::string_view name, int count) {
+  for (int i = 0; i < count; ++i) {
+    if (name_of(static_cast<Enum>(i)) == name) return static_cast<Enum>(i);
+  }
+  return std::nullopt;
+}
+
 template <class Enum>
 Enum as_named(const Json& json, int count) {
+  if (const std::optional<Enum> found = enum_named<Enum>(as_string(json), count)) return *found;
   std::string names;
-  for (int i = 0; i < count; ++i) {
-    const std::string_view name = name_of(static_cast<Enum>(i));
-    if (name == as_string(json)) return static_cast<Enum>(i);
-    names += fmt::format("{}{}", i == 0 ? "" : ", ", name);
-  }
+  for (int i = 0; i < count; ++i)
+    names += fmt::format("{}{}", i == 0 ? "" : ", ", name_of(static_cast<Enum>(i)));
   reject("{} is not one of {}", json.dump(), names);
 }
 

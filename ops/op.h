@@ -78,6 +78,22 @@ struct Results {
   Results(Tensor only) { tensors.push_back(std::move(only)); }
 };
 
+/// Which allowances a run of the reference grants. Each level includes those before it.
+enum class Grant : uint8_t {
+  kNothing,
+  /// What an op's usual formula loses.
+  kUsualFormulas,
+  /// What a faster algorithm for it loses. That is far more, so it is granted only to a suspect.
+  kFastAlgorithms,
+};
+
+/// Rounding error that honest kernels of an op have, and that its definition does not.
+struct Allowance {
+  Grant grant = Grant::kUsualFormulas;
+  /// Adds terms that are zero, and that carry the error, to the definition's result.
+  std::function<void(const Call&, Tensor& result)> add;
+};
+
 /// One entry of the op table.
 struct Op {
   std::string name;
@@ -92,6 +108,7 @@ struct Op {
   DType (*result_type)(const Call&) = nullptr;
   std::string family;
   size_t index = 0;
+  Allowance allowance;
 
   bool is(unsigned any_of) const { return (traits & any_of) != 0; }
   const OperandSpec& operand(size_t position) const {

@@ -8,8 +8,8 @@
 
 namespace gradfuzz {
 
-Trace::Trace(const Case& c, Interpreter::Watcher watcher)
-    : case_(c), run_(c, std::move(watcher)), first_refusable_(c.queries.size()) {
+Trace::Trace(const Case& c, Interpreter::Watcher watcher, Grant grant)
+    : case_(c), run_(c, std::move(watcher), grant), first_refusable_(c.queries.size()) {
   check_structure(c);
   const ValueIds intermediates = c.intermediates();
   for (const Input& input : c.inputs) run_.bind(input);

@@ -11,7 +11,9 @@ namespace gradfuzz {
 /// InvalidCase if any rule is broken. The case must outlive it.
 class Trace {
  public:
-  explicit Trace(const Case& c, Interpreter::Watcher watcher = {});
+  explicit Trace(const Case& c, Interpreter::Watcher watcher = {},
+                 Grant grant = Grant::kUsualFormulas);
+  Trace(const Case& c, Grant grant) : Trace(c, {}, grant) {}
 
   const Case& source() const { return case_; }
   const Interpreter& run() const { return run_; }

@@ -16,6 +16,12 @@ Array converted(Array array, DType to) {
   return array;
 }
 
+std::string names_of(std::span<const DType> types) {
+  std::string names;
+  for (const DType dtype : types) names.append(names.empty() ? "" : ", ").append(name_of(dtype));
+  return names;
+}
+
 std::set<DType> types_of(const Case& c) {
   std::set<DType> types;
   for (const Input& input : c.inputs) {

@@ -1,12 +1,17 @@
 #pragma once
 
 #include <set>
+#include <span>
+#include <string>
 
 #include "ops/case.h"
 
 namespace gradfuzz {
 
 Array converted(Array array, DType to);
+
+/// With commas between them.
+std::string names_of(std::span<const DType> types);
 
 /// The real types that a case's inputs have, or that it casts to.
 std::set<DType> types_of(const Case& c);

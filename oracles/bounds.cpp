@@ -14,6 +14,14 @@ constexpr double kBoundsOfConstant = 3;
 
 }  // namespace
 
+bool has_fast_algorithm(const Case& c) {
+  bool found = false;
+  for_each_statement(c.statements, [&](const Statement& call) {
+    found |= !call.is_control() && call.op->allowance.grant == Grant::kFastAlgorithms;
+  });
+  return found;
+}
+
 Bounds::Bounds(const Trace& trace, const Exact& exact) : trace_(trace), exact_(exact) {
   sample_up_to(kFirstSamples);
 }

@@ -7,6 +7,9 @@
 
 namespace gradfuzz {
 
+/// Whether `Grant::kFastAlgorithms` widens any bound of the case.
+bool has_fast_algorithm(const Case& c);
+
 /// The right answers of a case, each with how far honest rounding can move it. In float64 that is
 /// the exact oracle's worst case. In a narrower type the worst case would say nothing, so the bound
 /// is measured, from runs that round at random.

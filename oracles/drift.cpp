@@ -46,10 +46,11 @@ Case exposed(const Trace& trace, const std::vector<Drift>& rows) {
   return c;
 }
 
-std::vector<Drift> measured(std::vector<Drift> rows, const Case& asked, Engine& engine) {
+std::vector<Drift> measured(std::vector<Drift> rows, const Case& asked, Engine& engine,
+                            Grant grant) {
   const Case c = fitted(asked, engine.info());
   if (!lacking(c, engine.info()).empty()) return {};
-  const Trace trace(c);
+  const Trace trace(c, grant);
   const Reply reply = engine.run(c);
   if (reply.status != Status::kOk || trace.tape().hazards().undefined() > 0) return {};
   const Exact exact(trace);
@@ -82,7 +83,13 @@ std::vector<Drift> drift_of(const Case& c, Engine& engine) {
     }
   }
   try {
-    return measured(rows, exposed(trace, rows), engine);
+    const Case asked = exposed(trace, rows);
+    std::vector<Drift> usual = measured(rows, asked, engine, Grant::kUsualFormulas);
+    const auto is_past = [](const Drift& row) {
+      return row.value.share() > 1 || row.gradient.value_or(Deviation()).share() > 1;
+    };
+    if (!has_fast_algorithm(c) || std::ranges::none_of(usual, is_past)) return usual;
+    return measured(rows, asked, engine, Grant::kFastAlgorithms);
   } catch (const InvalidCase&) {
     return {};  // With all of those returned, the case is past a limit.
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engines/fit.h"
 #include "ops/rewrites.h"
 #include "oracles/replay.h"
 
@@ -87,7 +88,9 @@ bool choose_steps(const Trace& trace, std::vector<Move>& moves) {
 class Differences {
  public:
   Differences(const Trace& trace, Engine* engine) : trace_(trace), engine_(engine) {
-    if (engine != nullptr) perturbable_ = perturbable(trace);
+    if (engine == nullptr) return;
+    perturbable_ = perturbable(trace);
+    perturbable_.program = fitted(std::move(perturbable_.program), engine->info());
   }
 
   /// Halves the steps until rounding outweighs truncation, and leaves the best ones in `term`.
@@ -141,6 +144,7 @@ class Differences {
   bool use_engine(const std::vector<Move>& moves, std::span<const double> scales,
                   Outputs& outputs) const {
     Case moved = perturbable_.program;
+    if (!lacking(moved, engine_->info()).empty()) return false;
     for (size_t k = 0; k < moves.size(); ++k) {
       for (const auto& [id, direction] : moves[k].inputs) {
         std::vector<double>& data =

@@ -22,7 +22,8 @@ constexpr const char* kAtTheEdge = "at the edge of the type's range";
 
 /// A narrow case in float64, where the second opinions are sharp.
 struct Widened {
-  explicit Widened(const Case& narrow) : c(widened(narrow)), trace(c), exact(trace) {}
+  explicit Widened(const Trace& narrow)
+      : c(widened(narrow.source())), trace(c, narrow.run().grant()), exact(trace) {}
 
   Case c;
   Trace trace;
@@ -63,14 +64,14 @@ double largest_on_any_path(const Trace& trace) {
 /// does not, as a later part may still be provably wrong.
 class Trial {
  public:
-  Trial(const Trace& trace, const Court& court, Effort effort)
+  Trial(const Trace& trace, const Reply& reply, const Court& court, Effort effort)
       : trace_(trace),
         case_(trace.source()),
         hazards_(trace.tape().hazards()),
         precision_(trace.run().precision()),
         court_(court),
         effort_(effort),
-        reply_(court.engine.run(case_)),
+        reply_(reply),
         exact_(trace),
         bounds_(trace, exact_) {}
 
@@ -88,14 +89,17 @@ class Trial {
     return std::move(verdict_);
   }
 
+  /// Whether some element of an output or a result was outside its bound.
+  bool met_mismatch() const { return met_mismatch_; }
+
  private:
   bool is_narrow() const { return trace_.run().is_narrow(); }
 
   Witnesses& witnesses() {
     if (witnesses_) return *witnesses_;
-    if (!is_narrow()) return witnesses_.emplace(trace_, exact_, court_, verdict_);
-    widened_.emplace(case_);
-    return witnesses_.emplace(widened_->trace, widened_->exact, court_, verdict_);
+    if (!is_narrow()) return witnesses_.emplace(trace_, exact_, false, court_, verdict_);
+    widened_.emplace(trace_);
+    return witnesses_.emplace(widened_->trace, widened_->exact, true, court_, verdict_);
   }
 
   // Each of these returns whether the trial goes on.
@@ -196,6 +200,7 @@ class Trial {
     }
     std::optional<size_t> element = worst_element(values, right, excuses_non_finite());
     if (!element) return std::nullopt;
+    met_mismatch_ = true;
     if (hazards_.underflows > 0 || is_near_overflow()) {
       doubt(kAtTheEdge);
       return std::nullopt;
@@ -330,7 +335,7 @@ class Trial {
   const Precision& precision_;
   const Court& court_;
   Effort effort_;
-  Reply reply_;
+  const Reply& reply_;
   Exact exact_;
   Bounds bounds_;
   Verdict verdict_;
@@ -339,6 +344,7 @@ class Trial {
   std::optional<size_t> query_;
   size_t answered_ = 0;
   size_t compared_ = 0;
+  bool met_mismatch_ = false;
 };
 
 }  // namespace
@@ -347,7 +353,19 @@ Verdict judge(const Trace& trace, const Court& court, Effort effort) {
   if (std::string missing = lacking(trace.source(), court.engine.info()); !missing.empty()) {
     return {.outcome = Outcome::kUnsupported, .reason = std::move(missing)};
   }
-  return Trial(trace, court, effort).run();
+  const Reply reply = court.engine.run(trace.source());
+  Trial trial(trace, reply, court, effort);
+  Verdict verdict = trial.run();
+  if (!trial.met_mismatch() || !has_fast_algorithm(trace.source())) return verdict;
+  try {
+    const Trace lenient(trace.source(), Grant::kFastAlgorithms);
+    verdict = Trial(lenient, reply, court, effort).run();
+  } catch (const InvalidCase&) {
+    // With the allowance's steps it is past a limit, and without them nothing can be proved.
+    return {.outcome = Outcome::kInconclusive, .reason = "too large for its allowances"};
+  }
+  verdict.needed_allowance = verdict.outcome == Outcome::kPass;
+  return verdict;
 }
 
 }  // namespace gradfuzz

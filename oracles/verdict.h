@@ -53,6 +53,11 @@ struct Defect {
   }
 };
 
+/// Whether two defects can be one bug's, as far as their kinds and words tell.
+bool same_way(const Defect& a, const Defect& b);
+/// Of two defects of one case: whether they are the same, down to the wrong number.
+bool are_alike(const Defect& a, const Defect& b);
+
 /// The slope that an engine chose for a lone op of one operand, on its kink.
 struct KinkChoice {
   std::string statement;
@@ -69,6 +74,8 @@ struct Verdict {
   std::optional<Defect> defect;
   /// A pass, because the engine declined a backward pass that it may decline.
   bool refused = false;
+  /// A pass, but only with what some op declares that honest kernels of it lose.
+  bool needed_allowance = false;
   std::optional<KinkChoice> kink;
 
   // Which oracles had a say.

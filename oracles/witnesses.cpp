@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "engines/fit.h"
+#include "ops/rewrites.h"
 #include "oracles/finite_differences.h"
 
 namespace gradfuzz {
@@ -16,6 +18,12 @@ bool convicts(Ball estimate, Ball exact, double engine) {
 bool contradicts(Ball estimate, Ball exact) {
   return estimate.is_finite() && exact.is_finite() &&
          !agrees(estimate.value, {exact.value, estimate.error + exact.error});
+}
+
+bool runs_forward(const Trace& trace, Engine& engine) {
+  const Case program = perturbable(trace).program;
+  return lacking(program, engine.info()).empty() &&
+         engine.run(program).status != Status::kUnsupported;
 }
 
 }  // namespace
@@ -93,10 +101,13 @@ bool Witnesses::confirm_derivative(Defect& suspect, Effort effort) {
   };
   if (effort == Effort::kQuick && convicts(of_reference(), suspect.exact, given)) return true;
 
-  Estimate own = finite_differences(trace_, exact_, suspect.subject, probe, &court_.engine);
+  // Differences need float64. Where the engine lacks that, LibTorch's forward pass stands in.
+  const bool is_own = !is_widened_ || runs_forward(trace_, court_.engine);
+  Estimate own = finite_differences(trace_, exact_, suspect.subject, probe,
+                                    is_own ? &court_.engine : &court_.libtorch);
   if (own.number.is_finite()) {
     suspect.differences = own.number;
-    suspect.derivation = std::move(own.derivation);
+    if (is_own) suspect.derivation = std::move(own.derivation);
   }
   suspect.libtorch = libtorch_element(suspect.subject, suspect.element);
   if (convicts(own.number, suspect.exact, given)) return true;

@@ -18,8 +18,10 @@ std::optional<size_t> worst_element(const std::vector<double>& values,
 /// and not with it. Each method notes in the verdict who had a say, and who alone was off.
 class Witnesses {
  public:
-  Witnesses(const Trace& trace, const Exact& exact, const Court& court, Verdict& verdict)
-      : trace_(trace), exact_(exact), court_(court), verdict_(verdict) {}
+  /// The trace is in float64, to which a narrow case `is_widened`.
+  Witnesses(const Trace& trace, const Exact& exact, bool is_widened, const Court& court,
+            Verdict& verdict)
+      : trace_(trace), exact_(exact), is_widened_(is_widened), court_(court), verdict_(verdict) {}
 
   bool confirm_value(Defect& suspect);
   bool confirm_derivative(Defect& suspect, Effort effort);
@@ -37,6 +39,7 @@ class Witnesses {
 
   const Trace& trace_;
   const Exact& exact_;
+  bool is_widened_;
   const Court& court_;
   Verdict& verdict_;
   std::optional<Answers> libtorch_;

@@ -20,6 +20,7 @@ constexpr std::string_view kHowToBuild =
 
 constexpr std::string_view kPreamble = R"(#include <ATen/ATen.h>
 #include <ATen/Parallel.h>
+#include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/autograd.h>
 
 using at::Tensor;)";

@@ -35,6 +35,7 @@ std::string verdict_text(const Case& c, const Verdict& verdict) {
 Json verdict_to_json(const Case& c, const Verdict& verdict) {
   Json json = {{"outcome", name_of(verdict.outcome)},
                {"refused", verdict.refused},
+               {"needed_allowance", verdict.needed_allowance},
                {"libtorch_off", verdict.libtorch_off}};
   json["judged_by"] = {{"exact", verdict.by_exact},
                        {"finite_differences", verdict.by_differences},

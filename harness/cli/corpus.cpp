@@ -22,7 +22,7 @@ void refuse_fault(const Options& options) {
 /// How a case ends on the engine. A failure is reduced for its identity, which campaigns look up.
 Expectation observe(const Examiner& examiner, const Case& c, const Verdict& verdict) {
   const EngineInfo& engine = examiner.engine().info();
-  Expectation seen{engine.name, engine.version, verdict.outcome};
+  Expectation seen{engine.name, engine.version, verdict.outcome, "", engine.device_type()};
   if (verdict.defect) {
     if (const auto finding = minimize(examiner, c, *verdict.defect))
       seen.finding = finding->identity.id();
@@ -30,10 +30,19 @@ Expectation observe(const Examiner& examiner, const Case& c, const Verdict& verd
   return seen;
 }
 
-std::string_view status_of(const CorpusEntry& entry, const EngineInfo& engine, Outcome outcome) {
+bool is_expected_to_fail(const CorpusEntry& entry, const EngineInfo& engine) {
+  const Expectation* expected = entry.expectation(engine);
+  return expected != nullptr ? expected->outcome == Outcome::kFail : entry.fails_on(engine);
+}
+
+std::string_view status_of(const CorpusEntry& entry, const Examiner& examiner, const Case& c,
+                           Outcome outcome) {
+  const EngineInfo& engine = examiner.engine().info();
   const Expectation* expected = entry.expectation(engine);
   const bool was_failing =
-      expected != nullptr ? expected->outcome == Outcome::kFail : entry.fails_on(engine.name);
+      is_expected_to_fail(entry, engine) ||
+      (outcome == Outcome::kFail && expected == nullptr &&
+       is_expected_to_fail(entry, on_cpu(engine)) && examiner.fails_alike_on_cpu(c));
   if (outcome == Outcome::kFail && was_failing) return name_of(Novelty::kKnown);
   if (outcome == Outcome::kFail)
     return name_of(expected != nullptr ? Novelty::kRegressed : Novelty::kNew);
@@ -46,7 +55,8 @@ std::string_view status_of(const CorpusEntry& entry, const EngineInfo& engine, O
 Verdict replay(const Examiner& examiner, const CorpusEntry& entry, const Case& c) {
   Verdict verdict = examiner.judge(c, Effort::kAll);
   const auto looks_fixed = [&] {
-    return status_of(entry, examiner.engine().info(), verdict.outcome) == "fixed";
+    return verdict.outcome == Outcome::kPass &&
+           is_expected_to_fail(entry, examiner.engine().info());
   };
   for (int run = 1; run < kRunsToCallItFixed && looks_fixed(); ++run)
     verdict = examiner.judge(c, Effort::kSuspects);
@@ -57,9 +67,9 @@ ExitStatus add_same_bug(const Options& options, const Examiner& examiner, const 
   Corpus corpus(options.corpus_folder());
   const EngineInfo& engine = examiner.engine().info();
   const auto entry = std::ranges::find(corpus.entries(), options.name, &CorpusEntry::name);
-  if (entry == corpus.entries().end() || !entry->fails_on(engine.name)) {
+  if (entry == corpus.entries().end() || !entry->fails_on(engine)) {
     throw UsageError(fmt::format("--name: no entry \"{}\" is expected to fail on {}", options.name,
-                                 engine.name));
+                                 key_of(engine)));
   }
   const Case c = fitted(given, engine);
   const std::optional<Defect> defect = examiner.judge(c, Effort::kSuspects).defect;
@@ -88,7 +98,7 @@ ExitStatus replay_corpus(const Options& options) {
     if (!options.all && !entry.concerns(engine.name)) continue;
     const Case c = fitted(load_case(entry.case_file()), engine);
     const Verdict verdict = replay(examiner, entry, c);
-    const std::string_view status = status_of(entry, engine, verdict.outcome);
+    const std::string_view status = status_of(entry, examiner, c, verdict.outcome);
     alarms += verdict.outcome == Outcome::kFail && status != name_of(Novelty::kKnown) ? 1 : 0;
     judged += verdict.outcome == Outcome::kPass || verdict.outcome == Outcome::kFail ? 1 : 0;
     results.push_back({{"name", entry.name()},

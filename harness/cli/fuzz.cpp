@@ -145,6 +145,7 @@ ExitStatus gen(const Options& options) {
   std::unique_ptr<Engine> engine;
   if (options.names_an_engine()) {
     engine = make_engine(options.engine_choice());
+    policy = within_types(policy, engine->info());
     const SupportSurvey survey(engine->info(), options.corpus_folder(), options.store_folder());
     policy = within_support(policy, survey.take(policy, *engine), engine->info());
   }

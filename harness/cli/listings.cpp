@@ -10,29 +10,44 @@
 namespace gradfuzz::cli {
 namespace {
 
-std::vector<std::string> capabilities(const Support& support, const std::string& form, bool types) {
-  std::vector<std::string> names;
-  for (const std::string& name : support.offered) {
-    if (dtype_named(name).has_value() == types && support.has(form, name)) names.push_back(name);
-  }
-  if (types && support.modes(form) != 0) names.emplace_back(name_of(DType::kF64));
+/// Sorted by name.
+std::set<std::string> names_of(Modes modes) {
+  std::set<std::string> names;
+  for (const Mode mode : modes_in(modes)) names.emplace(name_of(mode));
   return names;
 }
 
-/// Says only what a form lacks of what the engine offers.
-std::string support_text(const Support& support, const std::string& form) {
-  if (support.modes(form) == 0) return "unsupported";
-  const std::set<std::string>& lacks = support.forms.at(form).lacks;
+/// Says only what a form lacks of what the engine offers: a mode in all types, a type in all
+/// modes, and then what is left.
+std::string support_text(const Support& support, const std::string& name) {
+  const Support::Form form = support.form(name);
+  const Modes modes = form.has.in_any();
+  if (modes == 0) return "unsupported";
+  const std::set<std::string> everywhere = names_of(form.lacks.in_any() & ~modes);
+  std::vector<std::string> lacks(everywhere.begin(), everywhere.end());
+  for (const DType dtype : support.dtypes) {
+    const Modes here = form.lacks[dtype] & modes;
+    if (here == 0) continue;
+    lacks.push_back(
+        form.has[dtype] == 0
+            ? std::string(name_of(dtype))
+            : fmt::format("{} in {}", fmt::join(names_of(here), " or "), name_of(dtype)));
+  }
   return lacks.empty() ? "supported" : fmt::format("no {}", fmt::join(lacks, ", no "));
 }
 
 void add_support(const Support& support, const Op& op, Json& entry, std::string& detail) {
-  entry["supported"] = support.modes(op.name) != 0;
-  entry["modes"] = capabilities(support, op.name, false);
-  entry["in_place_modes"] = capabilities(support, form_of(op, true), false);
-  entry["dtypes"] = capabilities(support, op.name, true);
-  const auto gap = support.forms.find(op.name);
-  if (gap != support.forms.end() && !gap->second.reason.empty()) entry["gap"] = gap->second.reason;
+  const Support::Form form = support.form(op.name);
+  std::set<std::string> dtypes;
+  for (const DType dtype : support.dtypes) {
+    if (form.has[dtype] != 0) dtypes.emplace(name_of(dtype));
+  }
+  entry["supported"] = !dtypes.empty();
+  entry["modes"] = names_of(form.has.in_any());
+  entry["in_place_modes"] = names_of(support.form(form_of(op, true)).has.in_any());
+  entry["dtypes"] = dtypes;
+  entry["modes_by_dtype"] = to_json(form.has);
+  if (!form.reason.empty()) entry["gap"] = form.reason;
   detail = support_text(support, op.name);
   if (!op.is(kInPlace)) return;
   const std::string in_place = support_text(support, form_of(op, true));
@@ -40,13 +55,18 @@ void add_support(const Support& support, const Op& op, Json& entry, std::string&
 }
 
 Support survey_for_listing(const Options& options, Engine& engine) {
+  Policy policy = within_types(options.policy(), engine.info());
+  // Each type takes an engine that compiles minutes.
+  if (options.record || (options.dtypes.empty() && !engine.info().compiles))
+    policy.dtypes = engine.info().real_types();
   if (!options.record) {
     return SupportSurvey(engine.info(), options.corpus_folder(), options.store_folder())
-        .take(options.policy(), engine);
+        .take(policy, engine);
   }
-  if (!options.ops.empty() || !options.fault.empty())
-    throw UsageError("--record: a record is of the whole engine, with no --ops or --fault");
-  Support support = probe({}, engine, std::nullopt);
+  if (!options.ops.empty() || !options.dtypes.empty() || !options.fault.empty())
+    throw UsageError(
+        "--record: a record is of the whole engine, with no --ops, --dtype or --fault");
+  Support support = probe(policy, engine, std::nullopt);
   fmt::print(stderr, "recorded in {}\n", support.save(options.corpus_folder()).string());
   return support;
 }
@@ -63,7 +83,10 @@ ExitStatus list_ops(const Options& options) {
     const std::unique_ptr<Engine> engine = make_engine(options.engine_choice());
     support = survey_for_listing(options, *engine);
     json["engine"] = to_json(engine->info());
-    text = fmt::format("{}: {}\n", describe(engine->info()), fmt::join(support->offered, ", "));
+    std::vector<std::string_view> offered;
+    for (const DType dtype : support->dtypes) offered.push_back(name_of(dtype));
+    for (const Mode mode : support->modes) offered.push_back(name_of(mode));
+    text = fmt::format("{}: {}\n", describe(engine->info()), fmt::join(offered, ", "));
   }
   for (const Op& op : op_table()) {
     if (policy.ops[op.index].weight == 0) continue;
@@ -84,7 +107,7 @@ ExitStatus list_ops(const Options& options) {
   }
   for (int i = 0; support && i < kConstructCount; ++i) {
     const std::string form(name_of(static_cast<Construct>(i)));
-    json["control_flow"][form] = capabilities(*support, form, false);
+    json["control_flow"][form] = names_of(support->form(form).has.in_any());
     rows.push_back({form, "control flow", support_text(*support, form)});
   }
   print_result(options, json, text + aligned(rows));

@@ -9,13 +9,19 @@
 #include <sstream>
 
 #include "engines/installation.h"
+#include "harness/cli/unused_gpu.h"
 
 namespace gradfuzz::cli {
 namespace {
 
-bool is_device(const std::string& text) {
-  return text == "auto" || text == "cpu" || text == "cuda" ||
-         (text.starts_with("cuda:") && whole_number(text.substr(5)));
+/// A file by its absolute path, or a module by its name.
+std::string preload_item(const std::string& text) {
+  if (text.find('\n') != std::string::npos)
+    throw UsageError("--preload: a name with a line break in it cannot be used");
+  if (std::filesystem::is_regular_file(text)) return std::filesystem::absolute(text);
+  if (text.empty() || text.ends_with(".py") || text.find('/') != std::string::npos)
+    throw UsageError(fmt::format("--preload: there is no file \"{}\"", text));
+  return text;
 }
 
 uint64_t parse_size(const char* option, const std::string& text) {
@@ -65,9 +71,26 @@ EngineChoice Options::engine_choice() const {
     throw UsageError(
         fmt::format("--python: engine {} does not run in Python", choice.hello.engine));
   }
-  if (!is_device(device))
-    throw UsageError(fmt::format("--device: \"{}\" is not cpu, cuda or cuda:N", device));
+  if (!is_device_name(device)) {
+    throw UsageError(
+        fmt::format("--device: \"{}\" is not a device such as cpu, cuda, cuda:1 or mps", device));
+  }
+  const std::string type = device.substr(0, device.find(':'));
+  if (worker.empty() && !entry->has_any_device() && device != "auto" && device != "cpu" &&
+      type != "cuda") {
+    throw UsageError(fmt::format(
+        "--device: engine {} has cpu, cuda and cuda:N, and not \"{}\"; torch, torch-func and "
+        "torch-compile have every device of PyTorch's",
+        entry->name, device));
+  }
   choice.hello.device = device;
+  if (device == "auto") choice.on_start = report_unused_gpu;
+  if (!preloads.empty() && worker.empty() && !entry->in_python())
+    throw UsageError(fmt::format("--preload: engine {} does not run in Python", entry->name));
+  for (const std::string& item : preloads) {
+    std::string& items = choice.hello.options["preload"];
+    items += (items.empty() ? "" : "\n") + preload_item(item);
+  }
   if (!fault.empty()) {
     if (worker.empty() && !entry->has_faults)
       throw UsageError(fmt::format("--fault: engine {} has no planted faults", entry->name));
@@ -99,6 +122,7 @@ std::vector<EngineChoice> Options::engine_choices() const {
     const CatalogEntry* entry = find_engine(own.engine);
     own.worker = entry == nullptr ? worker : "";
     own.fault = entry == nullptr || entry->has_faults ? fault : "";
+    own.preloads = entry == nullptr || entry->in_python() ? preloads : std::vector<std::string>();
     own.pythons.clear();
     if (entry != nullptr && entry->in_python() && !pythons.empty())
       own.pythons = {pythons[std::min(in_python++, pythons.size() - 1)]};
@@ -106,10 +130,14 @@ std::vector<EngineChoice> Options::engine_choices() const {
   }
   if (!worker.empty() && std::ranges::count(choices, worker, &EngineChoice::worker) == 0)
     throw UsageError("--worker: among several engines it serves one with a name of your own");
-  if (!fault.empty() && std::ranges::all_of(choices, [](const EngineChoice& choice) {
-        return choice.hello.options.empty();
-      }))
+  const auto none_takes = [&](const char* option) {
+    return std::ranges::none_of(
+        choices, [&](const EngineChoice& choice) { return choice.hello.options.contains(option); });
+  };
+  if (!fault.empty() && none_takes("fault"))
     throw UsageError("--fault: none of the engines has planted faults");
+  if (!preloads.empty() && none_takes("preload"))
+    throw UsageError("--preload: none of the engines runs in Python");
   if (pythons.size() > std::min<size_t>(in_python, 1) && pythons.size() != in_python) {
     throw UsageError(
         fmt::format("--python: it is given {} times, and {} of the engines run in Python",
@@ -127,6 +155,7 @@ Policy Options::policy() const {
       throw UsageError(fmt::format("--dtype: \"{}\" is not f64, f32, f16 or bf16", name));
     types.insert(dtype);
   }
+  chosen.dtypes_are_chosen = !types.empty();
   if (!types.empty()) chosen.dtypes.assign(types.begin(), types.end());
   chosen.statements = statements;
   std::vector<const Op*> kept;

@@ -41,6 +41,7 @@ struct Options {
   std::string memory;
   std::optional<uint64_t> recycle;
   std::string plugin;
+  std::vector<std::string> preloads;
 
   std::vector<std::string> dtypes;
   std::vector<std::string> ops;
@@ -84,7 +85,8 @@ struct Options {
   std::vector<std::string> transposed;
 
   bool names_an_engine() const {
-    return !(engine + worker + fault + timeout).empty() || !pythons.empty() || device != "auto";
+    return !(engine + worker + fault + timeout).empty() || !pythons.empty() || !preloads.empty() ||
+           device != "auto";
   }
   EngineChoice engine_choice() const;
   std::vector<EngineChoice> engine_choices() const;

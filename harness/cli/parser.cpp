@@ -134,9 +134,9 @@ class Parser {
   }
 
   void add_listings() {
-    with_corpus(
-        with_ops(with_engine(add(
-            app_, "ops", "List the op table; with --engine, what that engine supports", list_ops))))
+    with_corpus(with_types(with_ops(with_engine(
+                    add(app_, "ops", "List the op table; with --engine, what that engine supports",
+                        list_ops)))))
         .add_flag("--record", o_.record, "Probe anew, and put the result in the corpus");
     with_engine(
         add(app_, "kinks", "Show the slope that each engine chooses on each kink", list_kinks));
@@ -262,7 +262,13 @@ class Parser {
     command.add_option("--worker", o_.worker,
                        "A worker program of your own, which speaks the worker protocol");
     command.add_option("--device", o_.device,
-                       "cpu, cuda or cuda:N (default: CUDA where the engine has a GPU)");
+                       "cpu, cuda, cuda:N, or any device of PyTorch's such as mps (default: CUDA "
+                       "where the engine has a GPU)");
+    command
+        .add_option("--preload", o_.preloads,
+                    "A Python file or module to run before the engine starts, such as a device's "
+                    "plug-in; may be repeated")
+        ->allow_extra_args(false);
     command.add_option("--fault", o_.fault, "A planted fault to turn on in the native engine");
     command.add_option("--timeout", o_.timeout, "How long one case may take before it is a hang");
     command.add_option("--memory", o_.memory,
@@ -277,12 +283,17 @@ class Parser {
     return command;
   }
 
-  CLI::App& with_generator(CLI::App& command) {
+  CLI::App& with_types(CLI::App& command) {
     command
         .add_option("--dtype", o_.dtypes,
-                    "The types to generate, of f64, f32, f16 and bf16; with several, some programs "
-                    "cast (default f64)")
+                    "The types, of f64, f32, f16 and bf16; with several, some programs cast "
+                    "(default f64, or on a device without it the types that it has)")
         ->delimiter(',');
+    return command;
+  }
+
+  CLI::App& with_generator(CLI::App& command) {
+    with_types(command);
     command
         .add_option("--statements", o_.statements, "Straight-line programs of this many drawn ops")
         ->transform(whole_number_in(1, 2000));

@@ -83,9 +83,9 @@ double unit_roundoff(DType dtype) {
 }
 
 /// What honest arithmetic in a case may do to a result.
-class Allowance {
+class Leeway {
  public:
-  explicit Allowance(const Case& c) : statements_(static_cast<double>(c.statements.size())) {
+  explicit Leeway(const Case& c) : statements_(static_cast<double>(c.statements.size())) {
     for (const DType dtype : types_of(c)) {
       roundoff_ = std::max(roundoff_, unit_roundoff(dtype));
       smallest_ = std::max(smallest_, precision_of(dtype).smallest);
@@ -142,7 +142,7 @@ Estimates estimates_for(const Case& c, Engine& oracle) {
   // A nudge may leave an op's domain, and then nothing is allowed for conditioning.
   std::string ignored;
   std::map<ValueId, Array> nudged = answers_of(wide, oracle, ignored);
-  const Allowance allowance(c);
+  const Leeway allowance(c);
   for (auto& [id, right] : plain) {
     const double bound = allowance.bound(right, response_between(right, nudged[id]));
     estimates.of[id] = {std::move(right), bound};

@@ -180,7 +180,7 @@ void expect_repeatable(Sampler& sampler, const Signature& signature) {
 void expect_drawable(const Signature& signature) {
   signature.check(signature.example(1, {}));
   for (uint64_t sample = 0; sample < kTriesToGenerate; ++sample) {
-    if (probe_case(signature.name, std::string(name_of(Mode::kReverse)), sample)) return;
+    if (probe_case(signature.name, Mode::kReverse, DType::kF64, sample)) return;
   }
   reject(
       "no case with it can be generated. At each point that was tried its result is not finite, is "

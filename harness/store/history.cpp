@@ -17,9 +17,7 @@ using Row = Database::Row;
 
 template <class Enum>
 Enum named(const std::string& name) {
-  for (int i = 0; i < 3; ++i) {
-    if (name_of(static_cast<Enum>(i)) == name) return static_cast<Enum>(i);
-  }
+  if (const std::optional<Enum> found = enum_named<Enum>(name, 3)) return *found;
   reject("the store has a sighting that says {}", compact(name));
 }
 

@@ -32,7 +32,8 @@ bool holds(const fs::path& file, const std::string& text) {
 }  // namespace
 
 std::string key_of(const EngineInfo& engine) {
-  return engine.name + (engine.device.starts_with("cuda") ? "@cuda" : "");
+  const std::string device = engine.device_type();
+  return engine.name + (device == "cpu" ? "" : "@" + device);
 }
 
 std::optional<std::string> engine_of_finding(const fs::path& folder) {

@@ -88,6 +88,50 @@ Tensor convolve_transposed(const Call& c, int64_t axes) {
   return result;
 }
 
+/// For each run of `area` elements, a zero whose error is as large as they are. A tangent of any
+/// of them reaches it in the same way.
+std::vector<Scalar> blurred(const Tensor& x, int64_t area) {
+  std::vector<Scalar> planes(x.size() / area);
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (std::isfinite(x.data[i].value()))
+      planes[i / area] = planes[i / area] + x.data[i] * Scalar(Ball(0, 1));
+  }
+  return planes;
+}
+
+/// Winograd's and the FFT's transforms mix the elements of a channel, so each element of the result
+/// errs by a share of whole channels and filters, even one that is exactly zero. So does each
+/// element of a gradient. Kernels for the 16-bit types are expected to transform in float32.
+void allow_transforms(const Call& c, bool transposed, Tensor& result) {
+  // In steps' errors. F(4x4, 3x3), the largest tile that cuDNN has, sets it.
+  constexpr double kSteps = 64;
+  if (c[0].size() == 0 || result.size() == 0) return;
+  const Rounding rounding(Rounding::current().dtype == DType::kF64 ? DType::kF64 : DType::kF32);
+  const std::vector<Scalar> inputs = blurred(c[0], element_count(spatial(c[0].shape)));
+  const std::vector<Scalar> filters = blurred(c[1], element_count(spatial(c[1].shape)));
+  const int64_t area = element_count(spatial(result.shape));
+  const int64_t groups = c.integer("groups");
+  const int64_t depth_in = c[0].shape[1] / groups;
+  const int64_t depth_out = result.shape[1] / groups;
+  for (int64_t plane = 0; plane < result.size() / area; ++plane) {
+    const int64_t out = plane % depth_out;
+    const int64_t group = plane / depth_out % groups;
+    Scalar size;
+    for (int64_t in = 0; in < depth_in; ++in) {
+      const int64_t filter = transposed ? in * depth_out + out : out * depth_in + in;
+      size = size + inputs[plane / depth_out * depth_in + in] *
+                        filters[group * depth_in * depth_out + filter];
+    }
+    for (Scalar& y : std::span(result.data).subspan(plane * area, area))
+      y = y + size * noise_of(kSteps);
+  }
+}
+
+Allowance for_transforms(bool transposed) {
+  return {Grant::kFastAlgorithms,
+          [transposed](const Call& c, Tensor& result) { allow_transforms(c, transposed, result); }};
+}
+
 int64_t draw_groups(Draw& d, int64_t channels) {
   int64_t groups = d.integer(1, channels);
   if (channels % groups != 0) groups = 1;
@@ -140,7 +184,8 @@ Op convolution(const char* name, int64_t axes) {
           .attributes = {integers("stride", Ints(axes, 1)), integers("padding", Ints(axes, 0)),
                          integers("dilation", Ints(axes, 1)), integer("groups", 1)},
           .draw = [axes](Draw& d) { draw_convolution(d, axes); },
-          .forward = [axes](const Call& c) { return convolve(c, axes); }};
+          .forward = [axes](const Call& c) { return convolve(c, axes); },
+          .allowance = for_transforms(false)};
 }
 
 Op transposed_convolution(const char* name, int64_t axes) {
@@ -148,6 +193,7 @@ Op transposed_convolution(const char* name, int64_t axes) {
   op.attributes.insert(op.attributes.begin() + 2, integers("output_padding", Ints(axes, 0)));
   op.draw = [axes](Draw& d) { draw_transposed(d, axes); };
   op.forward = [axes](const Call& c) { return convolve_transposed(c, axes); };
+  op.allowance = for_transforms(true);
   return op;
 }
 

@@ -155,7 +155,7 @@ TEST_F(Campaigns, SupportThatANewerVersionLostIsAFindingUntilItIsOnRecord) {
   // A record of other ops in between must not hide the loss.
   info.version = "2.10rc1";
   Support partial = Support::of(info);
-  partial.forms["cos"] = {};
+  partial.forms["cos"] = {.has = kAllModes};
   partial.save(folder / "out");
 
   info.version = "2.10";

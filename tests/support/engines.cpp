@@ -48,11 +48,14 @@ Verdict judge_on_libtorch(const Case& c, Effort effort) {
   return judge(Trace(c), {shared_libtorch(), shared_libtorch(), false}, effort);
 }
 
+std::unique_ptr<Engine> tampered(Tampering tamper, const std::optional<EngineInfo>& info) {
+  return std::make_unique<Tampered>(std::move(tamper), info);
+}
+
 std::unique_ptr<Examiner> examiner_of(Tampering tamper, bool independent,
                                       const std::optional<EngineInfo>& info) {
-  return std::make_unique<Examiner>(std::make_unique<Tampered>(std::move(tamper), info),
-                                    std::make_unique<Tampered>([](const Case&, Reply&) {}),
-                                    independent);
+  return std::make_unique<Examiner>(tampered(std::move(tamper), info),
+                                    tampered([](const Case&, Reply&) {}), independent);
 }
 
 void scale_derivatives(Reply& reply, double factor) {

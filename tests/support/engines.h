@@ -15,8 +15,11 @@ Verdict judge_on_libtorch(const Case& c, Effort effort = Effort::kAll);
 
 using Tampering = std::function<void(const Case&, Reply&)>;
 
-/// Examines an engine that answers as LibTorch does, but for what `tamper` changes. It says `info`
-/// of itself, or else what LibTorch does.
+/// An engine that answers as LibTorch does, but for what `tamper` changes. It says `info` of
+/// itself, or else what LibTorch does.
+std::unique_ptr<Engine> tampered(Tampering tamper,
+                                 const std::optional<EngineInfo>& info = std::nullopt);
+/// Examines such an engine.
 std::unique_ptr<Examiner> examiner_of(Tampering tamper, bool independent = false,
                                       const std::optional<EngineInfo>& info = std::nullopt);
 
