@@ -1,6 +1,6 @@
 """Replaces PyTorch's convolutions by the algorithms that cuDNN may choose.
 
-CONVOLUTION is `fft`, `winograd2` or `winograd4`, the last two with the size of their tiles. They are
+CONVOLUTION is `fft`, `winograd2` or `winograd4`, the last two with the size of their tiles. All are
 written in differentiable ops, so the backward passes go through the same transforms. FAULT breaks
 the gradient of the input: `zero`, `doubled` or `one-element`.
 """
