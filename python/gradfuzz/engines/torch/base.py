@@ -102,5 +102,5 @@ class TorchAdapter(Adapter):
         return Array(_DTYPE_NAMES[tensor.dtype], shape, memoryview(data))
 
     def counters(self, trips: int) -> Iterable[Tensor]:
-        counters: Iterable[Tensor] = torch.arange(trips).to(self._device).unbind()
-        return counters
+        # One by one, so that a loop does not depend on the device's `unbind`.
+        return [counter.to(self._device) for counter in torch.arange(trips)]

@@ -52,7 +52,8 @@ class TorchDialect(Dialect):
         return str(DTYPES[name])
 
     def counters(self, trips: int) -> str:
-        return f"torch.arange({literal(trips)}){self._moved}"
+        counters = f"torch.arange({literal(trips)})"
+        return f"[trip{self._moved} for trip in {counters}]" if self._moved else counters
 
     def elements(self, tensor: str) -> str:
         return f"elements({tensor})"
