@@ -39,12 +39,12 @@ def _unpacked(value: dict[str, Any], blob: tuple[float, ...]) -> dict[str, Any]:
 class Client:
     """In its messages an array has `data`, as in a case file."""
 
-    def __init__(self, **environment: str) -> None:
+    def __init__(self, python: str = sys.executable, **environment: str) -> None:
         self.socket, theirs = socket.socketpair()
         self.socket.settimeout(180)
         with theirs:
             self.process = subprocess.Popen(
-                ["sh", "-c", 'exec "$@" 3<&0 </dev/null', "sh", *WORKER],
+                ["sh", "-c", 'exec "$@" 3<&0 </dev/null', "sh", python, *WORKER[1:]],
                 stdin=theirs,
                 env={**os.environ, **environment},
             )
