@@ -3,7 +3,7 @@
 : "${root:?}"
 
 # gradfuzz looks for a GPU in the same way.
-has_gpu() { [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]]; }
+has_gpu() { [[ $(nvidia-smi -L 2>/dev/null) == 'GPU '* ]]; }
 
 # Sets `builds` to the newest that the first GPU can run, and `obstacle` to why that is not cuda13.
 read_gpu() {

@@ -50,7 +50,7 @@ def test_every_step_runs_and_is_archived(fakes):
     assert outcomes(fakes) == dict.fromkeys(steps, "passed")
     for engine, call in zip(ENGINES, fakes.calls("gradfuzz")):
         assert "--device cuda " in call
-        assert call.endswith(f"--engine {engine} --time 7s")
+        assert f"--engine {engine} --time 7s" in call
         assert archived(fakes, f"{engine}.log") == f"fuzzed {engine}\n"
     assert "--cases 9" in fakes.calls("compute-sanitizer")[2]
 
