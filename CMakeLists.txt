@@ -35,11 +35,14 @@ target_compile_options(
 # linker sees only the compiler's.
 add_link_options("LINKER:--allow-shlib-undefined")
 
-# A static library of the sources in this folder, and in the named subfolders.
+# A static library of the sources in this folder, and at any depth in the named subfolders.
 function(gradfuzz_library name)
   cmake_parse_arguments(ARG "" "" "FOLDERS;LINKS" ${ARGN})
   list(TRANSFORM ARG_FOLDERS APPEND "/*.cpp")
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp ${ARG_FOLDERS})
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE nested CONFIGURE_DEPENDS ${ARG_FOLDERS})
+  list(APPEND sources ${nested})
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(gradfuzz_${name} STATIC ${sources})
   target_link_libraries(gradfuzz_${name} PUBLIC gradfuzz_options ${ARG_LINKS})
 endfunction()

@@ -2,10 +2,10 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "engines/protocol.h"
-#include "ops/arrays/array_files.h"
-#include "ops/error.h"
-#include "ops/show.h"
+#include "engines/protocol/protocol.h"
+#include "ops/format/arrays/array_files.h"
+#include "ops/format/show.h"
+#include "ops/ir/error.h"
 
 namespace gradfuzz {
 namespace {

@@ -4,7 +4,7 @@
 #include <ctime>
 #include <string>
 
-#include "generators/generate.h"
+#include "generators/program/generate.h"
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;

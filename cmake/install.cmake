@@ -26,7 +26,7 @@ else()
 endif()
 
 install(TARGETS ${programs} RUNTIME DESTINATION bin COMPONENT programs)
-install(DIRECTORY python corpus harness/dashboard/web DESTINATION share/gradfuzz COMPONENT programs
+install(DIRECTORY python corpus harness/report/dashboard/web DESTINATION share/gradfuzz COMPONENT programs
         PATTERN __pycache__ EXCLUDE PATTERN ".*" EXCLUDE)
 install(FILES LICENSE DESTINATION share/gradfuzz COMPONENT programs)
 
@@ -61,7 +61,18 @@ install(DIRECTORY harness/api/gradfuzz DESTINATION include COMPONENT development
         FILES_MATCHING PATTERN "*.h")
 install(DIRECTORY ops engines generators oracles harness DESTINATION include/gradfuzz/internal
         COMPONENT development FILES_MATCHING PATTERN "*.h"
-        REGEX "/(engines/(libtorch|native)|harness/(program|dashboard/web))$" EXCLUDE)
+        REGEX "/(engines/(libtorch|native)|harness/(api|report/dashboard/web))$" EXCLUDE)
+
+# Release 0.1 named these headers in its manual or in <gradfuzz/extend.h>, with one folder less.
+set(aliases "${PROJECT_BINARY_DIR}/header-aliases")
+foreach(header engines/process/catalog.h engines/protocol/eager.h engines/protocol/engine.h
+               engines/protocol/serve.h ops/format/show.h ops/scalar/functions.h
+               ops/table/families/families.h)
+  string(REGEX REPLACE "^([a-z]+)/[a-z]+/(.+)$" "\\1/\\2" alias "${header}")
+  file(CONFIGURE OUTPUT "${aliases}/${alias}" CONTENT "#include \"${header}\"\n")
+endforeach()
+target_include_directories(gradfuzz_check INTERFACE "$<BUILD_INTERFACE:${aliases}>")
+install(DIRECTORY "${aliases}/" DESTINATION include/gradfuzz/internal COMPONENT development)
 
 include(CMakePackageConfigHelpers)
 configure_file(cmake/gradfuzzConfig.cmake.in package/gradfuzzConfig.cmake @ONLY)

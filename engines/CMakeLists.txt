@@ -1,4 +1,4 @@
-gradfuzz_library(engines LINKS gradfuzz_ops)
+gradfuzz_library(engines FOLDERS process protocol reproducer LINKS gradfuzz_ops)
 gradfuzz_precompile(gradfuzz_engines)
 if(GRADFUZZ_LIBTORCH)
   add_subdirectory(libtorch)

@@ -1,6 +1,7 @@
 find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(LIBZIP_LIBRARY zip REQUIRED)
-gradfuzz_library(ops FOLDERS arrays families LINKS fmt::fmt nlohmann_json::nlohmann_json "${LIBZIP_LIBRARY}")
+gradfuzz_library(ops FOLDERS format interpreter ir rewrites scalar table
+                 LINKS fmt::fmt nlohmann_json::nlohmann_json "${LIBZIP_LIBRARY}")
 gradfuzz_precompile(gradfuzz_ops)
 
 # Boost.Math, for special functions. It is only headers.

@@ -1,2 +1,3 @@
-gradfuzz_library(oracles LINKS gradfuzz_engines)
+gradfuzz_library(oracles FOLDERS differences function jets libtorch model rounding verdict
+                 LINKS gradfuzz_engines)
 gradfuzz_precompile(gradfuzz_oracles)

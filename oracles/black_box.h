@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ops/array.h"
+#include "ops/ir/array.h"
+#include "oracles/verdict/outcome.h"
 
 /// Judges a function that has no reference definition, by differences of its own values.
 /// docs/own-functions.md gives the method. Users include this, so it needs no other library.
@@ -47,7 +48,8 @@ struct Options {
   uint64_t seed = 0;
 };
 
-enum class Outcome : uint8_t { kPass, kFail, kInconclusive };
+/// A function is never unsupported.
+using gradfuzz::Outcome;
 
 struct Place {
   std::string tensor;
@@ -64,6 +66,7 @@ struct Mismatch {
   double expected = 0;
 };
 
+/// What users see of a function's verdict.
 struct Report {
   Outcome outcome = Outcome::kInconclusive;
   std::string message;

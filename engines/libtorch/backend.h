@@ -2,10 +2,10 @@
 
 #include <stdexcept>
 
-#include "engines/eager.h"
 #include "engines/libtorch/calls.h"
 #include "engines/libtorch/failure.h"
 #include "engines/libtorch/helpers.h"
+#include "engines/protocol/eager.h"
 
 namespace gradfuzz::libtorch {
 

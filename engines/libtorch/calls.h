@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ops/case.h"
+#include "ops/ir/case.h"
 
 namespace at {
 class Tensor;

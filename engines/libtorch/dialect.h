@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/cpp_reproducer.h"
+#include "engines/reproducer/cpp_reproducer.h"
 
 namespace gradfuzz::libtorch {
 

@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "engines/eager.h"
+#include "engines/protocol/eager.h"
 
 namespace gradfuzz::libtorch {
 

@@ -9,10 +9,10 @@
 
 #include "engines/libtorch/backend.h"
 #include "engines/libtorch/dialect.h"
-#include "engines/serve.h"
-#include "ops/edit.h"
-#include "ops/limits.h"
-#include "ops/read_file.h"
+#include "engines/protocol/serve.h"
+#include "ops/format/read_file.h"
+#include "ops/ir/limits.h"
+#include "ops/rewrites/edit.h"
 
 namespace gradfuzz::libtorch {
 namespace {
@@ -61,7 +61,7 @@ void warm_up(at::Device device) {
     c.statements.push_back(Statement::call(op, operands, c.outputs));
     c.queries.push_back({.of = c.outputs,
                          .wrt = {operands[0]},
-                         .seeds = {add_seed(c, one)},
+                         .seeds = {add_direction(c, one)},
                          .results = {c.fresh('g')}});
     Backend backend(device);
     run_eagerly(backend, c);

@@ -1,27 +1,27 @@
 #include <algorithm>
 
-#include "engines/fit.h"
+#include "engines/protocol/fit.h"
 #include "harness/cli/commands.h"
-#include "harness/models/locate.h"
-#include "harness/report.h"
+#include "harness/report/report.h"
 #include "harness/store/store.h"
-#include "ops/edit.h"
-#include "ops/json.h"
-#include "ops/show.h"
+#include "ops/format/json.h"
+#include "ops/format/show.h"
+#include "ops/rewrites/edit.h"
+#include "oracles/model/locate.h"
 
 namespace gradfuzz::cli {
 namespace {
 
 /// Of a model, the part that fails.
-Case load_for(const Examiner& examiner, const std::string& file) {
+Case load_for(const Runner& runner, const std::string& file) {
   Case c = load_case(file);
-  if (!c.is_model()) return renamed(fitted(std::move(c), examiner.engine().info()));
-  const ModelVerdict found = judge_model(c, file, examiner);
+  if (!c.is_model()) return renamed(fitted(std::move(c), runner.engine().info()));
+  const ModelVerdict found = runner.judge_model(c, file);
   if (found.failing.outputs.empty()) {
     throw UsageError(
         fmt::format("{}: no part of the model fails on {} that is small enough to go on with; its "
                     "outcome is {}",
-                    file, describe(examiner.engine().info()), name_of(found.verdict.outcome)));
+                    file, describe(runner.engine().info()), name_of(found.verdict.outcome)));
   }
   if (found.statement)
     fmt::print(stderr, "gradfuzz: going on with {}\n", place_of(c, *found.statement));
@@ -50,27 +50,26 @@ Json shapes_of(const Case& c) {
 
 ExitStatus reduce(const Options& options) {
   const EngineChoice choice = options.engine_choice();
-  const Examiner examiner(choice);
-  Case c = load_for(examiner, options.paths[0]);
-  const EngineInfo& engine = examiner.engine().info();
-  const Verdict verdict = examiner.judge_what_it_has(c, Effort::kSuspects);
+  const Runner runner(choice);
+  Case c = load_for(runner, options.paths[0]);
+  const EngineInfo& engine = runner.engine().info();
+  const Verdict verdict = runner.judge_what_it_has(c, Effort::kSuspects);
   std::optional<Finding> finding =
-      verdict.defect ? minimize(examiner, c, *verdict.defect) : std::nullopt;
+      verdict.defect ? minimize(runner, c, *verdict.defect) : std::nullopt;
   if (!finding) {
     throw UsageError(
         fmt::format("{}: does not fail on {}, so there is nothing to reduce; its outcome is {}",
                     options.paths[0], describe(engine),
                     name_of(verdict.defect ? Outcome::kInconclusive : verdict.outcome)));
   }
-  confirm_afresh(examiner, *finding);
-  investigate(examiner, *finding);
+  confirm_afresh(runner, *finding);
+  investigate(runner, *finding);
   const Claim claim =
       claim_for(finding->minimized, finding->defect, choice.timeout_seconds(), finding->flaky);
   const Store::Saved files =
       Store(options.store_folder())
-          .save(
-              key_of(engine), finding->identity,
-              files_of(*finding, engine, examiner.engine().reproducer(finding->minimized, claim)));
+          .save(key_of(engine), finding->identity,
+                files_of(*finding, engine, runner.engine().reproducer(finding->minimized, claim)));
   Json json = to_json(*finding);
   json["engine"] = to_json(engine);
   json["case"] = files.case_file.string();
@@ -93,9 +92,9 @@ ExitStatus show(const Options& options) {
 
 ExitStatus repro(const Options& options) {
   const EngineChoice choice = options.engine_choice();
-  const Examiner examiner(choice);
-  Case c = load_for(examiner, options.paths[0]);
-  const Verdict verdict = examiner.judge_what_it_has(c, Effort::kSuspects);
+  const Runner runner(choice);
+  Case c = load_for(runner, options.paths[0]);
+  const Verdict verdict = runner.judge_what_it_has(c, Effort::kSuspects);
   if (verdict.outcome == Outcome::kUnsupported)
     throw EngineUnavailable("the engine lacks " + verdict.reason);
   Claim claim{.summary = "no defect is known; this only runs the case",
@@ -104,9 +103,9 @@ ExitStatus repro(const Options& options) {
     claim = claim_for(c, *verdict.defect, choice.timeout_seconds(), false);
   } else {
     fmt::print(stderr, "gradfuzz: the case does not fail on {}, so the reproducer only runs it\n",
-               describe(examiner.engine().info()));
+               describe(runner.engine().info()));
   }
-  const Reproducer reproducer = examiner.engine().reproducer(c, claim);
+  const Reproducer reproducer = runner.engine().reproducer(c, claim);
   print_result(options,
                {{"outcome", name_of(verdict.outcome)},
                 {"file_name", reproducer.file_name},

@@ -1,15 +1,15 @@
 #include <algorithm>
 
-#include "engines/fit.h"
+#include "engines/protocol/fit.h"
 #include "harness/cli/commands.h"
-#include "harness/comparison.h"
-#include "harness/drift_table.h"
-#include "harness/files.h"
-#include "harness/models/locate.h"
-#include "harness/report.h"
-#include "ops/overwrites.h"
-#include "ops/show.h"
-#include "ops/types.h"
+#include "harness/report/drift_table.h"
+#include "harness/report/report.h"
+#include "harness/report/side_by_side.h"
+#include "harness/store/files.h"
+#include "ops/format/show.h"
+#include "ops/interpreter/overwrites.h"
+#include "ops/rewrites/types.h"
+#include "oracles/model/locate.h"
 
 namespace gradfuzz::cli {
 namespace {
@@ -47,9 +47,9 @@ Json verdict_to_json(const Case& c, const Verdict& verdict) {
 }
 
 /// A case of which only a part passed has not passed.
-Verdict judge_whole(const Examiner& examiner, Case& c) {
-  c = fitted(std::move(c), examiner.engine().info());
-  Verdict verdict = examiner.judge_what_it_has(c, Effort::kAll);
+Verdict judge_whole(const Runner& runner, Case& c) {
+  c = fitted(std::move(c), runner.engine().info());
+  Verdict verdict = runner.judge_what_it_has(c, Effort::kAll);
   if (verdict.gap.empty() || verdict.outcome == Outcome::kFail) return verdict;
   return {.outcome = Outcome::kUnsupported,
           .reason =
@@ -90,25 +90,25 @@ struct Checked {
   }
 };
 
-Checked check_case(const Examiner& examiner, const Case& c, bool with_drift) {
+Checked check_case(const Runner& runner, const Case& c, bool with_drift) {
   Case judged = c;
-  const Verdict verdict = judge_whole(examiner, judged);
+  const Verdict verdict = judge_whole(runner, judged);
   Checked checked{verdict.outcome, verdict_to_json(judged, verdict), verdict_text(judged, verdict)};
-  if (verdict.refused) checked.add_overwrites(judged, examiner.engine());
+  if (verdict.refused) checked.add_overwrites(judged, runner.engine());
   // Each step of the search for a hang would wait for the whole limit.
   if (verdict.defect && judged.statements.size() > 1 &&
       verdict.defect->kind != Defect::Kind::kHang) {
-    if (const auto at = first_wrong_statement(examiner, judged, *verdict.defect))
+    if (const auto at = first_wrong_statement(runner, judged, *verdict.defect))
       checked.add_place(judged, *at);
   }
   if (with_drift && (!verdict.defect || verdict.defect->has_element()))
-    checked.add_drift(c, drift_of(c, examiner.engine()));
+    checked.add_drift(c, drift_of(c, runner.engine()));
   return checked;
 }
 
-Checked check_model(const Examiner& examiner, const std::string& file, const Case& model,
+Checked check_model(const Runner& runner, const std::string& file, const Case& model,
                     bool with_drift) {
-  const ModelVerdict found = judge_model(model, file, examiner);
+  const ModelVerdict found = runner.judge_model(model, file);
   const Verdict& verdict = found.verdict;
   const Case& judged = verdict.defect ? found.failing : model;
   const std::string words = verdict_text(judged, verdict);
@@ -127,21 +127,20 @@ class Checker {
  public:
   Checker(const Options& options, bool is_alone) : options_(options), is_alone_(is_alone) {
     for (const EngineChoice& choice : options.engine_choices())
-      examiners_.push_back(std::make_unique<Examiner>(choice));
-    counts_.resize(examiners_.size());
+      runners_.push_back(std::make_unique<Runner>(choice));
+    counts_.resize(runners_.size());
   }
 
   void check(const std::filesystem::path& file, const Case& c) {
-    const bool several = examiners_.size() > 1;
+    const bool several = runners_.size() > 1;
     Json result = {{"case", file.string()}};
     std::string text = printable(file.string()) + (several ? ":\n" : ": ");
     std::vector<Column> columns;
-    for (size_t i = 0; i < examiners_.size(); ++i) {
-      Engine& engine = examiners_[i]->engine();
+    for (size_t i = 0; i < runners_.size(); ++i) {
+      Engine& engine = runners_[i]->engine();
       const auto [outcome, own, words] =
-          c.is_model()
-              ? check_model(*examiners_[i], file, c, options_.drift)
-              : check_case(*examiners_[i], c, options_.drift || (is_alone_ && is_narrow(c)));
+          c.is_model() ? check_model(*runners_[i], file, c, options_.drift)
+                       : check_case(*runners_[i], c, options_.drift || (is_alone_ && is_narrow(c)));
       ++counts_[i][outcome];
       if (!several) {
         result.update(own);
@@ -165,8 +164,8 @@ class Checker {
     using enum Outcome;
     Json engines = Json::array();
     std::string text;
-    for (size_t i = 0; i < examiners_.size(); ++i) {
-      const EngineInfo& engine = examiners_[i]->engine().info();
+    for (size_t i = 0; i < runners_.size(); ++i) {
+      const EngineInfo& engine = runners_[i]->engine().info();
       Counts counts = counts_[i];
       engines.push_back(
           {{"engine", to_json(engine)},
@@ -198,7 +197,7 @@ class Checker {
   const Options& options_;
   /// There is only one case.
   bool is_alone_;
-  std::vector<std::unique_ptr<Examiner>> examiners_;
+  std::vector<std::unique_ptr<Runner>> runners_;
   std::vector<Counts> counts_;
   Json results_ = Json::array();
 };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/cli/options.h"
-#include "ops/case_json.h"
+#include "ops/format/case_json.h"
 
 namespace gradfuzz::cli {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "harness/cli/commands.h"
-#include "harness/comparison.h"
-#include "harness/models/dumps.h"
-#include "ops/show.h"
+#include "harness/report/side_by_side.h"
+#include "ops/format/show.h"
+#include "oracles/model/dumps.h"
 
 namespace gradfuzz::cli {
 namespace {
@@ -57,12 +57,12 @@ std::string findings_in(const Tensors& tensors) {
 }
 
 Json to_json(const DumpComparison& comparison) {
-  Json json = {{"first_difference", nullptr},
+  const std::optional<Defect>& defect = comparison.verdict.defect;
+  Json json = {{"first_difference", defect ? Json(defect->message) : Json()},
                {"tensors", Json::array()},
                {"only_in_first", comparison.only_in_first},
                {"only_in_second", comparison.only_in_second}};
   for (const TensorComparison& row : comparison.tensors) {
-    if (row.fails() && json["first_difference"].is_null()) json["first_difference"] = row.name;
     json["tensors"].push_back(
         {{"name", row.name},
          {"result", name_of(row.result)},
@@ -88,13 +88,13 @@ ExitStatus compare_dumps(const Options& options) {
   if (!comparison.only_in_second.empty())
     unpaired +=
         fmt::format("only in {}: {}\n", options.paths[1], some_of(comparison.only_in_second));
-  if (comparison.tensors.empty())
-    throw UsageError(printable(fmt::format("{} and {} have no name in common\n{}", options.paths[0],
-                                           options.paths[1], unpaired)));
+  if (comparison.verdict.outcome == Outcome::kInconclusive)
+    throw UsageError(printable(fmt::format("{} and {} {}\n{}", options.paths[0], options.paths[1],
+                                           comparison.verdict.reason, unpaired)));
   print_result(
       options, to_json(comparison),
       printable(table_of(comparison.tensors) + "\n" + unpaired + findings_in(comparison.tensors)));
-  return std::ranges::any_of(comparison.tensors, &TensorComparison::fails) ? kFound : kFine;
+  return comparison.verdict.defect ? kFound : kFine;
 }
 
 }  // namespace gradfuzz::cli

@@ -1,10 +1,10 @@
 #include <array>
 
-#include "engines/installation.h"
+#include "engines/process/installation.h"
 #include "harness/cli/commands.h"
-#include "harness/conformance.h"
-#include "harness/report.h"
-#include "ops/json.h"
+#include "harness/report/report.h"
+#include "harness/support/conformance.h"
+#include "ops/format/json.h"
 
 namespace gradfuzz::cli {
 

@@ -1,14 +1,14 @@
 #include <algorithm>
 
-#include "engines/fit.h"
+#include "engines/protocol/fit.h"
 #include "harness/cli/commands.h"
-#include "harness/corpus.h"
-#include "harness/files.h"
-#include "harness/recurrence.h"
-#include "harness/report.h"
-#include "ops/edit.h"
-#include "ops/json.h"
-#include "ops/show.h"
+#include "harness/report/report.h"
+#include "harness/store/files.h"
+#include "harness/triage/corpus.h"
+#include "harness/triage/recurrence.h"
+#include "ops/format/json.h"
+#include "ops/format/show.h"
+#include "ops/rewrites/edit.h"
 
 namespace gradfuzz::cli {
 namespace {
@@ -20,11 +20,11 @@ void refuse_fault(const Options& options) {
 }
 
 /// How a case ends on the engine. A failure is reduced for its identity, which campaigns look up.
-Expectation observe(const Examiner& examiner, const Case& c, const Verdict& verdict) {
-  const EngineInfo& engine = examiner.engine().info();
+Expectation observe(const Runner& runner, const Case& c, const Verdict& verdict) {
+  const EngineInfo& engine = runner.engine().info();
   Expectation seen{engine.name, engine.version, verdict.outcome, "", engine.device_type()};
   if (verdict.defect) {
-    if (const auto finding = minimize(examiner, c, *verdict.defect))
+    if (const auto finding = minimize(runner, c, *verdict.defect))
       seen.finding = finding->identity.id();
   }
   return seen;
@@ -35,14 +35,14 @@ bool is_expected_to_fail(const CorpusEntry& entry, const EngineInfo& engine) {
   return expected != nullptr ? expected->outcome == Outcome::kFail : entry.fails_on(engine);
 }
 
-std::string_view status_of(const CorpusEntry& entry, const Examiner& examiner, const Case& c,
+std::string_view status_of(const CorpusEntry& entry, const Runner& runner, const Case& c,
                            Outcome outcome) {
-  const EngineInfo& engine = examiner.engine().info();
+  const EngineInfo& engine = runner.engine().info();
   const Expectation* expected = entry.expectation(engine);
   const bool was_failing =
       is_expected_to_fail(entry, engine) ||
       (outcome == Outcome::kFail && expected == nullptr &&
-       is_expected_to_fail(entry, on_cpu(engine)) && examiner.fails_alike_on_cpu(c));
+       is_expected_to_fail(entry, on_cpu(engine)) && runner.fails_alike_on_cpu(c));
   if (outcome == Outcome::kFail && was_failing) return name_of(Novelty::kKnown);
   if (outcome == Outcome::kFail)
     return name_of(expected != nullptr ? Novelty::kRegressed : Novelty::kNew);
@@ -52,28 +52,27 @@ std::string_view status_of(const CorpusEntry& entry, const Examiner& examiner, c
 }
 
 /// A bug that comes and goes must not be called fixed, so one pass is not enough.
-Verdict replay(const Examiner& examiner, const CorpusEntry& entry, const Case& c) {
-  Verdict verdict = examiner.judge(c, Effort::kAll);
+Verdict replay(const Runner& runner, const CorpusEntry& entry, const Case& c) {
+  Verdict verdict = runner.judge(c, Effort::kAll);
   const auto looks_fixed = [&] {
-    return verdict.outcome == Outcome::kPass &&
-           is_expected_to_fail(entry, examiner.engine().info());
+    return verdict.outcome == Outcome::kPass && is_expected_to_fail(entry, runner.engine().info());
   };
   for (int run = 1; run < kRunsToCallItFixed && looks_fixed(); ++run)
-    verdict = examiner.judge(c, Effort::kSuspects);
+    verdict = runner.judge(c, Effort::kSuspects);
   return verdict;
 }
 
-ExitStatus add_same_bug(const Options& options, const Examiner& examiner, const Case& given) {
+ExitStatus add_same_bug(const Options& options, const Runner& runner, const Case& given) {
   Corpus corpus(options.corpus_folder());
-  const EngineInfo& engine = examiner.engine().info();
+  const EngineInfo& engine = runner.engine().info();
   const auto entry = std::ranges::find(corpus.entries(), options.name, &CorpusEntry::name);
   if (entry == corpus.entries().end() || !entry->fails_on(engine)) {
     throw UsageError(fmt::format("--name: no entry \"{}\" is expected to fail on {}", options.name,
                                  key_of(engine)));
   }
   const Case c = fitted(given, engine);
-  const std::optional<Defect> defect = examiner.judge(c, Effort::kSuspects).defect;
-  const std::optional<Finding> finding = defect ? minimize(examiner, c, *defect) : std::nullopt;
+  const std::optional<Defect> defect = runner.judge(c, Effort::kSuspects).defect;
+  const std::optional<Finding> finding = defect ? minimize(runner, c, *defect) : std::nullopt;
   if (!finding)
     throw UsageError(fmt::format("{}: does not fail on {}", options.paths[0], describe(engine)));
   const std::string title = finding->identity.text();
@@ -87,18 +86,18 @@ ExitStatus add_same_bug(const Options& options, const Examiner& examiner, const 
 }  // namespace
 
 ExitStatus replay_corpus(const Options& options) {
-  const Examiner examiner(options.engine_choice());
+  const Runner runner(options.engine_choice());
   if (options.record) refuse_fault(options);
   Corpus corpus(options.corpus_folder());
-  const EngineInfo& engine = examiner.engine().info();
+  const EngineInfo& engine = runner.engine().info();
   Json results = Json::array();
   int64_t alarms = 0;
   int64_t judged = 0;
   for (CorpusEntry& entry : corpus.entries()) {
     if (!options.all && !entry.concerns(engine.name)) continue;
     const Case c = fitted(load_case(entry.case_file()), engine);
-    const Verdict verdict = replay(examiner, entry, c);
-    const std::string_view status = status_of(entry, examiner, c, verdict.outcome);
+    const Verdict verdict = replay(runner, entry, c);
+    const std::string_view status = status_of(entry, runner, c, verdict.outcome);
     alarms += verdict.outcome == Outcome::kFail && status != name_of(Novelty::kKnown) ? 1 : 0;
     judged += verdict.outcome == Outcome::kPass || verdict.outcome == Outcome::kFail ? 1 : 0;
     results.push_back({{"name", entry.name()},
@@ -108,7 +107,7 @@ ExitStatus replay_corpus(const Options& options) {
     if (!options.json)
       fmt::print("{:<13}{:<11}{}\n", name_of(verdict.outcome), status, printable(entry.name()));
     if (!options.record) continue;
-    entry.expect(observe(examiner, c, verdict));
+    entry.expect(observe(runner, c, verdict));
     entry.save();
   }
   print_result(options, {{"engine", to_json(engine)}, {"entries", results}},
@@ -138,8 +137,8 @@ ExitStatus add_to_corpus(const Options& options) {
   if (options.engine.empty())
     with_engine.engine = engine_of_finding(files[0].parent_path()).value_or("");
   const EngineChoice choice = with_engine.engine_choice();
-  const Examiner examiner(choice);
-  if (options.same_bug) return add_same_bug(options, examiner, given);
+  const Runner runner(choice);
+  if (options.same_bug) return add_same_bug(options, runner, given);
 
   if (options.why.empty()) throw UsageError("--why is required, unless --same-bug is given");
   CorpusEntry entry{.folder = options.corpus_folder() / options.name,
@@ -147,12 +146,12 @@ ExitStatus add_to_corpus(const Options& options) {
                     .upstream = options.upstream};
   if (std::filesystem::exists(entry.folder))
     throw UsageError(fmt::format("--name: {} exists already", entry.folder.string()));
-  const Case c = renamed(fitted(given, examiner.engine().info()));
-  const Verdict verdict = examiner.judge(c, Effort::kAll);
+  const Case c = renamed(fitted(given, runner.engine().info()));
+  const Verdict verdict = runner.judge(c, Effort::kAll);
   entry.title = c.title.empty() && verdict.defect ? headline(c, *verdict.defect) : c.title;
-  entry.expect(observe(examiner, c, verdict));
+  entry.expect(observe(runner, c, verdict));
   if (verdict.defect) {
-    const Reproducer reproducer = examiner.engine().reproducer(
+    const Reproducer reproducer = runner.engine().reproducer(
         c, claim_for(c, *verdict.defect, choice.timeout_seconds(), false));
     write_file(entry.folder / reproducer.file_name, reproducer.source);
   }
@@ -163,7 +162,7 @@ ExitStatus add_to_corpus(const Options& options) {
                 {"outcome", name_of(verdict.outcome)},
                 {"finding", entry.expected[0].finding}},
                fmt::format("added {}, with outcome {} on {}\n", entry.folder.string(),
-                           name_of(verdict.outcome), describe(examiner.engine().info())));
+                           name_of(verdict.outcome), describe(runner.engine().info())));
   return kFine;
 }
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "harness/cli/commands.h"
-#include "harness/comparison.h"
+#include "harness/report/side_by_side.h"
 #include "harness/store/history.h"
 #include "harness/store/merge.h"
-#include "ops/json.h"
-#include "ops/show.h"
+#include "ops/format/json.h"
+#include "ops/format/show.h"
 
 namespace gradfuzz::cli {
 namespace {
@@ -25,7 +25,7 @@ class Filter {
  public:
   explicit Filter(const Options& options) : options_(options) {
     for (const std::string& name : options.statuses)
-      standings_.insert(option_named<Standing>("--status", name, kStandingCount));
+      standings_.insert(option_named<FindingStatus>("--status", name, kFindingStatusCount));
     if (!options.kind.empty())
       kind_ = option_named<Defect::Kind>("--kind", options.kind, Defect::kKindCount);
   }
@@ -34,7 +34,7 @@ class Filter {
     const std::vector<std::string>& culprits = finding.identity.culprits;
     return (options_.all || finding.variant_of.empty()) &&
            (!options_.alarms || engine.alarms(finding)) &&
-           (standings_.empty() || standings_.contains(finding.standing())) &&
+           (standings_.empty() || standings_.contains(finding.status())) &&
            (!kind_ || kind_ == finding.identity.kind) &&
            (options_.ops.empty() ||
             std::ranges::find_first_of(culprits, options_.ops) != culprits.end());
@@ -42,7 +42,7 @@ class Filter {
 
  private:
   const Options& options_;
-  std::set<Standing> standings_;
+  std::set<FindingStatus> standings_;
   std::optional<Defect::Kind> kind_;
 };
 
@@ -84,7 +84,7 @@ ExitStatus list_findings(const Options& options) {
       if (!filter.passes(finding, engine)) continue;
       listed.push_back(to_json(finding, engine, store));
       rows.push_back(
-          {finding.id, engine.key, std::string(name_of(finding.standing())), finding.first_version,
+          {finding.id, engine.key, std::string(name_of(finding.status())), finding.first_version,
            finding.last_version,
            finding.identity.text() + (finding.mark ? " " : "") + describe_mark(finding.mark)});
     }

@@ -4,10 +4,11 @@
 #include <algorithm>
 #include <array>
 
-#include "engines/channel.h"
+#include "engines/protocol/channel.h"
 #include "harness/cli/commands.h"
-#include "ops/json.h"
+#include "ops/format/json.h"
 #include "oracles/black_box.h"
+#include "oracles/verdict/verdict.h"
 
 namespace gradfuzz::cli {
 namespace {
@@ -99,8 +100,7 @@ Json json_of(const black_box::Mismatch& mismatch) {
 }
 
 Json json_of(const black_box::Report& report) {
-  constexpr std::array kOutcomes = {"pass", "fail", "inconclusive"};
-  return {{"outcome", kOutcomes.at(static_cast<size_t>(report.outcome))},
+  return {{"outcome", name_of(report.outcome)},
           {"message", report.message},
           {"mismatch", report.mismatch ? json_of(*report.mismatch) : Json()},
           {"compared", report.compared},

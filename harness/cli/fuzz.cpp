@@ -6,15 +6,15 @@
 #include <csignal>
 #include <utility>
 
-#include "engines/fit.h"
-#include "generators/generate.h"
-#include "harness/campaign.h"
+#include "engines/protocol/fit.h"
+#include "generators/program/generate.h"
+#include "harness/campaign/campaign.h"
 #include "harness/cli/commands.h"
-#include "harness/files.h"
-#include "harness/report.h"
-#include "harness/survey.h"
-#include "ops/json.h"
-#include "ops/show.h"
+#include "harness/report/report.h"
+#include "harness/store/files.h"
+#include "harness/support/survey.h"
+#include "ops/format/json.h"
+#include "ops/format/show.h"
 
 namespace gradfuzz::cli {
 namespace {
@@ -115,7 +115,7 @@ ExitStatus fuzz(const Options& options) {
     std::_Exit(status);
   };
   const Campaign campaign{
-      .make_examiner = [&] { return std::make_unique<Examiner>(choice); },
+      .make_runner = [&] { return std::make_unique<Runner>(choice); },
       .timeout = choice.timeout_seconds(),
       .policy = options.policy(),
       .search = options.search,
@@ -127,8 +127,8 @@ ExitStatus fuzz(const Options& options) {
       .interrupt = &interrupt_requested,
       .on_progress = on_progress,
       .on_finding =
-          [&](const Sighting& sighting) {
-            progress.say(options.json ? stderr : stdout, announcement(sighting) + "\n");
+          [&](const Occurrence& occurrence) {
+            progress.say(options.json ? stderr : stdout, announcement(occurrence) + "\n");
           },
       .on_notice = [&](const std::string& notice) { progress.say(stderr, notice + "\n"); }};
   catch_interrupts();

@@ -1,7 +1,7 @@
 #include "harness/cli/commands.h"
-#include "harness/models/importer.h"
-#include "ops/json.h"
-#include "ops/show.h"
+#include "harness/cli/importer.h"
+#include "ops/format/json.h"
+#include "ops/format/show.h"
 
 namespace gradfuzz::cli {
 

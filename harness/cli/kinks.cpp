@@ -1,10 +1,10 @@
 #include <fmt/ranges.h>
 
-#include "engines/installation.h"
+#include "engines/process/installation.h"
 #include "harness/cli/commands.h"
-#include "harness/comparison.h"
-#include "harness/files.h"
-#include "harness/report.h"
+#include "harness/report/report.h"
+#include "harness/report/side_by_side.h"
+#include "harness/store/files.h"
 
 namespace gradfuzz::cli {
 namespace {

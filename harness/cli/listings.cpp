@@ -1,11 +1,11 @@
 #include <fmt/ranges.h>
 
 #include "harness/cli/commands.h"
-#include "harness/comparison.h"
-#include "harness/probe.h"
-#include "harness/report.h"
-#include "harness/survey.h"
-#include "ops/json.h"
+#include "harness/report/report.h"
+#include "harness/report/side_by_side.h"
+#include "harness/support/probe.h"
+#include "harness/support/survey.h"
+#include "ops/format/json.h"
 
 namespace gradfuzz::cli {
 namespace {

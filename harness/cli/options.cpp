@@ -8,7 +8,7 @@
 #include <map>
 #include <sstream>
 
-#include "engines/installation.h"
+#include "engines/process/installation.h"
 #include "harness/cli/unused_gpu.h"
 
 namespace gradfuzz::cli {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "engines/catalog.h"
-#include "generators/policy.h"
-#include "harness/search.h"
+#include "engines/process/catalog.h"
+#include "generators/program/policy.h"
+#include "harness/campaign/search.h"
 
 namespace gradfuzz::cli {
 

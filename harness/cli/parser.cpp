@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "harness/cli/commands.h"
-#include "ops/json.h"
-#include "ops/show.h"
+#include "ops/format/json.h"
+#include "ops/format/show.h"
 
 namespace gradfuzz::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "harness/cli/commands.h"
-#include "harness/dashboard/dashboard.h"
-#include "ops/show.h"
+#include "harness/report/dashboard/dashboard.h"
+#include "ops/format/show.h"
 
 namespace gradfuzz::cli {
 

@@ -8,8 +8,8 @@
 #include <memory>
 #include <mutex>
 
-#include "engines/catalog.h"
-#include "ops/show.h"
+#include "engines/process/catalog.h"
+#include "ops/format/show.h"
 
 namespace gradfuzz::cli {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/engine.h"
+#include "engines/protocol/engine.h"
 
 namespace gradfuzz::cli {
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 
 #include "harness/cli/commands.h"
-#include "harness/comparison.h"
-#include "harness/files.h"
-#include "harness/recurrence.h"
-#include "ops/json.h"
-#include "ops/show.h"
+#include "harness/report/side_by_side.h"
+#include "harness/store/files.h"
+#include "harness/triage/recurrence.h"
+#include "ops/format/json.h"
+#include "ops/format/show.h"
 
 namespace gradfuzz::cli {
 namespace {
@@ -37,7 +37,7 @@ fs::path case_file_of(const Options& options) {
 ExitStatus versions(const Options& options) {
   const fs::path file = case_file_of(options);
   const fs::path folder = file.parent_path();
-  Scene scene{.last = load_case(file)};
+  CaseSequence sequence{.last = load_case(file)};
   Defect::Kind kind = Defect::Kind::kWrongDerivative;
   Options own = options;
   if (const std::optional<std::string> engine =
@@ -47,7 +47,7 @@ ExitStatus versions(const Options& options) {
     std::error_code none;
     if (!fs::is_empty(folder / "earlier", none) && !none) {
       for (const fs::path& earlier : case_files({folder / "earlier"}))
-        scene.earlier.push_back(load_case(earlier));
+        sequence.earlier.push_back(load_case(earlier));
     }
   }
   if (options.pythons.empty())
@@ -58,11 +58,11 @@ ExitStatus versions(const Options& options) {
   std::optional<Result> worst;
   for (const std::string& python : options.pythons) {
     own.pythons = {python};
-    const Examiner examiner(own.engine_choice());
+    const Runner runner(own.engine_choice());
     Json entry = {{"python", python}, {"version", "-"}, {"result", "cannot start"}};
     try {
-      entry["version"] = examiner.engine().info().version;
-      const std::optional<Result> result = replay(examiner, scene, kind, false);
+      entry["version"] = runner.engine().info().version;
+      const std::optional<Result> result = replay(runner, sequence, kind, false);
       entry["result"] = result ? name_of(*result) : "cannot be judged";
       worst = std::max(worst, result);
     } catch (const EngineUnavailable& error) {

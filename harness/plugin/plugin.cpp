@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <mutex>
 
-#include "harness/plugin/stencil.h"
-#include "harness/probe.h"
-#include "ops/show.h"
+#include "harness/plugin/signature.h"
+#include "harness/support/probe.h"
+#include "ops/format/show.h"
+#include "oracles/differences/stencil.h"
 
 namespace gradfuzz::plugin {
 namespace {
+
+using namespace sampled;
 
 /// The first call of an op may compile it.
 constexpr std::chrono::seconds kSamplingLimit{180};
@@ -66,7 +69,7 @@ class Sampler {
   }
 
   /// The generator, the judge and the reducer each run a case anew, and mostly on the same values.
-  std::shared_ptr<const Expansion> expansion(const Signature& op,
+  std::shared_ptr<const Expansion> expansion(const Signature& op, double unit,
                                              const std::vector<Array>& operands) {
     const std::vector<double> values = flattened(operands);
     std::string key = fmt::format("{}{}", op.name, shapes_of(operands));
@@ -75,10 +78,10 @@ class Sampler {
       const std::scoped_lock lock(cache_mutex_);
       if (const auto found = cache_.find(key); found != cache_.end()) return found->second;
     }
-    auto made =
-        std::make_shared<const Expansion>(expand(op, operands, [&](std::vector<double> points) {
-          return evaluate(op, operands, std::move(points));
-        }));
+    const auto clearance = [&](size_t k, double x) { return op.operands[k].interval.clearance(x); };
+    auto made = std::make_shared<const Expansion>(expand(
+        {op.elementwise, clearance, unit}, operands,
+        [&](std::vector<double> points) { return evaluate(op, operands, std::move(points)); }));
     const std::scoped_lock lock(cache_mutex_);
     if (cached_ > kMostCachedCoefficients) {
       cache_.clear();
@@ -97,53 +100,15 @@ class Sampler {
   size_t cached_ = 0;
 };
 
-/// `moves` are all zero here, so this has the sampled value and derivatives. A term whose
-/// coefficient is zero stays in, as it carries the bound.
-Scalar recorded(const Quadratic& quadratic, const std::vector<Scalar>& moves) {
-  Hazards& hazards = Tape::current().hazards();
-  Scalar total(quadratic.value);
-  if (!quadratic.is_smooth) {
-    ++(quadratic.value.is_finite() ? hazards.jumps : hazards.singularities);
-    return total;
-  }
-  auto curvature = quadratic.curvatures.begin();
-  for (size_t i = 0; i < quadratic.elements.size(); ++i) {
-    Scalar slope(quadratic.slopes[i]);
-    for (size_t j = 0; j <= i; ++j, ++curvature) {
-      hazards.largest = std::max(hazards.largest, std::abs(curvature->value));
-      slope = slope + Scalar(*curvature) * moves[quadratic.elements[j]];
-    }
-    total = total + slope * moves[quadratic.elements[i]];
-  }
-  return total;
-}
-
-Tensor forward(Sampler& sampler, const Signature& signature, const Call& call) {
+Tensor forward(Sampler& sampler, const Signature& signature, double unit, const Call& call) {
   if (Rounding::current().dtype != DType::kF64) reject("an op of a plugin takes only f64");
   std::vector<Array> operands;
-  std::vector<Scalar> moves;
   for (size_t k = 0; k < call.count(); ++k) {
     Array& operand = operands.emplace_back(DType::kF64, call[k].shape);
-    for (const Scalar& x : call[k].data) {
-      operand.data.push_back(x.value());
-      moves.push_back(x - x.value());
-    }
+    for (const Scalar& x : call[k].data) operand.data.push_back(x.value());
   }
   signature.check(operands);
-  const std::shared_ptr<const Expansion> expansion = sampler.expansion(signature, operands);
-  // These margins keep a stencil over the whole program inside the one that was sampled.
-  for (size_t e = 0; e < moves.size(); ++e) {
-    compare(moves[e], expansion->reach[e]);
-    compare(moves[e], -expansion->reach[e]);
-  }
-  Tensor result(expansion->shape);
-  for (size_t i = 0; i < result.data.size(); ++i)
-    result.data[i] = recorded(expansion->results[i], moves);
-  return result;
-}
-
-bool differ(double a, double b) {
-  return std::abs(a - b) > step_error() * (1 + std::abs(a) + std::abs(b));
+  return on_tape(*sampler.expansion(signature, unit, operands), call);
 }
 
 /// Moves one element at a time, and sees that no result but its own follows.
@@ -167,13 +132,16 @@ void expect_elementwise(Sampler& sampler, const Signature& signature) {
   }
 }
 
-void expect_repeatable(Sampler& sampler, const Signature& signature) {
+/// At ordinary operands.
+std::vector<double> repeatable_results(Sampler& sampler, const Signature& signature) {
   const std::vector<Array> operands = signature.example(2, {3});
   const auto values = [&] {
     return sampler.evaluate(signature, operands, flattened(operands)).values;
   };
-  if (!std::ranges::equal(values(), values(), std::not_fn(differ)))
+  std::vector<double> first = values();
+  if (!std::ranges::equal(first, values(), std::not_fn(differ)))
     reject("two calls on the same operands give different results");
+  return first;
 }
 
 /// A campaign that never drew the op would pass, and mean nothing.
@@ -188,15 +156,15 @@ void expect_drawable(const Signature& signature) {
 }
 
 void add_op(const std::shared_ptr<Sampler>& sampler, const Signature& signature) {
+  const double unit = unit_for(repeatable_results(*sampler, signature));
   gradfuzz::add_op({
       .name = signature.name,
       .operands = std::vector<OperandSpec>(signature.operands.size(), {"operand"}),
       .traits = signature.elementwise ? unsigned{kElementwise} : 0,
       .draw = [signature](Draw& draw) { signature.draw(draw); },
-      .forward = [sampler,
-                  signature](const Call& call) { return forward(*sampler, signature, call); },
+      .forward = [sampler, signature,
+                  unit](const Call& call) { return forward(*sampler, signature, unit, call); },
   });
-  expect_repeatable(*sampler, signature);
   if (signature.elementwise) expect_elementwise(*sampler, signature);
   expect_drawable(signature);
 }

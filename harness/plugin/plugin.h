@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/catalog.h"
+#include "engines/process/catalog.h"
 
 namespace gradfuzz::plugin {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "ops/draw.h"
-#include "ops/json.h"
+#include "ops/format/json.h"
+#include "ops/table/draw.h"
 
 namespace gradfuzz::plugin {
 

@@ -2,7 +2,7 @@
 
 #include "harness/reducer/passes.h"
 #include "harness/reducer/refit.h"
-#include "ops/edit.h"
+#include "ops/rewrites/edit.h"
 
 namespace gradfuzz {
 namespace {

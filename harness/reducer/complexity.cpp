@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/edit.h"
-#include "ops/types.h"
+#include "ops/rewrites/edit.h"
+#include "ops/rewrites/types.h"
 
 namespace gradfuzz {
 namespace {

@@ -3,7 +3,7 @@
 #include <compare>
 #include <cstdint>
 
-#include "ops/case.h"
+#include "ops/ir/case.h"
 
 namespace gradfuzz {
 

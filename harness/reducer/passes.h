@@ -2,13 +2,10 @@
 
 #include <functional>
 
-#include "ops/trace.h"
+#include "ops/interpreter/trace.h"
+#include "ops/rewrites/crops.h"
 
 namespace gradfuzz {
-
-/// Tries an edit on a copy of the current case, and says whether the result was kept. An edit may
-/// leave loose ends for `refit`, and may throw InvalidCase.
-using Offer = std::function<bool(const std::function<void(Case&)>& edit)>;
 
 /// Offers edits of the traced case until one is kept, and says whether one was.
 using Pass = bool (*)(const Trace& trace, const Offer& offer);
@@ -27,8 +24,6 @@ bool simplify_values(const Trace& trace, const Offer& offer);
 
 // Edits that the passes share with each other, and with the analysis of a finding.
 
-/// `shrink_shapes`, for a case that may be too large to trace.
-bool shrink_inputs(const Case& current, const Offer& offer);
 /// The statement at this position, counting nested ones in the order they are written.
 Statement& nth_statement(Case& c, size_t position);
 /// Replaces that statement by others, or by none.

@@ -1,6 +1,6 @@
 #include "harness/reducer/passes.h"
 #include "harness/reducer/refit.h"
-#include "ops/edit.h"
+#include "ops/rewrites/edit.h"
 
 namespace gradfuzz {
 namespace {
@@ -50,10 +50,10 @@ bool simplify_query(const Case& current, size_t q, const Offer& offer) {
       return true;
   }
   for (size_t i = 0; i < query.seeds.size(); ++i) {
-    const auto plain_seed = [&](Case& c) {
-      c.queries[q].seeds[i] = add_seed(c, Array::filled(DType::kF64, {0}, 0));
+    const auto plain_direction = [&](Case& c) {
+      c.queries[q].seeds[i] = add_direction(c, Array::filled(DType::kF64, {0}, 0));
     };
-    if (current.given(query.seeds[i]) == nullptr && offer(plain_seed)) return true;
+    if (current.given(query.seeds[i]) == nullptr && offer(plain_direction)) return true;
   }
   if (query.create_graph) return offer([&](Case& c) { c.queries[q].create_graph = false; });
   return query.keep_graph && offer([&](Case& c) { c.queries[q].keep_graph = false; });

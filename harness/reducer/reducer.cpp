@@ -6,9 +6,9 @@
 #include "harness/reducer/complexity.h"
 #include "harness/reducer/passes.h"
 #include "harness/reducer/refit.h"
-#include "ops/case_json.h"
-#include "ops/edit.h"
-#include "ops/error.h"
+#include "ops/format/case_json.h"
+#include "ops/ir/error.h"
+#include "ops/rewrites/edit.h"
 
 namespace gradfuzz {
 namespace {

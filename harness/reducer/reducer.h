@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "ops/trace.h"
+#include "ops/interpreter/trace.h"
 
 namespace gradfuzz {
 

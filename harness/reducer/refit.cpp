@@ -4,10 +4,10 @@
 #include <array>
 #include <map>
 
-#include "ops/edit.h"
-#include "ops/error.h"
-#include "ops/structure.h"
-#include "ops/trace.h"
+#include "ops/interpreter/trace.h"
+#include "ops/ir/error.h"
+#include "ops/ir/structure.h"
+#include "ops/rewrites/edit.h"
 
 namespace gradfuzz {
 namespace {
@@ -47,8 +47,8 @@ void drop_dangling(Case& c) {
   c.queries = std::move(kept);
 }
 
-void resize(Input& seed, const Value& like) {
-  Array& old = seed.value;
+void resize(Input& direction, const Value& like) {
+  Array& old = direction.value;
   if (old.shape == like.shape && old.dtype == like.dtype) return;
   Array array = Array::filled(like.dtype, like.shape, 0);
   for (size_t i = 0; i < array.data.size(); ++i) {
@@ -58,26 +58,24 @@ void resize(Input& seed, const Value& like) {
   old = std::move(array);
 }
 
-/// Fills a seed that has a shape but no values yet.
-void fill(Input& seed, SeedStyle style, size_t number) {
-  std::vector<double>& data = seed.value.data;
+/// Fills a direction that has a shape but no values yet.
+void fill(Input& direction, DirectionStyle style, size_t number) {
+  std::vector<double>& data = direction.value.data;
   for (size_t i = 0; i < data.size(); ++i) {
-    const bool zero = style == (i % 2 == 0 ? SeedStyle::kEvenZeros : SeedStyle::kOddZeros);
-    data[i] = zero ? 0
-                   : round_to(seed.value.dtype,
-                              ordinary_value(style == SeedStyle::kBroadcast ? 1 : i + number + 1));
+    const bool zero =
+        style == (i % 2 == 0 ? DirectionStyle::kEvenZeros : DirectionStyle::kOddZeros);
+    data[i] =
+        zero ? 0
+             : round_to(direction.value.dtype,
+                        ordinary_value(style == DirectionStyle::kBroadcast ? 1 : i + number + 1));
   }
-  if (style == SeedStyle::kStrided)
-    seed.layout = seed.value.shape.size() > 1 ? Layout::kTransposed : Layout::kStrided;
-  if (style == SeedStyle::kBroadcast && !seed.differentiated) seed.layout = Layout::kBroadcast;
+  if (style == DirectionStyle::kStrided)
+    direction.layout = direction.value.shape.size() > 1 ? Layout::kTransposed : Layout::kStrided;
+  if (style == DirectionStyle::kBroadcast && !direction.differentiated)
+    direction.layout = Layout::kBroadcast;
 }
 
 }  // namespace
-
-double ordinary_value(size_t position) {
-  constexpr std::array kValues = {0.5, 1.5, 0.7, 2.5, 0.3, 1.2, 0.9, 1.8, 0.4, 2.2, 0.6};
-  return kValues.at(position % kValues.size());
-}
 
 void refit(Case& c) {
   drop_dangling(c);
@@ -89,21 +87,21 @@ void refit(Case& c) {
     std::map<ValueId, const Value*> likes;
     const auto like = [&](ValueId id) { return likes.contains(id) ? likes[id] : &run.value(id); };
     for (const Query& query : c.queries) {
-      const ValueIds& seeded = query.is_reverse() ? query.of : query.wrt;
+      const ValueIds& directed = query.is_reverse() ? query.of : query.wrt;
       const ValueIds& targets = query.is_reverse() ? query.wrt : query.of;
-      const auto is_unplaced_seed = [&](ValueId id) {
+      const auto is_unplaced_direction = [&](ValueId id) {
         return !likes.contains(id) && std::ranges::count(c.seeds, id, &Input::id) > 0;
       };
-      if (std::ranges::any_of(query.wrt, is_unplaced_seed))
+      if (std::ranges::any_of(query.wrt, is_unplaced_direction))
         reject("a seed that no query uses is differentiated");
-      for (size_t i = 0; i < seeded.size(); ++i) likes[query.seeds[i]] = like(seeded[i]);
+      for (size_t i = 0; i < directed.size(); ++i) likes[query.seeds[i]] = like(directed[i]);
       for (size_t i = 0; i < query.results.size(); ++i) likes[query.results[i]] = like(targets[i]);
     }
-    for (Input& seed : c.seeds) resize(seed, *like(seed.id));
+    for (Input& direction : c.seeds) resize(direction, *like(direction.id));
   });
 }
 
-void ask_standard_queries(Case& c, Mode mode, SeedStyle style) {
+void ask_standard_queries(Case& c, Mode mode, DirectionStyle style) {
   c.queries.clear();
   c.seeds.clear();
   refit(c);
@@ -114,7 +112,7 @@ void ask_standard_queries(Case& c, Mode mode, SeedStyle style) {
   const auto ask = [&](bool reverse, ValueIds of, ValueIds wrt, bool inner) {
     Query query{reverse ? Query::Kind::kGrad : Query::Kind::kJvp, std::move(of), std::move(wrt)};
     while (query.seeds.size() < (reverse ? query.of : query.wrt).size()) {
-      query.seeds.push_back(add_seed(c, Array::filled(DType::kF64, {0}, 0), inner));
+      query.seeds.push_back(add_direction(c, Array::filled(DType::kF64, {0}, 0), inner));
     }
     while (query.results.size() < (reverse ? query.wrt : query.of).size())
       query.results.push_back(c.fresh('g'));
@@ -132,7 +130,7 @@ void ask_standard_queries(Case& c, Mode mode, SeedStyle style) {
   }
   refit(c);
   for (size_t i = 0; i < c.seeds.size(); ++i)
-    fill(c.seeds[i], contains(inner.seeds, c.seeds[i].id) ? style : SeedStyle::kOrdinary, i);
+    fill(c.seeds[i], contains(inner.seeds, c.seeds[i].id) ? style : DirectionStyle::kOrdinary, i);
 }
 
 Mode deepest_mode(const Case& c) {

@@ -3,9 +3,9 @@
 
 #include "harness/reducer/passes.h"
 #include "harness/reducer/refit.h"
-#include "ops/edit.h"
-#include "ops/features.h"
-#include "ops/rewrites.h"
+#include "ops/ir/features.h"
+#include "ops/rewrites/edit.h"
+#include "ops/rewrites/rewrites.h"
 
 namespace gradfuzz {
 namespace {
@@ -69,8 +69,9 @@ std::vector<const Statement*> all_statements(const Case& c) {
 
 bool offer_styles(const Offer& offer, Mode mode, const std::function<void(Case&)>& edit,
                   bool every_style) {
-  for (const SeedStyle style : {SeedStyle::kOrdinary, SeedStyle::kEvenZeros, SeedStyle::kOddZeros,
-                                SeedStyle::kBroadcast, SeedStyle::kStrided}) {
+  for (const DirectionStyle style :
+       {DirectionStyle::kOrdinary, DirectionStyle::kEvenZeros, DirectionStyle::kOddZeros,
+        DirectionStyle::kBroadcast, DirectionStyle::kStrided}) {
     const bool kept = offer([&](Case& c) {
       edit(c);
       ask_standard_queries(c, mode, style);
@@ -140,7 +141,7 @@ bool isolate_statements(const Trace& trace, const Offer& offer) {
   const Case& current = trace.source();
   if (current.statements.size() < 2) return false;
   const auto operands = snapshots(current, &Statement::operands);
-  // Other seeds stand for what later statements would have sent back: zeros, or odd strides.
+  // Other directions stand for what later statements would have sent back: zeros, or odd strides.
   for (const bool every_style : {false, true}) {
     for (size_t i = 0; i < operands.size() && (!every_style || operands.size() <= 8); ++i) {
       const Statement& call = current.statements[i];
@@ -186,7 +187,7 @@ bool replace_by_inputs(const Trace& trace, const Offer& offer) {
             query.wrt.push_back(c.inputs.back().id);
             if (query.is_reverse()) query.results.push_back(c.fresh('g'));
             if (!query.is_reverse())
-              query.seeds.push_back(add_seed(c, Array::filled(DType::kF64, {0}, 0)));
+              query.seeds.push_back(add_direction(c, Array::filled(DType::kF64, {0}, 0)));
           }
         }
         c.statements.insert(c.statements.erase(c.statements.begin() + static_cast<int64_t>(i)),

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <span>
 
-#include "ops/error.h"
+#include "ops/ir/error.h"
 
 namespace gradfuzz {
 namespace {

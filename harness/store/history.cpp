@@ -4,11 +4,11 @@
 #include <array>
 #include <unordered_map>
 
-#include "harness/files.h"
 #include "harness/store/database.h"
-#include "harness/store/standing.h"
+#include "harness/store/files.h"
+#include "harness/store/status.h"
 #include "harness/store/store.h"
-#include "ops/json.h"
+#include "ops/format/json.h"
 
 namespace gradfuzz {
 namespace {
@@ -64,7 +64,7 @@ struct Seen {
 void observe(Database& database, EngineHistory& engine, const Marks& marks) {
   std::unordered_map<std::string, Tracked*> by_id;
   for (Tracked& finding : engine.findings) by_id[finding.id] = &finding;
-  Past past(marks);
+  StatusTracker tracker(marks);
   for (int32_t number = 0; number < std::ssize(engine.nights); ++number) {
     const Night& night = engine.nights[number];
     std::map<Tracked*, Seen> tonight;
@@ -82,19 +82,19 @@ void observe(Database& database, EngineHistory& engine, const Marks& marks) {
                     run);
     for (const auto& [finding, seen] : tonight) {
       finding->observations.push_back(
-          {number, past.standing(finding->identity, finding->id, seen.result, seen.novelty),
+          {number, tracker.status(finding->identity, finding->id, seen.result, seen.novelty),
            seen.hits});
       if (seen.result == Result::kPasses) continue;
       if (finding->first_version.empty()) finding->first_version = night.version;
       finding->last_version = night.version;
     }
-    for (const auto& item : tonight) past.remember(item.first->id, item.first->standing());
+    for (const auto& item : tonight) tracker.remember(item.first->id, item.first->status());
   }
   for (Tracked& finding : engine.findings) {
     for (const Identity& general : finding.identity.generalizations()) {
       const auto found = by_id.find(general.id());
       if (found == by_id.end() || found->second == &finding ||
-          found->second->standing() != finding.standing() ||
+          found->second->status() != finding.status() ||
           engine.alarms(*found->second) != engine.alarms(finding))
         continue;
       finding.variant_of = found->first;
@@ -105,9 +105,9 @@ void observe(Database& database, EngineHistory& engine, const Marks& marks) {
 
 }  // namespace
 
-std::string_view name_of(Standing standing) {
+std::string_view name_of(FindingStatus status) {
   constexpr std::array kNames = {"new", "known", "regressed", "flaky", "fixed"};
-  return kNames.at(static_cast<size_t>(standing));
+  return kNames.at(static_cast<size_t>(status));
 }
 
 std::string_view name_of(Result result) {
@@ -115,51 +115,52 @@ std::string_view name_of(Result result) {
   return kNames.at(static_cast<size_t>(result));
 }
 
-Past::Past(Marks marks, const EngineHistory& history, const std::string& night)
-    : Past(std::move(marks)) {
+StatusTracker::StatusTracker(Marks marks, const EngineHistory& history, const std::string& night)
+    : StatusTracker(std::move(marks)) {
   const int64_t end =
       std::ranges::find(history.nights, night, &Night::label) - history.nights.begin();
   for (const Tracked& finding : history.findings) {
     for (const Observation& observation : finding.observations) {
-      if (observation.night < end) remember(finding.id, observation.standing);
+      if (observation.night < end) remember(finding.id, observation.status);
     }
   }
 }
 
-Standing Past::standing(const Identity& identity, const std::string& id, Result result,
-                        Novelty novelty) const {
-  if (result == Result::kPasses) return Standing::kFixed;
-  const Standing familiar = result == Result::kFlaky ? Standing::kFlaky : Standing::kKnown;
+FindingStatus StatusTracker::status(const Identity& identity, const std::string& id, Result result,
+                                    Novelty novelty) const {
+  if (result == Result::kPasses) return FindingStatus::kFixed;
+  const FindingStatus familiar =
+      result == Result::kFlaky ? FindingStatus::kFlaky : FindingStatus::kKnown;
   if (const auto found = findings_.find(id); found != findings_.end()) {
-    if (found->second.last != Standing::kFixed) return familiar;
+    if (found->second.last != FindingStatus::kFixed) return familiar;
     // What comes and goes may well pass a night's replays, and is not back when it fails again.
-    return found->second.was_flaky || result == Result::kFlaky ? Standing::kFlaky
-                                                               : Standing::kRegressed;
+    return found->second.was_flaky || result == Result::kFlaky ? FindingStatus::kFlaky
+                                                               : FindingStatus::kRegressed;
   }
   if (novelty == Novelty::kKnown || marks_.contains(id)) return familiar;
   for (const Identity& general : identity.generalizations()) {
     const std::string other = general.id();
     if (findings_.contains(other) ? !is_fixed(other) : marks_.contains(other)) return familiar;
   }
-  return novelty == Novelty::kRegressed ? Standing::kRegressed : Standing::kNew;
+  return novelty == Novelty::kRegressed ? FindingStatus::kRegressed : FindingStatus::kNew;
 }
 
-bool Past::is_fixed(const std::string& id) const {
+bool StatusTracker::is_fixed(const std::string& id) const {
   const auto found = findings_.find(id);
-  return found != findings_.end() && found->second.last == Standing::kFixed;
+  return found != findings_.end() && found->second.last == FindingStatus::kFixed;
 }
 
-void Past::remember(const std::string& id, Standing standing) {
+void StatusTracker::remember(const std::string& id, FindingStatus status) {
   Memory& memory = findings_[id];
-  memory = {standing, memory.was_flaky || standing == Standing::kFlaky};
+  memory = {status, memory.was_flaky || status == FindingStatus::kFlaky};
 }
 
 bool Tracked::changed_on(int32_t night) const {
   const auto found = std::ranges::lower_bound(observations, night, {}, &Observation::night);
   if (found == observations.end() || found->night != night) return false;
-  return is_alarm(found->standing) ||
-         (found->standing == Standing::kFixed &&
-          (found == observations.begin() || found[-1].standing != Standing::kFixed));
+  return is_alarm(found->status) ||
+         (found->status == FindingStatus::kFixed &&
+          (found == observations.begin() || found[-1].status != FindingStatus::kFixed));
 }
 
 std::vector<EngineHistory> read_history(const Store& store, const Marks& marks,
@@ -190,13 +191,13 @@ std::vector<EngineHistory> read_history(const Store& store, const Marks& marks,
 Json to_json(const Tracked& finding, const EngineHistory& engine, const Store& store) {
   Json json = {{"id", finding.id},
                {"engine", engine.key},
-               {"status", name_of(finding.standing())},
+               {"status", name_of(finding.status())},
                {"title", finding.identity.text()}};
   json.update(to_json(finding.identity));
   int64_t hits = 0;
   for (const Observation& observation : finding.observations) {
     hits += observation.hits;
-    if (observation.standing == Standing::kFixed) continue;
+    if (observation.status == FindingStatus::kFixed) continue;
     json.emplace("first_night", engine.nights[observation.night].label);
     json["last_night"] = engine.nights[observation.night].label;
   }

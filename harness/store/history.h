@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/identity.h"
 #include "harness/store/marks.h"
+#include "harness/triage/identity.h"
 
 /// What a store's runs add up to. It is derived each time, so it does not depend on the order in
 /// which runs were written or merged.
@@ -14,12 +14,12 @@ namespace gradfuzz {
 
 class Store;
 
-enum class Standing : uint8_t { kNew, kKnown, kRegressed, kFlaky, kFixed };
-inline constexpr int kStandingCount = 5;
-std::string_view name_of(Standing standing);
+enum class FindingStatus : uint8_t { kNew, kKnown, kRegressed, kFlaky, kFixed };
+inline constexpr int kFindingStatusCount = 5;
+std::string_view name_of(FindingStatus status);
 /// Only these fail a night.
-inline bool is_alarm(Standing standing) {
-  return standing == Standing::kNew || standing == Standing::kRegressed;
+inline bool is_alarm(FindingStatus status) {
+  return status == FindingStatus::kNew || status == FindingStatus::kRegressed;
 }
 
 /// One campaign on one engine, with all its shards and resumptions.
@@ -47,7 +47,7 @@ struct Night {
 struct Observation {
   /// Its position among the engine's nights.
   int32_t night = 0;
-  Standing standing = Standing::kNew;
+  FindingStatus status = FindingStatus::kNew;
   /// Generated cases that hit it. A replay is none.
   int64_t hits = 0;
 };
@@ -67,8 +67,8 @@ struct Tracked {
   std::string variant_of;
   std::optional<Mark> mark;
 
-  Standing standing() const {
-    return observations.empty() ? Standing::kKnown : observations.back().standing;
+  FindingStatus status() const {
+    return observations.empty() ? FindingStatus::kKnown : observations.back().status;
   }
   /// Whether that night was the first to see it as it saw it: new, regressed, or just fixed.
   bool changed_on(int32_t night) const;
@@ -84,7 +84,7 @@ struct EngineHistory {
 
   /// Whether its last night found this one new or regressed.
   bool alarms(const Tracked& finding) const {
-    return is_alarm(finding.standing()) &&
+    return is_alarm(finding.status()) &&
            finding.changed_on(static_cast<int32_t>(nights.size()) - 1);
   }
 };

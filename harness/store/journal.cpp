@@ -4,9 +4,9 @@
 
 #include <random>
 
-#include "harness/files.h"
 #include "harness/store/database.h"
-#include "ops/json.h"
+#include "harness/store/files.h"
+#include "ops/format/json.h"
 
 namespace gradfuzz {
 namespace {
@@ -49,7 +49,7 @@ Journal::Journal(const Store& store, const EngineInfo& engine, const Order& orde
         engine_, order.shard.index, order.shard.count);
     const Place start = take_up(order, recipe, budget, value_sets, earlier);
     if (night_.empty()) night_ = default_night(id_, seed_, order.shard);
-    bookmark_ = std::make_unique<Bookmark>(bookmark_of(store, id_), start, order.jobs);
+    resume_point_ = std::make_unique<ResumePoint>(bookmark_of(store, id_), start, order.jobs);
     // Its start is after that of any run here, even if the clock was set back.
     database.execute(
         "INSERT INTO runs (id, engine, version, night, recipe, budget, seed, shard, shards, "
@@ -68,12 +68,12 @@ Place Journal::take_up(const Order& order, const std::string& recipe, const std:
                        uint64_t value_sets, std::string& earlier) {
   Place start;
   const auto consider = [&](const Row& run) {
-    const std::filesystem::path bookmark = bookmark_of(store_, run.text(0));
-    if (resumes_ || run.integer(1) != 0 || Bookmark::is_live(bookmark)) return;
+    const std::filesystem::path resume_point = bookmark_of(store_, run.text(0));
+    if (resumes_ || run.integer(1) != 0 || ResumePoint::is_live(resume_point)) return;
     resumes_ = true;
     earlier = run.text(0);
     seed_ = run.integer(2);
-    start = Bookmark::read(bookmark).value_or(Place());
+    start = ResumePoint::read(resume_point).value_or(Place());
     start.next = std::max<uint64_t>(start.next, run.integer(3));
     const bool same_night = night_.empty() ? now_in_milliseconds() - run.integer(4) < kSameNight
                                            : night_ == run.text(5);
@@ -98,17 +98,17 @@ Place Journal::take_up(const Order& order, const std::string& recipe, const std:
   return start;
 }
 
-void Journal::write_sighting(const Sighting& sighting) {
+void Journal::write_occurrence(const Occurrence& occurrence) {
   store_.database().execute("INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?, ?, ?)", id_,
-                            sighting.finding.identity.id(), name_of(sighting.result), sighting.hits,
-                            name_of(sighting.novelty), sighting.entry);
+                            occurrence.finding.identity.id(), name_of(occurrence.result),
+                            occurrence.hits, name_of(occurrence.novelty), occurrence.entry);
 }
 
-Store::Saved Journal::note(const Sighting& sighting, const Files& files) {
-  const Identity& identity = sighting.finding.identity;
+Store::Saved Journal::note(const Occurrence& occurrence, const Files& files) {
+  const Identity& identity = occurrence.finding.identity;
   Store::Saved saved;
   store_.database().transact([&] {
-    write_sighting(sighting);
+    write_occurrence(occurrence);
     // A merge takes a run's sightings only with a later revision of it.
     store_.database().execute("UPDATE runs SET revision = revision + 1 WHERE id = ?", id_);
     saved = files.empty() ? store_.restore(engine_, identity.id())
@@ -119,7 +119,7 @@ Store::Saved Journal::note(const Sighting& sighting, const Files& files) {
 
 void Journal::checkpoint(const Summary& summary, double spent, bool finished) {
   Database& database = store_.database();
-  const uint64_t next = bookmark_->next();
+  const uint64_t next = resume_point_->next();
   const auto& [passed, failed, inconclusive, unsupported] = summary.outcomes;
   database.transact([&] {
     database.execute(
@@ -133,10 +133,10 @@ void Journal::checkpoint(const Summary& summary, double spent, bool finished) {
     database.execute("INSERT OR REPLACE INTO summaries VALUES (?, ?)", id_,
                      compact(counts_to_json(summary)));
     for (const auto& item : summary.findings) {
-      if (item.second.is_saved()) write_sighting(item.second);
+      if (item.second.is_saved()) write_occurrence(item.second);
     }
   });
-  bookmark_->note_recorded(next);
+  resume_point_->note_recorded(next);
 }
 
 }  // namespace gradfuzz

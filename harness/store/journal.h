@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "harness/search.h"
-#include "harness/store/bookmark.h"
-#include "harness/summary.h"
+#include "harness/campaign/search.h"
+#include "harness/campaign/summary.h"
+#include "harness/store/resume_point.h"
 
 namespace gradfuzz {
 
@@ -37,17 +37,17 @@ class Journal {
   /// The first case of the shard that is past the budget.
   uint64_t last_case() const { return last_case_; }
   double seconds() const { return seconds_; }
-  Bookmark& bookmark() { return *bookmark_; }
+  ResumePoint& resume_point() { return *resume_point_; }
 
   /// With `files`, saves those too. Once it returns, the finding outlives any crash.
-  Store::Saved note(const Sighting& sighting, const Files& files = {});
+  Store::Saved note(const Occurrence& occurrence, const Files& files = {});
   /// `spent` is of the budget of time.
   void checkpoint(const Summary& summary, double spent, bool finished);
 
  private:
   Place take_up(const Order& order, const std::string& recipe, const std::string& budget,
                 uint64_t value_sets, std::string& earlier);
-  void write_sighting(const Sighting& sighting);
+  void write_occurrence(const Occurrence& occurrence);
 
   const Store& store_;
   std::string engine_;
@@ -57,7 +57,7 @@ class Journal {
   bool resumes_ = false;
   uint64_t last_case_;
   double seconds_;
-  std::unique_ptr<Bookmark> bookmark_;
+  std::unique_ptr<ResumePoint> resume_point_;
 };
 
 }  // namespace gradfuzz

@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <sstream>
 
-#include "harness/files.h"
-#include "ops/error.h"
-#include "ops/limits.h"
-#include "ops/read_file.h"
-#include "ops/show.h"
+#include "harness/store/files.h"
+#include "ops/format/read_file.h"
+#include "ops/format/show.h"
+#include "ops/ir/error.h"
+#include "ops/ir/limits.h"
 
 namespace gradfuzz {
 namespace {

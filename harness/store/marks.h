@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "ops/case_json.h"
+#include "ops/format/case_json.h"
 
 namespace gradfuzz {
 

@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "harness/files.h"
 #include "harness/store/database.h"
+#include "harness/store/files.h"
 #include "harness/store/marks.h"
-#include "ops/limits.h"
-#include "ops/read_file.h"
+#include "ops/format/read_file.h"
+#include "ops/ir/limits.h"
 
 namespace gradfuzz {
 namespace {

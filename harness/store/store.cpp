@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "harness/files.h"
 #include "harness/store/database.h"
-#include "ops/json.h"
-#include "ops/limits.h"
-#include "ops/read_file.h"
+#include "harness/store/files.h"
+#include "ops/format/json.h"
+#include "ops/format/read_file.h"
+#include "ops/ir/limits.h"
 
 namespace gradfuzz {
 namespace {

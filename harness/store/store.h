@@ -5,9 +5,9 @@
 #include <memory>
 #include <optional>
 
-#include "engines/engine.h"
-#include "harness/identity.h"
-#include "ops/case_json.h"
+#include "engines/protocol/engine.h"
+#include "harness/triage/identity.h"
+#include "ops/format/case_json.h"
 
 namespace gradfuzz {
 

@@ -1,12 +1,12 @@
-#include "engines/cpp_reproducer.h"
+#include "engines/reproducer/cpp_reproducer.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <string>
 
-#include "engines/cpp_helpers.h"
-#include "engines/cpp_writer.h"
+#include "engines/reproducer/cpp_helpers.h"
+#include "engines/reproducer/cpp_writer.h"
 
 namespace gradfuzz {
 namespace {

@@ -5,16 +5,16 @@
 #include <set>
 #include <sstream>
 
-#include "generators/builder.h"
-#include "generators/cases.h"
-#include "generators/generate.h"
-#include "harness/identity.h"
-#include "ops/case_json.h"
-#include "ops/features.h"
-#include "ops/limits.h"
-#include "ops/rewrites.h"
-#include "ops/show.h"
-#include "oracles/exact.h"
+#include "generators/program/builder.h"
+#include "generators/program/cases.h"
+#include "generators/program/generate.h"
+#include "harness/triage/identity.h"
+#include "ops/format/case_json.h"
+#include "ops/format/show.h"
+#include "ops/ir/features.h"
+#include "ops/ir/limits.h"
+#include "ops/rewrites/rewrites.h"
+#include "oracles/jets/exact.h"
 #include "tests/support/sketch.h"
 
 namespace gradfuzz {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "generators/coverage.h"
-#include "generators/generate.h"
-#include "harness/identity.h"
-#include "ops/types.h"
+#include "generators/program/generate.h"
+#include "generators/search/coverage.h"
+#include "harness/triage/identity.h"
+#include "ops/rewrites/types.h"
 #include "tests/support/sketch.h"
 
 namespace gradfuzz {

@@ -1,16 +1,16 @@
-#include "harness/campaign.h"
+#include "harness/campaign/campaign.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "harness/explanation.h"
-#include "harness/files.h"
-#include "harness/support.h"
-#include "ops/edit.h"
-#include "ops/features.h"
-#include "ops/json.h"
+#include "harness/store/files.h"
+#include "harness/support/support.h"
+#include "harness/triage/explanation.h"
+#include "ops/format/json.h"
+#include "ops/ir/features.h"
+#include "ops/rewrites/edit.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 
@@ -34,7 +34,7 @@ class Campaigns : public testing::Test {
   void TearDown() override { fs::remove_all(folder); }
 
   Summary run(const Tampering& tamper) {
-    campaign.make_examiner = [&] { return examiner_of(tamper, false, info); };
+    campaign.make_runner = [&] { return runner_of(tamper, false, info); };
     // Each run is a first night. Support records stay.
     fs::remove(folder / "out" / "store.sqlite");
     Summary summary = run_campaign(campaign, Corpus(folder / "corpus"), Store(folder / "out"));
@@ -57,13 +57,13 @@ class Campaigns : public testing::Test {
 TEST_F(Campaigns, OneBugIsOneFindingWithItsFiles) {
   const Summary summary = run(wrong_erf);
   ASSERT_EQ(summary.findings.size(), 1U);
-  const Sighting& sighting = summary.findings.begin()->second;
-  EXPECT_EQ(sighting.finding.identity.text(), "wrong-derivative in erf (reverse)");
-  EXPECT_GT(sighting.hits, 5);
+  const Occurrence& occurrence = summary.findings.begin()->second;
+  EXPECT_EQ(occurrence.finding.identity.text(), "wrong-derivative in erf (reverse)");
+  EXPECT_GT(occurrence.hits, 5);
   EXPECT_EQ(summary.cases(), 60);
-  EXPECT_EQ(sighting.novelty, Novelty::kNew);
-  EXPECT_EQ(statement_count(load_case(sighting.files.case_file)), 1U);
-  EXPECT_TRUE(fs::exists(sighting.files.reproducer) && fs::exists(sighting.files.report));
+  EXPECT_EQ(occurrence.novelty, Novelty::kNew);
+  EXPECT_EQ(statement_count(load_case(occurrence.files.case_file)), 1U);
+  EXPECT_TRUE(fs::exists(occurrence.files.reproducer) && fs::exists(occurrence.files.report));
 }
 
 TEST_F(Campaigns, ABugOfNoOpIsNotBlamedOnOne) {
@@ -180,11 +180,11 @@ TEST_F(Campaigns, AnOpThatIsNoLongerDeclaredIsLostToo) {
 TEST_F(Campaigns, ACrashIsPutDownToAnOpOnlyIfItGoesWithThatOp) {
   Sketch s;
   const Case c = s.asking(Mode::kReverse, {s.call("cos", {s.call("erf", {s.input({}, {1})})})});
-  const auto examiner = examiner_of([](const Case& asked, Reply& reply) {
+  const auto runner = runner_of([](const Case& asked, Reply& reply) {
     if (uses_op(asked, "cos")) reply = {.status = Status::kCrash};
   });
-  EXPECT_TRUE(passes_without(*examiner, c, {"cos"}));
-  EXPECT_FALSE(passes_without(*examiner, c, {"erf"}));
+  EXPECT_TRUE(passes_without(*runner, c, {"cos"}));
+  EXPECT_FALSE(passes_without(*runner, c, {"erf"}));
 }
 
 TEST(Versions, APreReleaseComesBeforeItsRelease) {
@@ -227,18 +227,18 @@ TEST_F(Campaigns, AStaleValueThatACompilerShowsWithOneOpExplainsItWithOthers) {
     Sketch s;
     const ValueId x = s.input({}, {1});
     Case c = s.asking(Mode::kReverse, {s.call(op, {x})});
-    const ValueId delta = add_seed(c, Array::filled(DType::kF64, {}, 0));
+    const ValueId delta = add_direction(c, Array::filled(DType::kF64, {}, 0));
     c.queries.push_back({.kind = Query::Kind::kUpdate, .wrt = {x}, .seeds = {delta}});
     return c;
   };
   const Tampering tamper = [](const Case& c, Reply& reply) {
     if (c.queries.size() > 1 || uses_op(c, "erf")) scale_derivatives(reply, 2);
   };
-  const auto examiner = examiner_of(tamper, false, info);
+  const auto runner = runner_of(tamper, false, info);
   const Defect defect{Defect::Kind::kWrongDerivative};
   const Identity stale{defect.kind, {"sin"}, {"reverse", "update"}};
-  EXPECT_EQ(explain(*examiner, updated("cos"), defect, {{stale, defect}}), stale.id());
-  EXPECT_EQ(explain(*examiner, updated("erf"), defect, {{stale, defect}}), std::nullopt);
+  EXPECT_EQ(explain(*runner, updated("cos"), defect, {{stale, defect}}), stale.id());
+  EXPECT_EQ(explain(*runner, updated("erf"), defect, {{stale, defect}}), std::nullopt);
 }
 
 TEST_F(Campaigns, AnEngineThatGoesAwayLeavesTheSummaryAndTheCase) {
@@ -265,12 +265,12 @@ TEST_F(Campaigns, AnEngineThatGoesAwayLeavesTheSummaryAndTheCase) {
 TEST_F(Campaigns, AnOpThatIsHandedATangentOfTheWrongTypeIsNotBlamed) {
   Sketch s;
   const Case c = s.asking(Mode::kForward, {s.call("cos", {s.call("erf", {s.input({}, {1})})})});
-  const auto examiner = examiner_of([](const Case& asked, Reply& reply) {
+  const auto runner = runner_of([](const Case& asked, Reply& reply) {
     if (!uses_op(asked, "erf") || asked.queries.empty() || asked.queries[0].is_reverse()) return;
     reply.queries[0].results[0] = Array::filled(DType::kF32, {}, 0);
     if (uses_op(asked, "cos")) reply.queries[0] = {Status::kError, "mixed types"};
   });
-  const auto finding = minimize(*examiner, c, {Defect::Kind::kException, "mixed types"});
+  const auto finding = minimize(*runner, c, {Defect::Kind::kException, "mixed types"});
   EXPECT_EQ(finding.value_or(Finding()).identity.text(), "wrong-shape in erf (forward)");
 }
 
@@ -279,7 +279,7 @@ TEST_F(Campaigns, TheFirstWrongStatementIsNamed) {
   const ValueId y = s.call("cos", {s.call("erf", {s.call("sin", {s.input({}, {1})})})});
   Finding finding{.minimized = s.asking(Mode::kReverse, {y}),
                   .defect = {Defect::Kind::kWrongDerivative}};
-  investigate(*examiner_of(wrong_erf), finding);
+  investigate(*runner_of(wrong_erf), finding);
   EXPECT_EQ(finding.first_wrong_statement, 1U);
   EXPECT_FALSE(finding.at_this_point_only);
 }

@@ -1,11 +1,11 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "harness/campaign.h"
-#include "harness/files.h"
-#include "harness/probe.h"
+#include "harness/campaign/campaign.h"
 #include "harness/reducer/refit.h"
-#include "ops/types.h"
+#include "harness/store/files.h"
+#include "harness/support/probe.h"
+#include "ops/rewrites/types.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 
@@ -41,7 +41,7 @@ class Devices : public testing::Test {
   void TearDown() override { fs::remove_all(folder); }
 
   Summary run(const Tampering& tamper) {
-    campaign.make_examiner = [&] { return examiner_of(tamper, false, info); };
+    campaign.make_runner = [&] { return runner_of(tamper, false, info); };
     return run_campaign(campaign, Corpus(folder / "corpus"), Store(folder / "out"));
   }
 
@@ -92,6 +92,23 @@ TEST_F(Devices, OneWithNoFloat64IsFuzzedInWhatItHasAndIsNeverSentIt) {
   EXPECT_THROW(run(tamper), EngineUnavailable);
 }
 
+TEST_F(Devices, AModeThatAlwaysCrashesIsNotProbedWithEveryOp) {
+  info.modes = {Mode::kReverse, Mode::kForward};
+  info.dtypes = {kF64};
+  int crashes = 0;
+  const auto engine = tampered(
+      [&](const Case& c, Reply& reply) {
+        if (deepest_mode(c) != Mode::kForward) return;
+        reply = {.status = Status::kCrash};
+        ++crashes;
+      },
+      info);
+  Policy policy;
+  policy.statements = 1;
+  EXPECT_TRUE(probe(policy, *engine, std::nullopt).form("sin").has.has(Mode::kForward, kF64));
+  EXPECT_LT(crashes, 30);
+}
+
 TEST_F(Devices, ARecordOfVersionOneSpeaksOnlyForWhatItProbed) {
   write_file(folder / "support" / "libtorch-1-cpu.json", R"({"version": 1,
       "engine": {"name": "libtorch", "version": "1", "device": "cpu"},
@@ -114,9 +131,9 @@ TEST_F(Devices, ABugOfTheCpuIsKnownElsewhereOnlyIfItIsTheSameThere) {
 
   info.device = "cuda:1";
   const auto novelty = [&](double on_gpu, double on_cpu) {
-    const Examiner examiner(tampered(wrong_erf(on_gpu), info), tampered(wrong_erf(1)), false,
-                            [&] { return tampered(wrong_erf(on_cpu)); });
-    return Corpus(folder / "corpus").match(identity, c, examiner).novelty;
+    const Runner runner(tampered(wrong_erf(on_gpu), info), tampered(wrong_erf(1)), false,
+                        [&] { return tampered(wrong_erf(on_cpu)); });
+    return Corpus(folder / "corpus").match(identity, c, runner).novelty;
   };
   EXPECT_EQ(novelty(1.5, 1.5), Novelty::kKnown);
   EXPECT_EQ(novelty(3, 1.5), Novelty::kNew);

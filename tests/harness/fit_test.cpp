@@ -1,11 +1,11 @@
-#include "engines/fit.h"
+#include "engines/protocol/fit.h"
 
 #include <gtest/gtest.h>
 
-#include "generators/generate.h"
-#include "ops/case_json.h"
-#include "ops/features.h"
-#include "oracles/exact.h"
+#include "generators/program/generate.h"
+#include "ops/format/case_json.h"
+#include "ops/ir/features.h"
+#include "oracles/jets/exact.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 

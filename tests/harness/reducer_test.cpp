@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "generators/generate.h"
+#include "generators/program/generate.h"
 #include "harness/reducer/complexity.h"
-#include "ops/features.h"
-#include "ops/show.h"
+#include "ops/format/show.h"
+#include "ops/ir/features.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 

@@ -3,7 +3,7 @@
 
 #include "engines/native/backend/memory_pool.h"
 #include "engines/native/backend/plans.h"
-#include "ops/array.h"
+#include "ops/ir/array.h"
 #include "tests/native/spy.h"
 
 namespace gradfuzz::native {

@@ -5,10 +5,10 @@
 #include <fstream>
 
 #include "engines/native/adapter/adapter.h"
-#include "generators/generate.h"
-#include "ops/case_json.h"
-#include "ops/edit.h"
-#include "ops/types.h"
+#include "generators/program/generate.h"
+#include "ops/format/case_json.h"
+#include "ops/rewrites/edit.h"
+#include "ops/rewrites/types.h"
 #include "tests/native/support.h"
 
 namespace gradfuzz::native {

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "ops/trace.h"
+#include "ops/interpreter/trace.h"
 #include "tests/support/sketch.h"
 
 namespace gradfuzz {

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "ops/arrays/array_files.h"
-#include "ops/error.h"
-#include "ops/overwrites.h"
-#include "ops/types.h"
+#include "ops/format/arrays/array_files.h"
+#include "ops/interpreter/overwrites.h"
+#include "ops/ir/error.h"
+#include "ops/rewrites/types.h"
 #include "tests/support/sketch.h"
 
 namespace gradfuzz {

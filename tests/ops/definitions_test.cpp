@@ -4,7 +4,7 @@
 #include <numbers>
 #include <set>
 
-#include "ops/trace.h"
+#include "ops/interpreter/trace.h"
 #include "tests/support/sketch.h"
 
 namespace gradfuzz {

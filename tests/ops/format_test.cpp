@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "ops/case_json.h"
-#include "ops/error.h"
-#include "ops/show.h"
+#include "ops/format/case_json.h"
+#include "ops/format/show.h"
+#include "ops/ir/error.h"
 #include "tests/support/sketch.h"
 
 namespace gradfuzz {

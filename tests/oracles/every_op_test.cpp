@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "generators/generate.h"
-#include "ops/show.h"
-#include "oracles/finite_differences.h"
-#include "oracles/witnesses.h"
+#include "generators/program/generate.h"
+#include "ops/format/show.h"
+#include "oracles/differences/finite_differences.h"
+#include "oracles/verdict/cross_check.h"
 #include "tests/support/engines.h"
 
 namespace gradfuzz {

@@ -100,11 +100,11 @@ TEST_F(MustNotAlarm, AStructuredOperandQueriedDirectly) {
 
 /// How a case ends on an engine whose last result is this one number.
 Outcome outcome_if_it_gives(const Case& c, double value) {
-  const auto examiner = examiner_of([=](const Case& asked, Reply& reply) {
+  const auto runner = runner_of([=](const Case& asked, Reply& reply) {
     if (!asked.queries.empty())
       reply.queries.back().results[0] = Array::filled(DType::kF64, {}, value);
   });
-  return examiner->judge(c, Effort::kSuspects).outcome;
+  return runner->judge(c, Effort::kSuspects).outcome;
 }
 
 TEST_F(MustNotAlarm, TermsOfASecondDerivativeThatCancel) {
@@ -125,7 +125,7 @@ TEST_F(MustNotAlarm, ACompiledProgramThatSavesAnInputItDoesNotDifferentiate) {
   EngineInfo info = shared_libtorch().info();
   for (const bool compiles : {false, true}) {
     info.compiles = compiles;
-    EXPECT_EQ(examiner_of(refuse, false, info)->judge(c, Effort::kSuspects).refused, compiles);
+    EXPECT_EQ(runner_of(refuse, false, info)->judge(c, Effort::kSuspects).refused, compiles);
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "oracles/drift.h"
+#include "oracles/rounding/drift.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 
@@ -31,7 +31,7 @@ class NarrowTypes : public testing::Test {
 
   static Verdict scaled(const Case& c, double factor) {
     const auto tamper = [factor](const Case&, Reply& reply) { scale_derivatives(reply, factor); };
-    return examiner_of(tamper)->judge(c, Effort::kAll);
+    return runner_of(tamper)->judge(c, Effort::kAll);
   }
 
   Sketch s;
@@ -122,7 +122,7 @@ TEST_F(NarrowTypes, AKinkIsAsWideAsTheRounding) {
 TEST_F(NarrowTypes, DriftShowsTheStatementAtWhichTheGradientGoesWrong) {
   const ValueId first = s.call("sin", {input(kF32, {}, {0.7})});
   const Case c = s.asking(Mode::kReverse, {s.call("exp", {s.call("erf", {first})})});
-  const auto wrong_before_erf = examiner_of([&](const Case& asked, Reply& reply) {
+  const auto wrong_before_erf = runner_of([&](const Case& asked, Reply& reply) {
     const Query& query = asked.queries[0];
     for (size_t i = 0; i < query.wrt.size(); ++i) {
       auto& result = reply.queries[0].results[i];

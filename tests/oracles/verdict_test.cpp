@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "ops/edit.h"
-#include "oracles/libtorch_oracle.h"
+#include "ops/rewrites/edit.h"
+#include "oracles/libtorch/libtorch_oracle.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 
@@ -13,7 +13,7 @@ namespace {
 class Verdicts : public testing::Test {
  protected:
   static std::string outcome(const Case& c, Tampering tamper) {
-    const Verdict verdict = examiner_of(std::move(tamper))->judge(c, Effort::kAll);
+    const Verdict verdict = runner_of(std::move(tamper))->judge(c, Effort::kAll);
     return std::string(verdict.defect ? name_of(verdict.defect->kind) : name_of(verdict.outcome));
   }
 
@@ -160,9 +160,9 @@ TEST_F(Verdicts, AnUpdatePermitsARefusalButNoAnswerFromTheNewValue) {
   Case c = s.asking(Mode::kReverse, {s.call("mul", {w, w})});
   const Tampering refusing = last_query([](QueryReply& query) { query = {Status::kRefused}; });
   EXPECT_EQ(outcome(c, refusing), "refusal");
-  c.queries.insert(
-      c.queries.begin(),
-      {.kind = Query::Kind::kUpdate, .wrt = {w}, .seeds = {add_seed(c, {DType::kF64, {}, {1}})}});
+  c.queries.insert(c.queries.begin(), {.kind = Query::Kind::kUpdate,
+                                       .wrt = {w},
+                                       .seeds = {add_direction(c, {DType::kF64, {}, {1}})}});
   EXPECT_EQ(outcome(c, refusing), "pass");
   const auto from_new_value = [](const Case& asked, Reply& reply) {
     if (asked.queries.empty()) return;
@@ -176,8 +176,7 @@ TEST_F(Verdicts, DifferencesOfTheEngineHoldDetachedValuesAndReachIntermediates) 
   const ValueId hidden = s.call("sin", {s.input({}, {1})});
   Case c = s.asking(Mode::kReverse, {s.call("mul", {hidden, s.call("detach", {hidden})})});
   c.queries[0].wrt = {hidden};
-  const Defect defect =
-      examiner_of(scaled(2))->judge(c, Effort::kSuspects).defect.value_or(Defect());
+  const Defect defect = runner_of(scaled(2))->judge(c, Effort::kSuspects).defect.value_or(Defect());
   EXPECT_NEAR(defect.differences.value_or(0).value, std::sin(1.0), 1e-10);
 }
 
@@ -191,7 +190,7 @@ TEST_F(Verdicts, TheLibTorchOracleIsGivenNoOverlappingView) {
 
 TEST_F(Verdicts, WhereLibTorchAloneIsOffTheEnginePasses) {
   const Case c = s.asking(Mode::kReverse, {s.call("sin", {s.input({}, {1})})});
-  const auto wrong = examiner_of(scaled(2));
+  const auto wrong = runner_of(scaled(2));
   const Verdict verdict = judge(Trace(c), {shared_libtorch(), wrong->engine(), true}, Effort::kAll);
   EXPECT_EQ(verdict.outcome, Outcome::kPass);
   EXPECT_TRUE(verdict.libtorch_off);
@@ -203,7 +202,7 @@ TEST_F(Verdicts, AForwardPassThatIsWrongNearThePointIsNotBlamedOnTheExactOracle)
     reply.outputs[0].data[0] = 2 * reply.outputs[0].data[0] + 1;
     scale_derivatives(reply, 2);
   };
-  const Verdict verdict = examiner_of(steeper)->judge(
+  const Verdict verdict = runner_of(steeper)->judge(
       s.asking(Mode::kReverse, {s.call("neg", {s.input({}, {1})})}), Effort::kAll);
   EXPECT_EQ(verdict.outcome, Outcome::kInconclusive);
   EXPECT_EQ(verdict.oracle_fault, "");
@@ -218,7 +217,7 @@ TEST_F(Verdicts, AWrongRuleOfTheReferenceIsBlamedOnTheExactOracle) {
   };
   Case c = s.asking(Mode::kReverse, {s.call("neg", {s.input({}, {1})})});
   c.statements[0].op = &wrong;
-  const Verdict verdict = examiner_of(scaled(1))->judge(c, Effort::kSuspects);
+  const Verdict verdict = runner_of(scaled(1))->judge(c, Effort::kSuspects);
   EXPECT_EQ(verdict.outcome, Outcome::kInconclusive);
   EXPECT_NE(verdict.oracle_fault, "");
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "harness/identity.h"
+#include "harness/triage/identity.h"
 
 namespace gradfuzz {
 namespace {
@@ -52,10 +52,10 @@ std::unique_ptr<Engine> tampered(Tampering tamper, const std::optional<EngineInf
   return std::make_unique<Tampered>(std::move(tamper), info);
 }
 
-std::unique_ptr<Examiner> examiner_of(Tampering tamper, bool independent,
-                                      const std::optional<EngineInfo>& info) {
-  return std::make_unique<Examiner>(tampered(std::move(tamper), info),
-                                    tampered([](const Case&, Reply&) {}), independent);
+std::unique_ptr<Runner> runner_of(Tampering tamper, bool independent,
+                                  const std::optional<EngineInfo>& info) {
+  return std::make_unique<Runner>(tampered(std::move(tamper), info),
+                                  tampered([](const Case&, Reply&) {}), independent);
 }
 
 void scale_derivatives(Reply& reply, double factor) {

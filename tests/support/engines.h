@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "harness/examiner.h"
+#include "harness/campaign/runner.h"
 
 namespace gradfuzz {
 
@@ -20,8 +20,8 @@ using Tampering = std::function<void(const Case&, Reply&)>;
 std::unique_ptr<Engine> tampered(Tampering tamper,
                                  const std::optional<EngineInfo>& info = std::nullopt);
 /// Examines such an engine.
-std::unique_ptr<Examiner> examiner_of(Tampering tamper, bool independent = false,
-                                      const std::optional<EngineInfo>& info = std::nullopt);
+std::unique_ptr<Runner> runner_of(Tampering tamper, bool independent = false,
+                                  const std::optional<EngineInfo>& info = std::nullopt);
 
 /// Multiplies every derivative in a reply.
 void scale_derivatives(Reply& reply, double factor);

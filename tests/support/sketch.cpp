@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "harness/reducer/refit.h"
-#include "ops/edit.h"
-#include "ops/error.h"
-#include "oracles/exact.h"
+#include "ops/ir/error.h"
+#include "ops/rewrites/edit.h"
+#include "oracles/jets/exact.h"
 
 namespace gradfuzz {
 
@@ -35,7 +35,7 @@ Case Sketch::asking(Mode mode, ValueIds outputs) const {
   Case c = program;
   c.outputs = std::move(outputs);
   ask_standard_queries(c, mode);
-  for (Input& seed : c.seeds) std::ranges::fill(seed.value.data, 1);
+  for (Input& direction : c.seeds) std::ranges::fill(direction.value.data, 1);
   return c;
 }
 

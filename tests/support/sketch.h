@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "ops/case.h"
+#include "ops/ir/case.h"
 
 namespace gradfuzz {
 
@@ -18,7 +18,7 @@ class Sketch {
   ValueId call(std::string_view op, ValueIds operands, const Attributes& attributes = {});
   void write(std::string_view op, ValueIds operands, const Attributes& attributes = {});
 
-  /// The case with these outputs, and the standard queries of the mode with seeds of ones.
+  /// The case with these outputs, and the standard queries of the mode with directions of ones.
   Case asking(Mode mode, ValueIds outputs) const;
 
   Case program;

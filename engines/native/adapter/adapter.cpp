@@ -6,10 +6,10 @@
 
 #include <array>
 
-#include "engines/cpp_reproducer.h"
-#include "engines/eager.h"
 #include "engines/native/adapter/helpers.h"
 #include "engines/native/faults/faults.h"
+#include "engines/protocol/eager.h"
+#include "engines/reproducer/cpp_reproducer.h"
 
 namespace gradfuzz::native {
 namespace {

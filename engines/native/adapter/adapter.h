@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engines/protocol.h"
+#include "engines/protocol/protocol.h"
 
 namespace gradfuzz::native {
 

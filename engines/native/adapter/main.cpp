@@ -2,7 +2,7 @@
 
 #include "engines/native/adapter/adapter.h"
 #include "engines/native/faults/faults.h"
-#include "engines/serve.h"
+#include "engines/protocol/serve.h"
 
 int main(int argc, char** argv) {
   namespace native = gradfuzz::native;

@@ -3,11 +3,11 @@
 #include <cstdlib>
 
 // IWYU pragma: begin_exports
-#include "engines/catalog.h"
-#include "engines/eager.h"
+#include "engines/process/catalog.h"
+#include "engines/protocol/eager.h"
 #include "harness/cli/parser.h"
-#include "ops/families/families.h"
-#include "ops/show.h"
+#include "ops/format/show.h"
+#include "ops/table/families/families.h"
 // IWYU pragma: end_exports
 
 /// For a program that is gradfuzz with ops and engines of its own: call `add_op` and `add_engine`,

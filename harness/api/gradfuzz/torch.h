@@ -153,15 +153,15 @@ Tensors call(Function& function, const Tensors& inputs) {
 inline Tensors pull_back(const Tensors& of, const Tensors& wrt, const Tensors& seeds,
                          bool create_graph) {
   Tensors live;
-  Tensors live_seeds;
+  Tensors live_directions;
   for (size_t i = 0; i < of.size(); ++i) {
     if (!of[i].requires_grad()) continue;
     live.push_back(of[i]);
-    live_seeds.push_back(seeds[i]);
+    live_directions.push_back(seeds[i]);
   }
   Tensors gradients = live.empty()
                           ? Tensors(wrt.size())
-                          : torch::autograd::grad(live, wrt, live_seeds, /*retain_graph=*/true,
+                          : torch::autograd::grad(live, wrt, live_directions, /*retain_graph=*/true,
                                                   create_graph, /*allow_unused=*/true);
   for (size_t i = 0; i < wrt.size(); ++i) {
     if (!gradients[i].defined()) gradients[i] = at::zeros_like(wrt[i]);

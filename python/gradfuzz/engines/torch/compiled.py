@@ -48,6 +48,8 @@ class TorchCompiled(TorchAdapter, EagerAdapter):
         program = Program("program", case)
         inputs = [values[given.name] for given in case.inputs]
         namespace = {**self.table.namespace, **vars(self.calls), "math": math}
+        # Dynamo 2.11 looks globals up in the module that `__name__` names.
+        del namespace["__name__"]
 
         source = program.definition(self.dialect())
 

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+
+#include "engines/protocol/engine.h"
+
+namespace gradfuzz {
+
+/// Multiplies an engine's limit for one case, for as long as it lives.
+class ScaledTimeout {
+ public:
+  ScaledTimeout(Engine& engine, double factor) : engine_(engine), usual_(engine.set_timeout({})) {
+    engine.set_timeout(usual_ * factor);
+  }
+  ~ScaledTimeout() { engine_.set_timeout(usual_); }
+  ScaledTimeout(const ScaledTimeout&) = delete;
+  ScaledTimeout& operator=(const ScaledTimeout&) = delete;
+
+ private:
+  Engine& engine_;
+  std::chrono::duration<double> usual_;
+};
+
+}  // namespace gradfuzz

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "engines/reproducer/claim.h"
+#include "ops/ir/case.h"
+
+namespace gradfuzz {
+
+/// An engine that cannot be started or spoken to. How it behaves on a case is a Reply instead.
+class EngineUnavailable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// An engine that was given an option, such as a fault, that it does not have.
+class WrongOption : public EngineUnavailable {
+ public:
+  using EngineUnavailable::EngineUnavailable;
+};
+
+/// What a case may need of an engine besides ops, modes and types. `fitted` rewrites each away.
+enum class Ability : uint8_t { kBackward, kUpdate, kIntermediates, kBlockWrites, kCheckpoints };
+inline constexpr int kAbilityCount = 5;
+
+std::string_view name_of(Ability ability);
+
+/// Whether it has the form of `cpu`, `cuda:1` or `my_npu`.
+bool is_device_name(std::string_view text);
+
+/// What an engine says of itself. Which of its ops have which derivatives is found by probing.
+struct EngineInfo {
+  std::string name;
+  std::string version;
+  std::string device;
+  std::set<std::string> ops;
+  std::set<std::string> in_place_ops;
+  std::set<Mode> modes;
+  std::set<DType> dtypes;
+  /// Switches that change results, such as TF32, as the worker set them.
+  std::map<std::string, std::string> settings;
+  /// The view ops whose result shares storage with its operand here.
+  std::set<std::string> views;
+  std::set<Ability> abilities;
+  /// Whether a reduction may name an axis of a 0-d tensor, as in PyTorch.
+  bool scalar_axes = false;
+  /// A program that it has not seen costs far more than new values for one that it has.
+  bool compiles = false;
+
+  /// Declares what `run_eagerly` gives an engine with strides: all of the above but checkpoints.
+  void declare_eager();
+
+  /// The device without its number, such as `cuda`.
+  std::string device_type() const { return device.substr(0, device.find(':')); }
+  /// The most precise first.
+  std::vector<DType> real_types() const;
+};
+
+/// The same engine, as a corpus knows it on the CPU.
+inline EngineInfo on_cpu(EngineInfo engine) {
+  engine.device = "cpu";
+  return engine;
+}
+
+enum class Status : uint8_t {
+  kOk,
+  kRefused,      // a backward pass declined because a value that it needs was overwritten
+  kUnsupported,  // the engine says that it lacks something
+  kError,        // any other exception
+  kCrash,        // from the supervisor, or from a worker that runs cases in a child
+  kHang,         // only from the supervisor
+};
+
+std::string_view name_of(Status status);
+
+struct QueryReply {
+  Status status = Status::kOk;
+  std::string message;
+  /// Empty where the engine gave no gradient.
+  std::vector<std::optional<Array>> results;
+};
+
+struct Reply {
+  /// Of the program. Queries are tried only if it ran, and only until one is not kOk.
+  Status status = Status::kOk;
+  std::string message;
+  std::vector<Array> outputs;
+  std::vector<QueryReply> queries;
+  /// The inputs and then the directions, as they are after the last query.
+  std::vector<Array> given;
+  /// The worker cannot go on, as after a sticky CUDA error, and must be replaced.
+  bool spoiled = false;
+};
+
+struct Reproducer {
+  std::string file_name;
+  std::string source;
+};
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual const EngineInfo& info() = 0;
+  /// The case must be valid.
+  virtual Reply run(const Case& c) = 0;
+  /// Only the statuses of the reply count, so an engine that compiles need not run the case.
+  virtual Reply probe(const Case& c) { return run(c); }
+  virtual Reproducer reproducer(const Case& c, const Claim& claim) = 0;
+
+  /// How many cases it has run since it last forgot them.
+  virtual uint64_t age() const { return 0; }
+  /// Forgets all earlier cases.
+  virtual void restart() {}
+  /// A run that takes longer than this is a hang. Returns the limit that held before.
+  virtual std::chrono::duration<double> set_timeout(std::chrono::duration<double> limit) {
+    return limit;
+  }
+};
+
+}  // namespace gradfuzz

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+
+#include "engines/protocol/channel.h"
+#include "engines/protocol/engine.h"
+#include "ops/format/case_json.h"
+
+/// The messages of docs/worker-protocol.md. Each `decode` throws InvalidCase on a malformed one.
+namespace gradfuzz {
+
+inline constexpr int kProtocolVersion = 1;
+
+struct Hello {
+  std::string engine;
+  /// `auto`, or a name with or without a number, such as `cpu`, `cuda:1` or `mps`.
+  std::string device = "auto";
+  std::map<std::string, std::string> options;
+};
+
+struct ReproducerRequest {
+  Case c;
+  Claim claim;
+};
+
+/// A Case by itself asks for a run.
+using Request = std::variant<Hello, Case, ReproducerRequest>;
+
+Frame encode(const Hello& hello);
+Frame encode(const Case& c);
+/// Only for an engine that compiles.
+Frame encode_probe(const Case& c);
+Frame encode(const Case& c, const Claim& claim);
+Request decode_request(const Frame& frame);
+
+Frame encode(const EngineInfo& info);
+Frame encode(const Reply& reply);
+Frame encode(const Reproducer& reproducer);
+/// Answers a hello, or a request for a reproducer, that cannot be served.
+Frame encode_failure(const std::string& message, bool wrong_option = false);
+
+/// These three throw EngineUnavailable if the answer is a failure.
+Json parse_answer(const Frame& frame);
+EngineInfo decode_info(const Frame& frame);
+Reproducer decode_reproducer(const Frame& frame);
+/// The answer to a probe, which may lack any part.
+Reply decode_statuses(const Frame& frame);
+/// Also checks that the reply has the parts that the case asked for.
+Reply decode_reply(const Frame& frame, const Case& c);
+
+}  // namespace gradfuzz

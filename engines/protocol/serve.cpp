@@ -1,0 +1,45 @@
+#include "engines/protocol/serve.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+namespace gradfuzz {
+namespace {
+
+Frame answer(const Frame& frame, std::unique_ptr<Engine>& engine,
+             const EngineFactory& make_engine) {
+  try {
+    const Request request = decode_request(frame);
+    if (const auto* hello = std::get_if<Hello>(&request)) {
+      engine = make_engine(*hello);
+      return encode(engine->info());
+    }
+    if (!engine) return encode_failure("the first request must be a hello");
+    if (const auto* c = std::get_if<Case>(&request)) return encode(engine->run(*c));
+    const auto& wanted = std::get<ReproducerRequest>(request);
+    return encode(engine->reproducer(wanted.c, wanted.claim));
+  } catch (const WrongOption& error) {
+    return encode_failure(error.what(), true);
+  } catch (const std::exception& error) {
+    return encode_failure(error.what());
+  }
+}
+
+}  // namespace
+
+int serve(const EngineFactory& make_engine) {
+  struct stat channel{};
+  if (fstat(kWorkerChannel, &channel) != 0 || !S_ISSOCK(channel.st_mode)) {
+    fmt::print(stderr, "This is a worker, which gradfuzz starts by itself.\n");
+    return 2;
+  }
+  std::unique_ptr<Engine> engine;
+  try {
+    while (true)
+      send_frame(kWorkerChannel, answer(receive_frame(kWorkerChannel), engine, make_engine));
+  } catch (const ChannelError& error) {
+    return error.cause == ChannelError::Cause::kClosed ? 0 : 3;
+  }
+}
+
+}  // namespace gradfuzz

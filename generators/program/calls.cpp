@@ -1,0 +1,159 @@
+#include <algorithm>
+
+#include "generators/program/operands.h"
+#include "generators/values/values.h"
+#include "ops/ir/error.h"
+
+namespace gradfuzz {
+namespace {
+
+/// Answers an op's requests for operands from the program that is being built.
+class CallDraw : public Draw {
+ public:
+  CallDraw(Builder& b, Statement& call, ValueId first) : b_(b), call_(call), first_(first) {}
+
+  int64_t integer(int64_t low, int64_t high) override {
+    if (high < low) reject("the operand leaves nothing to choose from");
+    return b_.dice.integer(low, high);
+  }
+  bool chance(double probability) override { return b_.dice.chance(probability); }
+  int64_t size() override { return b_.dice.element(b_.plan.sizes); }
+
+  Shape operand(const Want& want) override {
+    if (!call_.operands.empty()) return give(real_value(b_, want));
+    if (first_ == kAbsent) return give(writes() ? write_target(b_, want) : real_value(b_, want));
+    const Value& value = b_.run().value(first_);
+    if (std::ssize(value.shape) < want.min_rank || (want.non_empty && value.cells.empty())) {
+      reject("the given operand does not suit the op");
+    }
+    return give(first_);
+  }
+
+  void shaped_operand(const Shape& shape, Domain domain) override {
+    give(shaped_value(b_, shape, domain));
+  }
+
+  Shape broadcast_operand(const Shape& shape, Domain domain, bool may_grow) override {
+    may_grow &= !writes();
+    const auto fits = [&](ValueId id) {
+      const Shape& own = b_.run().value(id).shape;
+      return b_.is_real(id) &&
+             (may_grow ? broadcast_shapes(own, shape).has_value() : broadcasts_to(own, shape)) &&
+             b_.is_inside(id, domain);
+    };
+    const ValueId previous = call_.operands[integer(0, std::ssize(call_.operands) - 1)];
+    std::optional<ValueId> id;
+    if (chance(writes() ? 0.2 : 0.1) && fits(previous)) {
+      id = previous;
+    } else if (chance(0.65)) {
+      id = pick(b_, [&](ValueId other) { return !contains(call_.operands, other) && fits(other); });
+    }
+    return common_shape(shape,
+                        give(id ? *id : new_input(b_, partner_shape(shape, may_grow), domain)));
+  }
+
+  void definite_operand() override {
+    const ValueId factor = real_value(b_, {.min_rank = 2, .max_rank = 2, .non_empty = true});
+    const int64_t n = b_.shape(factor)[0];
+    give(plus_identity(b_.glue("matmul", {factor, b_.glue("transpose", {factor})}), n));
+  }
+
+  void triangular_operand(int64_t size, bool upper) override {
+    const ValueId full = shaped_value(b_, {size, size}, Domain::kPositive);
+    give(plus_identity(b_.glue(upper ? "triu" : "tril", {full}), size));
+  }
+
+  void mask(const Shape& shape) override {
+    supply_mask([&](const Shape& own) { return broadcasts_to(own, shape); },
+                partner_shape(shape, false));
+  }
+
+  Shape any_mask() override {
+    return supply_mask([](const Shape&) { return true; }, draw_shape({}, b_.plan, b_.dice));
+  }
+
+  void index(int64_t bound) override {
+    for (const Builder::LoopIndex& loop : b_.loops()) {
+      if (loop.trips <= bound && chance(0.85)) return call_.operands.push_back(loop.id);
+    }
+    indices({}, {integer(0, bound - 1)});
+  }
+
+  void indices(const Shape& shape, const Ints& elements) override {
+    const Layout layout = draw_layout(shape, b_.plan, b_.dice);
+    give(b_.input({DType::kI64, shape, {elements.begin(), elements.end()}}, false, layout));
+  }
+
+  void constant(const Shape& shape, Domain domain) override {
+    give(b_.input(draw_values(shape, domain, b_.plan, b_.dice), false));
+  }
+
+  void absent() override { call_.operands.push_back(kAbsent); }
+
+  void set(std::string_view attribute, Attribute value) override {
+    if (!b_.plan.allows_scalar_axes() && attribute == "dim" && !call_.op->is(kRearranges) &&
+        !call_.operands.empty() && b_.shape(call_.operands[0]).empty()) {
+      reject("the engine lacks it");
+    }
+    call_.attributes.at(call_.op->attribute_index(attribute)) = std::move(value);
+  }
+
+ private:
+  bool writes() const { return call_.kind == Statement::Kind::kInPlace; }
+
+  ValueId plus_identity(ValueId matrix, int64_t n) {
+    Array identity = Array::filled(DType::kF64, {n, n}, 0);
+    for (int64_t i = 0; i < n; ++i) identity.data[i * n + i] = 1;
+    return b_.glue("add", {matrix, b_.input(std::move(identity), false)});
+  }
+
+  Shape give(ValueId id) {
+    call_.operands.push_back(id);
+    return b_.shape(id);
+  }
+
+  /// `shape` itself, or with axes dropped or set to 1, or if it may grow, with some made longer.
+  Shape partner_shape(Shape shape, bool may_grow) {
+    if (chance(0.5)) return shape;
+    shape.erase(shape.begin(), shape.begin() + (chance(0.5) ? integer(0, std::ssize(shape)) : 0));
+    for (int64_t& length : shape) {
+      if (chance(0.35)) length = length == 1 && may_grow ? integer(2, 3) : 1;
+    }
+    if (may_grow && shape.size() < 3 && chance(0.1)) shape.insert(shape.begin(), 1);
+    return shape;
+  }
+
+  Shape supply_mask(const std::function<bool(const Shape&)>& fits, const Shape& shape) {
+    const auto is_mask = [&](ValueId id) {
+      return b_.run().value(id).dtype == DType::kBool && fits(b_.shape(id));
+    };
+    if (const auto id = pick(b_, is_mask); id && chance(0.7)) return give(*id);
+    const auto is_source = [&](ValueId id) {
+      return b_.is_real(id) && fits(b_.shape(id)) && b_.is_inside(id, Domain::kAny);
+    };
+    if (const auto id = pick(b_, is_source); id && b_.plan.statements > 1 && chance(0.7)) {
+      return give(comparison_of(b_, *id));
+    }
+    Array bits = Array::filled(DType::kBool, shape, 0);
+    for (double& element : bits.data) element = chance(0.5) ? 1 : 0;
+    return give(b_.input(std::move(bits), false, draw_layout(shape, b_.plan, b_.dice)));
+  }
+
+  Builder& b_;
+  Statement& call_;
+  ValueId first_;
+};
+
+}  // namespace
+
+void add_call(Builder& b, const Op& op, Statement::Kind kind, ValueId first) {
+  Statement call = Statement::call(op, {}, {});
+  call.kind = kind;
+  CallDraw draw(b, call, first);
+  op.draw(draw);
+  if (op.attribute_index("dtype") < op.attributes.size())
+    draw.set("dtype", std::string(name_of(b.plan.draw_type(b.dice))));
+  b.add(std::move(call));
+}
+
+}  // namespace gradfuzz

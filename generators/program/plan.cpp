@@ -1,0 +1,101 @@
+#include "generators/program/plan.h"
+
+#include <algorithm>
+
+namespace gradfuzz {
+namespace {
+
+std::vector<double> weights_in(const Policy& policy, const Plan& plan,
+                               ModesByType OpPolicy::* supported) {
+  std::vector<double> weights;
+  weights.reserve(policy.ops.size());
+  for (const OpPolicy& entry : policy.ops) {
+    const bool has = (entry.*supported).has(plan.mode, plan.dtype);
+    weights.push_back(has ? entry.weight * entry.need[is_second_order(plan.mode) ? 1 : 0] : 0);
+  }
+  return weights;
+}
+
+bool any_positive(std::span<const double> weights) {
+  return std::ranges::any_of(weights, [](double weight) { return weight > 0; });
+}
+
+std::vector<const Op*> draw_ops(const std::vector<double>& weights, int64_t count, Dice& dice) {
+  std::vector<const Op*> ops;
+  if (!any_positive(weights)) return ops;
+  while (std::ssize(ops) < count) ops.push_back(&op_table()[dice.weighted(weights)]);
+  return ops;
+}
+
+Mode draw_mode(const Policy& policy, Dice& dice) {
+  Modes possible = 0;
+  for (const OpPolicy& op : policy.ops)
+    possible |= op.weight > 0 ? op.modes.in_any(policy.dtypes) : 0;
+  std::array<double, kModeCount> weights = policy.mode_weights;
+  for (int mode = 0; mode < kModeCount; ++mode) {
+    if ((possible & bit(static_cast<Mode>(mode))) == 0) weights.at(mode) = 0;
+  }
+  return any_positive(weights) ? static_cast<Mode>(dice.weighted(weights)) : Mode::kReverse;
+}
+
+}  // namespace
+
+void Plan::draw_outline(Dice& outline) {
+  const Policy& policy = policy_;
+  mode = draw_mode(policy, outline);
+  dtype = other_dtype = outline.element(policy.dtypes);
+  shallow_ = !policy.statements && outline.chance(policy.shallow);
+  if (policy.statements) {
+    statements = *policy.statements;
+  } else if (shallow_) {
+    apart = outline.chance(policy.apart_if_shallow);
+    statements = apart ? outline.integer(4, 8) : outline.one_of({1, 1, 1, 2});
+    if (!apart && policy.ancestors && outline.chance(policy.mutant_if_shallow)) {
+      ancestor = &(*policy.ancestors)[outline.integer(0, std::ssize(*policy.ancestors) - 1)];
+      statements = outline.one_of({0, 0, 1, 2});
+    }
+  } else {
+    const int64_t longest = outline.integer(3, policy.most_statements);
+    statements = outline.integer(3, longest);
+    control_flow = outline.chance(policy.control_flow_if_deep);
+    while (policy.dtypes.size() > 1 && !casts() && outline.chance(policy.casts_if_deep))
+      other_dtype = outline.element(policy.dtypes);
+  }
+  mutation = !apart && statements > 0 && outline.chance(policy.mutation);
+  unused_input = outline.chance(policy.unused_input);
+}
+
+Plan::Plan(const Policy& policy, Dice& outline, Dice& dice)
+    : constants(policy.constants), risky_write(policy.risky_write), policy_(policy) {
+  draw_outline(outline);
+  const bool each_once = statements <= 2 || apart;
+  ops = draw_ops(weights_in(policy, *this, &OpPolicy::modes),
+                 each_once ? statements : dice.integer(3, 12), dice);
+  if (mutation) {
+    in_place_ops = draw_ops(weights_in(policy, *this, &OpPolicy::in_place_modes), 4, dice);
+    mutation = !in_place_ops.empty();
+  }
+  checkpoints = control_flow && !mutation && allows(Construct::kCheckpoint) &&
+                dice.chance(policy.checkpoints_if_control_flow);
+  intermediates = dice.chance(policy.intermediates);
+  special_values = dice.chance(shallow_ ? 1.5 * policy.special_values : policy.special_values);
+  extreme_values = special_values && each_once && dice.chance(2 * policy.extreme_values);
+  kinks =
+      statements == 1 && !mutation && !is_second_order(mode) && dice.chance(policy.kink_if_alone);
+  empty_axis = dice.chance(policy.empty_axis);
+  layouts = dice.chance(policy.layouts);
+  range_ =
+      10 * std::min(precision_of(dtype).near_overflow, precision_of(other_dtype).near_overflow);
+  largest = std::min(largest, range_);
+  if (statements <= 1 || apart) allow_extremes();
+
+  for (int i = 0; i < 3; ++i) sizes.push_back(dice.one_of({1, 2, 2, 2, 3, 3, 3, 4, 5}));
+  if (dice.chance(shallow_ ? 2 * policy.long_axis : policy.long_axis / 2)) {
+    // Just past the widths of vector registers, warps and blocks.
+    sizes.front() = dice.one_of({8, 9, 17, 33, 35, 65, 70, 129, 257});
+    sizes.push_back(sizes.front());
+    most_elements = 600;
+  }
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "generators/program/dice.h"
+#include "generators/program/policy.h"
+
+namespace gradfuzz {
+
+/// What one case may contain. Each case enables only some ops and features, so that those meet
+/// each other often.
+struct Plan {
+  /// `outline` decides the mode, the length and the features, and `dice` the rest.
+  Plan(const Policy& policy, Dice& outline, Dice& dice);
+
+  /// Whether the engine has this in the plan's mode. Glue is held to that too.
+  bool allows(const Op& op, DType type) const {
+    return policy_.ops[op.index].modes.has(mode, type);
+  }
+  bool allows(Construct construct) const {
+    return policy_.constructs.at(static_cast<size_t>(construct)).has(mode, dtype);
+  }
+
+  bool allows_scalar_axes() const { return policy_.scalar_axes; }
+
+  /// The type for a new value.
+  DType draw_type(Dice& dice) const { return casts() && dice.chance(0.35) ? other_dtype : dtype; }
+  bool casts() const { return other_dtype != dtype; }
+
+  Mode mode = Mode::kReverse;
+  DType dtype = DType::kF64;
+  DType other_dtype = DType::kF64;
+  const Ancestor* ancestor = nullptr;
+  bool apart = false;
+  int64_t statements = 1;
+  /// `ops` is empty only if the policy leaves nothing to draw.
+  std::vector<const Op*> ops;
+  std::vector<const Op*> in_place_ops;
+  /// Axis lengths come from these few, so that shapes often fit each other.
+  Ints sizes;
+
+  bool control_flow = false;
+  bool checkpoints = false;
+  bool mutation = false;
+  bool unused_input = false;
+  bool intermediates = false;
+  bool special_values = false;
+  bool extreme_values = false;
+  bool kinks = false;
+  bool empty_axis = false;
+  bool layouts = false;
+  double constants = 0;
+  double risky_write = 0;
+
+  int64_t most_elements = 48;
+  /// Bounds every value and local derivative, so that deep programs stay well-conditioned.
+  double largest = 1e8;
+
+  /// Lets an op that is applied to inputs go as far as the types allow.
+  void allow_extremes() { largest = std::min(1e60, range_); }
+
+ private:
+  void draw_outline(Dice& outline);
+
+  const Policy& policy_;
+  bool shallow_ = false;
+  double range_ = 0;
+};
+
+}  // namespace gradfuzz

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ops/ir/case.h"
+
+namespace gradfuzz {
+
+/// A set of modes, one bit each.
+using Modes = uint8_t;
+inline constexpr Modes kAllModes = (1 << kModeCount) - 1;
+inline Modes bit(Mode mode) { return static_cast<Modes>(1 << static_cast<int>(mode)); }
+/// The plainest first.
+std::vector<Mode> modes_in(Modes modes);
+
+/// A set of modes for each real type.
+class ModesByType {
+ public:
+  ModesByType(Modes in_each = 0) { modes_.fill(in_each); }
+
+  Modes& operator[](DType dtype) { return modes_.at(static_cast<size_t>(dtype)); }
+  Modes operator[](DType dtype) const { return modes_.at(static_cast<size_t>(dtype)); }
+  bool has(Mode mode, DType dtype) const { return ((*this)[dtype] & bit(mode)) != 0; }
+  Modes in_any(std::span<const DType> dtypes = kRealTypes) const {
+    Modes found = 0;
+    for (const DType dtype : dtypes) found |= (*this)[dtype];
+    return found;
+  }
+
+ private:
+  std::array<Modes, kRealTypes.size()> modes_{};
+};
+
+/// A case to make mutants of: in float64, with no control flow.
+struct Ancestor {
+  Case program;
+  /// On the engine under test.
+  bool fails = false;
+};
+
+class Coverage;
+
+/// How often an op is drawn, and in which modes and types the engine can differentiate it.
+struct OpPolicy {
+  double weight = 0;
+  ModesByType modes;
+  ModesByType in_place_modes;
+  /// A factor for the weight at first and at second order, which is large for an op not yet tried.
+  std::array<double, 2> need = {1, 1};
+};
+
+enum class Construct : uint8_t { kIf, kFor, kWhile, kCheckpoint };
+inline constexpr int kConstructCount = 4;
+
+std::string_view name_of(Construct construct);
+
+/// Every weight of the generators. A case depends on this, its seed and its number, and on
+/// nothing else.
+struct Policy {
+  /// Every op, in every mode.
+  Policy();
+
+  /// By position in the op table.
+  std::vector<OpPolicy> ops;
+  /// In the order of Mode.
+  std::array<double, kModeCount> mode_weights = {40, 12, 30, 9, 6, 3};
+
+  /// In the order of Construct: the modes in which each is generated.
+  std::array<ModesByType, kConstructCount> constructs = {kAllModes, kAllModes, kAllModes, 0};
+
+  /// Each case has one of these, or casts between two.
+  std::vector<DType> dtypes = {DType::kF64};
+  /// Unless the user chose them, an engine that lacks them is fuzzed in those that it has.
+  bool dtypes_are_chosen = false;
+
+  /// Unless this is null, each case is the most novel of `candidates` with the same outline.
+  const Coverage* coverage = nullptr;
+  int candidates = 1;
+  std::shared_ptr<const std::vector<Ancestor>> ancestors;
+
+  /// Whether a reduction may name an axis of a 0-d tensor.
+  bool scalar_axes = true;
+
+  /// Whether some value sets of a program also update an input before the first query.
+  bool updates_in_value_sets = false;
+
+  /// The share of cases with one or two ops, where most reported bugs are. The rest are deep.
+  double shallow = 0.35;
+  int64_t most_statements = 16;
+  /// Makes every case straight-line, with this many drawn ops, or a few more for glue.
+  std::optional<int64_t> statements;
+
+  // Chances per case.
+  double mutant_if_shallow = 0.1;
+  /// Several ops side by side, each on its own inputs, for an engine to which a program is dear.
+  double apart_if_shallow = 0;
+  double casts_if_deep = 0.3;
+  double control_flow_if_deep = 0.5;
+  double checkpoints_if_control_flow = 0.4;
+  double mutation = 0.42;
+  double unused_input = 0.17;
+  double intermediates = 0.3;
+  double special_values = 0.5;
+  double extreme_values = 0.18;
+  double kink_if_alone = 0.3;
+  double long_axis = 0.07;
+  double empty_axis = 0.04;
+  double layouts = 0.4;
+
+  /// Of inputs, the share that needs no gradient.
+  double constants = 0.25;
+  /// Of writes, the share aimed at storage that a backward pass is likely to need.
+  double risky_write = 0.1;
+
+  /// Keeps only these ops, and the glue that programs need.
+  void restrict_to(const std::vector<const Op*>& kept);
+  void restrict_to(Modes kept);
+};
+
+}  // namespace gradfuzz

@@ -1,0 +1,61 @@
+#include "generators/program/statements.h"
+
+#include <algorithm>
+
+#include "generators/program/operands.h"
+
+namespace gradfuzz {
+namespace {
+
+constexpr int kTries = 6;
+constexpr int kDeepestNesting = 3;
+
+bool add_drawn_call(Builder& b, const Op& op, Statement::Kind kind) {
+  for (int tries = 0; tries < kTries; ++tries) {
+    const bool added = b.attempt([&] {
+      add_call(b, op, kind);
+      // A mask is compared with nothing unless it selects something.
+      const ValueId last = b.visible().back();
+      if (kind != Statement::Kind::kCall || b.is_real(last)) return;
+      const ValueId chosen = shaped_value(b, b.shape(last), Domain::kAny);
+      b.glue("where", {last, chosen, shaped_value(b, {}, Domain::kAny)});
+    });
+    if (added) return true;
+  }
+  return false;
+}
+
+bool add_drawn_control_flow(Builder& b, int64_t count) {
+  for (int tries = 0; tries < kTries; ++tries) {
+    if (b.attempt([&] { add_control_flow(b, count); })) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void add_statements(Builder& b, int64_t count) {
+  const Plan& plan = b.plan;
+  const bool top = b.depth() == 0;
+  // What the plan promises comes at some point of the top level; beyond that it is left to chance.
+  int64_t control_at = top && plan.control_flow ? b.dice.integer(0, count - 1) : INT64_MAX;
+  int64_t write_at = top && plan.mutation ? b.dice.integer(0, count - 1) : INT64_MAX;
+  for (int64_t done = 0; done < count || write_at < count; ++done) {
+    const bool may_nest = plan.control_flow && b.depth() < kDeepestNesting;
+    if (done >= control_at || (may_nest && done < count && b.dice.chance(top ? 0.04 : 0.14))) {
+      control_at = INT64_MAX;
+      const int64_t inside = b.dice.integer(1, std::clamp<int64_t>(count - done, 1, 3));
+      if (add_drawn_control_flow(b, inside)) done += inside - 1;
+    } else if (done >= write_at || (plan.mutation && b.dice.chance(top ? 0.18 : 0.3))) {
+      write_at = INT64_MAX;
+      add_drawn_call(b, *b.dice.element(plan.in_place_ops), Statement::Kind::kInPlace);
+    } else if (plan.statements <= 2 || plan.apart) {
+      if (plan.apart) b.hide_all();
+      add_drawn_call(b, *plan.ops[done % std::ssize(plan.ops)], Statement::Kind::kCall);
+    } else {
+      add_drawn_call(b, *b.dice.element(plan.ops), Statement::Kind::kCall);
+    }
+  }
+}
+
+}  // namespace gradfuzz

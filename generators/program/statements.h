@@ -1,0 +1,13 @@
+#pragma once
+
+#include "generators/program/builder.h"
+
+namespace gradfuzz {
+
+/// Adds about `count` drawn statements to the open block: calls, writes, branches and loops.
+void add_statements(Builder& b, int64_t count);
+
+/// Adds a branch or a loop whose blocks hold about `count` drawn statements.
+void add_control_flow(Builder& b, int64_t count);
+
+}  // namespace gradfuzz

@@ -1,0 +1,90 @@
+#include "harness/campaign/op_coverage.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "generators/search/corners.h"
+#include "ops/format/json.h"
+
+namespace gradfuzz {
+
+void OpCoverage::expect(const Policy& policy) {
+  coverage_.emplace();
+  ops_.resize(policy.ops.size());
+  for (size_t i = 0; i < ops_.size(); ++i) {
+    const OpPolicy& op = policy.ops[i];
+    const Modes first_order = bit(Mode::kReverse) | bit(Mode::kForward);
+    const Modes drawn = op.modes.in_any(policy.dtypes);
+    // Where the drawn types lack the op altogether, it is they that are lacking, and no order.
+    const Modes modes = drawn != 0 ? drawn : op.modes.in_any();
+    if ((modes & first_order) == 0) ops_[i].lacks.emplace_back("order 1");
+    if ((modes & ~first_order) == 0) ops_[i].lacks.emplace_back("order 2");
+    for (const DType dtype : kRealTypes) {
+      if (op.modes[dtype] == 0 && modes != 0) ops_[i].lacks.emplace_back(name_of(dtype));
+    }
+    if (op.weight > 0) ops_[i].expected = {(drawn & first_order) != 0, (drawn & ~first_order) != 0};
+  }
+}
+
+void OpCoverage::add(const std::vector<Point>& points) {
+  coverage_->add(points);
+  for (const Point& point : points) {
+    Counts& counts = ops_[point.op->index];
+    const uint64_t corners = corners_met(point);
+    for (int order = 0; order <= (is_second_order(point.mode) ? 1 : 0); ++order) {
+      ++counts.calls.at(order).at(static_cast<size_t>(point.dtype));
+      counts.corners.at(order).at(static_cast<size_t>(point.dtype)) |= corners;
+    }
+  }
+}
+
+std::vector<std::string> OpCoverage::never_compared(int order) const {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < ops_.size(); ++i) {
+    if (ops_[i].expected.at(order) && std::ranges::max(ops_[i].calls.at(order)) == 0)
+      names.push_back(op_table()[i].name);
+  }
+  return names;
+}
+
+int64_t OpCoverage::ops(int order) const {
+  return std::ranges::count_if(
+      ops_, [&](const Counts& op) { return std::ranges::max(op.calls.at(order)) > 0; });
+}
+
+std::string OpCoverage::text() const {
+  const auto share = [&](int order) {
+    const int64_t all =
+        std::ranges::count_if(ops_, [&](const Counts& op) { return op.expected.at(order); });
+    return fmt::format("{} of {}", all - std::ssize(never_compared(order)), all);
+  };
+  return fmt::format("{} ops at first order, {} at second; {} combinations, {} pairs of ops",
+                     share(0), share(1), combinations(), coverage_ ? coverage_->pairs() : 0);
+}
+
+Json OpCoverage::json() const {
+  Json calls = Json::object();
+  Json corners = Json::object();
+  Json lacks = Json::object();
+  for (size_t i = 0; i < ops_.size(); ++i) {
+    const Counts& op = ops_[i];
+    const std::string& name = op_table()[i].name;
+    if (!op.lacks.empty()) lacks[name] = op.lacks;
+    for (size_t type = 0; type < op.calls[0].size(); ++type) {
+      if (op.calls[0].at(type) == 0) continue;
+      const std::string dtype(name_of(static_cast<DType>(type)));
+      calls[name][dtype] = {op.calls[0].at(type), op.calls[1].at(type)};
+      corners[name][dtype] = Json::array({fmt::format("{:x}", op.corners[0].at(type)),
+                                          fmt::format("{:x}", op.corners[1].at(type))});
+    }
+  }
+  return {{"combinations", combinations()},
+          {"pairs", coverage_ ? coverage_->pairs() : 0},
+          {"never_compared", {{"first", never_compared(0)}, {"second", never_compared(1)}}},
+          {"ops", calls},
+          {"corners", corners},
+          {"lacks", lacks}};
+}
+
+}  // namespace gradfuzz

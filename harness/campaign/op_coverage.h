@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "generators/program/policy.h"
+#include "generators/search/coverage.h"
+#include "ops/format/case_json.h"
+
+namespace gradfuzz {
+
+/// The coverage of the cases whose derivatives a campaign really compared.
+class OpCoverage {
+ public:
+  /// Says which ops are generated, and at which orders.
+  void expect(const Policy& policy);
+  /// Of one case.
+  void add(const std::vector<Point>& points);
+
+  /// How many ops were compared at first order (0) or at second (1).
+  int64_t ops(int order) const;
+  int64_t combinations() const { return coverage_ ? coverage_->combinations() : 0; }
+
+  std::string text() const;
+  Json json() const;
+
+ private:
+  struct Counts {
+    /// Calls, by order and then by real type. One at second order counts at first order too.
+    std::array<std::array<int64_t, 4>, 2> calls{};
+    /// The same, with a bit for each of `corner_names` that one of them met.
+    std::array<std::array<uint64_t, 4>, 2> corners{};
+    std::array<bool, 2> expected{};
+    /// The orders and types that the engine does not have.
+    std::vector<std::string> lacks;
+  };
+
+  std::vector<std::string> never_compared(int order) const;
+
+  std::vector<Counts> ops_;
+  std::optional<Coverage> coverage_;
+};
+
+}  // namespace gradfuzz

@@ -1,0 +1,205 @@
+#include "harness/report/report.h"
+
+#include <fmt/ranges.h>
+
+#include <sstream>
+
+#include "harness/report/drift_table.h"
+#include "ops/format/json.h"
+#include "ops/format/show.h"
+
+namespace gradfuzz {
+namespace {
+
+using Kind = Defect::Kind;
+
+constexpr int kFlakyReproducerRuns = 50;
+
+Shape index_of(const Case& c, const Defect& defect) {
+  return unravel(defect.element, Trace(c).like(defect.subject).shape);
+}
+
+std::string element_name(const Case& c, const Defect& defect) {
+  const Shape index = index_of(c, defect);
+  return c.name(defect.subject) + (index.empty() ? "" : to_text(index));
+}
+
+std::string number(double value) {
+  return std::isnan(value) ? "nan" : fmt::format("{:.15g}", value + 0.0);
+}
+std::string given_by_engine(const Defect& defect) {
+  return defect.engine ? number(*defect.engine) : "no gradient";
+}
+std::string bounded(Ball ball) {
+  return fmt::format("{} +- {:.1g}", number(ball.value), ball.error);
+}
+
+std::vector<std::string> labels(const Finding& finding) {
+  std::vector<std::string> found;
+  if (finding.flaky) found.emplace_back("flaky");
+  if (!finding.earlier.empty()) found.emplace_back("needs earlier cases");
+  if (finding.at_this_point_only) found.emplace_back("at this point only");
+  if (finding.defect.precision != DType::kF64) found.emplace_back("not in float64");
+  return found;
+}
+
+Json optional_real(const std::optional<double>& value) {
+  return value ? real_to_json(*value) : Json();
+}
+Json ball_to_json(Ball ball) {
+  return {{"value", real_to_json(ball.value)}, {"error", real_to_json(ball.error)}};
+}
+
+}  // namespace
+
+std::string indented(const std::string& text, std::string_view margin) {
+  std::istringstream lines(text);
+  std::string result;
+  for (std::string line; std::getline(lines, line);) result += fmt::format("{}{}\n", margin, line);
+  return result;
+}
+
+std::string describe(const EngineInfo& engine) {
+  return printable(fmt::format("{} {} on {}", engine.name, engine.version, engine.device));
+}
+
+std::string headline(const Case& c, const Defect& defect) {
+  if (!defect.has_element())
+    return defect.message.substr(0, std::min<size_t>(defect.message.find('\n'), 200));
+  return fmt::format("{} is {}, and should be {}", element_name(c, defect), given_by_engine(defect),
+                     number(defect.exact.value));
+}
+
+std::string evidence(const Case& c, const Defect& defect) {
+  std::string text;
+  const auto line = [&](const char* label, const std::string& value) {
+    text += fmt::format("{:<20}{}\n", label, value);
+  };
+  if (defect.query) line("query", show(c, c.queries[*defect.query]));
+  if (!defect.has_element()) return text + defect.message + "\n";
+  line("worst element", element_name(c, defect));
+  line("engine", given_by_engine(defect));
+  line(defect.is_derivative() ? "exact jets" : "reference", bounded(defect.exact));
+  if (defect.is_derivative())
+    line("finite differences",
+         defect.differences ? bounded(*defect.differences) : "no stencil fits");
+  if (defect.kind != Kind::kModifiedInput)
+    line("LibTorch", defect.libtorch ? number(*defect.libtorch) : "no answer");
+  if (defect.precision != DType::kF64) {
+    const double bounds =
+        std::abs(defect.engine.value_or(0) - defect.exact.value) / defect.exact.error;
+    line("rounding",
+         fmt::format("this is a wrong {}, and not rounding: {} {}",
+                     defect.is_derivative() ? "derivative" : "value",
+                     std::isfinite(bounds)
+                         ? fmt::format("the error is {:.3g} times the bound for", bounds)
+                         : "nothing overflows in",
+                     name_of(defect.precision)));
+  }
+  return text;
+}
+
+std::string report(const Finding& finding, const EngineInfo& engine) {
+  // Whatever an engine or a user wrote goes into indented blocks, where Markdown takes it as text.
+  const Case& c = finding.minimized;
+  std::string text = fmt::format("# {}: {}\n\n{}\n", finding.identity.id(), finding.identity.text(),
+                                 indented(describe(engine)));
+  if (!labels(finding).empty())
+    text += fmt::format("Labels: {}.\n\n", fmt::join(labels(finding), ", "));
+  if (!finding.earlier.empty()) {
+    text += fmt::format(
+        "It passes in a fresh process, and so may its reproducer. It fails after the {} in "
+        "`earlier/`: run "
+        "`gradfuzz check earlier case.json` with this engine.\n\n",
+        finding.earlier.size() == 1 ? "case" : "cases");
+  }
+  text +=
+      fmt::format("## Program\n\nReduced from {} statements to {}.\n\n{}\n## What is wrong\n\n{}",
+                  statement_count(finding.original), statement_count(c), indented(show(c)),
+                  indented(evidence(c, finding.defect)));
+  if (finding.first_wrong_statement) {
+    text += "\n## First statement at which the engine goes wrong\n\n" +
+            indented(show(c, c.statements[*finding.first_wrong_statement]));
+  }
+  if (!finding.drift.empty())
+    text += "\n## Error against its bound\n\n" + indented(drift_table(c, finding.drift));
+  return text;
+}
+
+Files files_of(const Finding& finding, const EngineInfo& engine, const Reproducer& reproducer) {
+  Json json = to_json(finding);
+  json["engine"] = to_json(engine);
+  json["program"] = show(finding.minimized);
+  Files files = {{"case.json", case_to_text(finding.minimized)},
+                 {"original.json", case_to_text(finding.original)},
+                 {"finding.json", pretty(json)},
+                 {"report.md", report(finding, engine)},
+                 {reproducer.file_name, reproducer.source}};
+  for (size_t i = 0; i < finding.earlier.size(); ++i)
+    files[fmt::format("earlier/{:04}.json", i)] = case_to_text(finding.earlier[i]);
+  return files;
+}
+
+Claim claim_for(const Case& c, const Defect& defect, double timeout, bool flaky) {
+  const std::vector<std::string> ops = ops_of(c);
+  Claim claim{
+      .summary = fmt::format("{}{}{}: {}", name_of(defect.kind), ops.empty() ? "" : " with ",
+                             fmt::join(ops, ", "), headline(c, defect)),
+      .subject = defect.subject,
+      .seconds = timeout,
+      .runs = flaky ? kFlakyReproducerRuns : 1};
+  if (defect.has_element()) {
+    claim.check = Claim::Check::kElement;
+    claim.element = defect.element;
+    claim.expected = defect.exact.value;
+    claim.tolerance = defect.tolerance();
+    claim.derivation = defect.derivation;
+    claim.may_refuse =
+        defect.query && c.queries[*defect.query].is_reverse() && Trace(c).may_refuse(*defect.query);
+  } else if (defect.kind == Kind::kWrongShape) {
+    const Trace trace(c);
+    claim.check = Claim::Check::kShape;
+    claim.shape = trace.like(defect.subject).shape;
+    claim.dtype = trace.like(defect.subject).dtype;
+  } else if (defect.kind == Kind::kCrash || defect.kind == Kind::kHang) {
+    claim.check = Claim::Check::kSurvives;
+  }
+  return claim;
+}
+
+Json to_json(const EngineInfo& engine) {
+  return {{"name", engine.name},
+          {"version", engine.version},
+          {"device", engine.device},
+          {"settings", engine.settings}};
+}
+
+Json to_json(const Case& c, const Defect& defect) {
+  Json json = {{"kind", name_of(defect.kind)}, {"summary", headline(c, defect)}};
+  if (defect.query) json["query"] = *defect.query;
+  if (!defect.message.empty()) json["message"] = defect.message;
+  if (!defect.has_element()) return json;
+  json["tensor"] = c.name(defect.subject);
+  json["index"] = index_of(c, defect);
+  json["engine"] = optional_real(defect.engine);
+  json["exact"] = ball_to_json(defect.exact);
+  json["finite_differences"] = defect.differences ? ball_to_json(*defect.differences) : Json();
+  json["libtorch"] = optional_real(defect.libtorch);
+  return json;
+}
+
+Json to_json(const Finding& finding) {
+  const std::optional<size_t>& first = finding.first_wrong_statement;
+  return {{"id", finding.identity.id()},
+          {"kind", name_of(finding.identity.kind)},
+          {"ops", ops_of(finding.minimized)},
+          {"statements", statement_count(finding.minimized)},
+          {"title", finding.identity.text()},
+          {"culprits", finding.identity.culprits},
+          {"triggers", finding.identity.triggers},
+          {"labels", labels(finding)},
+          {"first_wrong_statement", first ? Json(*first) : Json()},
+          {"defect", to_json(finding.minimized, finding.defect)}};
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,219 @@
+#include "harness/support/support.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "harness/store/files.h"
+#include "ops/format/json.h"
+#include "ops/format/show.h"
+#include "ops/rewrites/types.h"
+
+namespace gradfuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kRecordVersion = 2;
+/// An engine that compiles gets through few programs, so most should put several ops where the
+/// value sets reach them.
+constexpr double kShallowIfCompiled = 0.55;
+constexpr double kApartIfCompiled = 0.7;
+
+/// An op of the user's own changes while the engine's version does not, so no record holds it.
+bool is_added(std::string_view form) {
+  const Op* op = find_op(form.substr(0, form.size() - (form.ends_with('_') ? 1 : 0)));
+  return op != nullptr && op->is(kAdded);
+}
+
+Mode as_mode(const Json& json) { return as_named<Mode>(json, kModeCount); }
+DType as_real_type(const Json& json) { return as_named<DType>(json, kRealTypes.size()); }
+
+ModesByType as_modes_by_type(const Json& json) {
+  expect_only(json, {"f64", "f32", "f16", "bf16"});
+  ModesByType modes;
+  for (const DType dtype : kRealTypes) {
+    for (const Mode mode : list_field(json, std::string(name_of(dtype)).c_str(), as_mode))
+      modes[dtype] |= bit(mode);
+  }
+  return modes;
+}
+
+Support::Form read_form(const Json& group) {
+  return {field_or(group, "has", as_modes_by_type, ModesByType()),
+          field_or(group, "lacks", as_modes_by_type, ModesByType())};
+}
+
+/// Version 1 has lists in which a mode stands for that mode in float64, and a type for reverse
+/// mode in that type.
+ModesByType read_list_of_version_1(const Json& json, const char* name) {
+  ModesByType modes;
+  list_field(json, name, [&](const Json& item) {
+    const std::optional<DType> dtype = dtype_named(as_string(item));
+    return dtype ? modes[as_real_type(item)] |= bit(Mode::kReverse)
+                 : modes[DType::kF64] |= bit(as_mode(item));
+  });
+  return modes;
+}
+
+Support read_record(const fs::path& file) {
+  try {
+    const Json json = read_json(file);
+    const int64_t version = field(json, "version", as_integer);
+    if (version < 1 || version > kRecordVersion)
+      reject("this gradfuzz reads support records up to version {}", kRecordVersion);
+    Support support = field(json, "engine", [](const Json& engine) {
+      return Support{field(engine, "name", as_string), field(engine, "version", as_string),
+                     field(engine, "device", as_string)};
+    });
+    const ModesByType offered = version == 1 ? read_list_of_version_1(json, "offered")
+                                             : field(json, "offered", as_modes_by_type);
+    for (const DType dtype : kRealTypes) {
+      if (offered[dtype] != 0) support.dtypes.insert(dtype);
+    }
+    const std::vector<Mode> modes = modes_in(offered.in_any());
+    support.modes = {modes.begin(), modes.end()};
+    list_field(json, "groups", [&](const Json& group) {
+      Support::Form form = read_form(group);
+      if (version == 1) {
+        form.lacks = read_list_of_version_1(group, "lack");
+        for (const DType dtype : kRealTypes) form.has[dtype] = offered[dtype] & ~form.lacks[dtype];
+      }
+      form.reason = field_or(group, "reason", as_string, std::string());
+      const auto add = [&](const Json& name) { return support.forms[as_string(name)] = form; };
+      return list_field(group, "forms", add).size();
+    });
+    return support;
+  } catch (const InvalidCase& error) {
+    throw InvalidCase(error.what(), file.string());
+  }
+}
+
+ModesByType offered_by(const Support& support) {
+  ModesByType offered;
+  for (const DType dtype : support.dtypes) {
+    for (const Mode mode : support.modes) offered[dtype] |= bit(mode);
+  }
+  return offered;
+}
+
+}  // namespace
+
+Json to_json(const ModesByType& modes) {
+  Json json = Json::object();
+  for (const DType dtype : kRealTypes) {
+    for (const Mode mode : modes_in(modes[dtype]))
+      json[std::string(name_of(dtype))].push_back(name_of(mode));
+  }
+  return json;
+}
+
+Support Support::of(const EngineInfo& engine) {
+  const std::vector<DType> types = engine.real_types();
+  return {engine.name, engine.version, engine.device_type(), engine.modes,
+          std::set(types.begin(), types.end())};
+}
+
+Support::Form Support::form(const std::string& name) const {
+  const auto found = forms.find(name);
+  return found == forms.end() ? Form() : found->second;
+}
+
+void Support::complete_from(const Support& other) {
+  for (const auto& [name, theirs] : other.forms) {
+    Form& own = forms.try_emplace(name, theirs).first->second;
+    for (const DType dtype : kRealTypes) {
+      own.has[dtype] |= theirs.has[dtype] & ~own.lacks[dtype];
+      own.lacks[dtype] |= theirs.lacks[dtype] & ~own.has[dtype];
+    }
+  }
+}
+
+fs::path Support::save(const fs::path& folder) const {
+  std::map<std::string, Json> alike;
+  for (const auto& [name, form] : forms) {
+    if (is_added(name)) continue;
+    Json group = {{"forms", Json::array()}, {"has", to_json(form.has)}};
+    if (form.lacks.in_any() != 0) group["lacks"] = to_json(form.lacks);
+    if (!form.reason.empty()) group["reason"] = form.reason;
+    alike.try_emplace(compact(group), group).first->second["forms"].push_back(name);
+  }
+  Json groups = Json::array();
+  for (const auto& item : alike) groups.push_back(item.second);
+  fs::path file = folder / "support" /
+                  (as_file_name(fmt::format("{}-{}-{}", engine, version, device)) + ".json");
+  write_file(file, pretty({{"version", kRecordVersion},
+                           {"engine", {{"name", engine}, {"version", version}, {"device", device}}},
+                           {"offered", to_json(offered_by(*this))},
+                           {"groups", groups}}));
+  return file;
+}
+
+bool is_older(const std::string& version, const std::string& other) {
+  const auto parts = [](const std::string& text) {
+    std::string release = text.substr(0, text.find_first_not_of("0123456789."));
+    std::string rest = text.substr(release.size(), text.find('+') - release.size());
+    if (release.ends_with('.')) release.pop_back();
+    // Any other ending marks a pre-release, which comes before the release itself.
+    return std::pair(release, rest.empty() || rest.starts_with("post") ? "~" + rest : rest);
+  };
+  const auto [release, rest] = parts(version);
+  const auto [other_release, other_rest] = parts(other);
+  return release != other_release ? strverscmp(release.c_str(), other_release.c_str()) < 0
+                                  : strverscmp(rest.c_str(), other_rest.c_str()) < 0;
+}
+
+std::vector<Support> support_records(const fs::path& folder, const EngineInfo& engine) {
+  const Support wanted = Support::of(engine);
+  std::vector<Support> records;
+  std::error_code none_yet;
+  for (const fs::path& file : fs::directory_iterator(folder / "support", none_yet)) {
+    if (file.extension() != ".json" ||
+        !file.filename().string().starts_with(as_file_name(engine.name)))
+      continue;
+    Support record = read_record(file);
+    if (record.engine == wanted.engine && record.device == wanted.device)
+      records.push_back(std::move(record));
+  }
+  std::ranges::sort(records, is_older, &Support::version);
+  return records;
+}
+
+Policy within_types(Policy policy, const EngineInfo& engine) {
+  const std::vector<DType> wanted = policy.dtypes;
+  std::erase_if(policy.dtypes, [&](DType dtype) { return !engine.dtypes.contains(dtype); });
+  if (policy.dtypes.empty() && !policy.dtypes_are_chosen) policy.dtypes = engine.real_types();
+  if (policy.dtypes.empty()) {
+    throw EngineUnavailable(fmt::format("{} lacks {} on {}; --dtype can be any of: {}", engine.name,
+                                        names_of(wanted), printable(engine.device),
+                                        names_of(engine.real_types())));
+  }
+  return policy;
+}
+
+Policy within_support(Policy policy, const Support& support, const EngineInfo& engine) {
+  const ModesByType offered = offered_by(Support::of(engine));
+  policy.restrict_to(offered.in_any());
+  policy.scalar_axes = engine.scalar_axes;
+  policy.updates_in_value_sets = engine.abilities.contains(Ability::kUpdate);
+  const auto narrow = [&](ModesByType& modes, const std::string& form, bool declared) {
+    const ModesByType lacks = declared ? support.form(form).lacks : kAllModes;
+    for (const DType dtype : kRealTypes) modes[dtype] &= offered[dtype] & ~lacks[dtype];
+  };
+  for (const Op& op : op_table()) {
+    OpPolicy& entry = policy.ops[op.index];
+    narrow(entry.modes, op.name, engine.ops.contains(op.name));
+    narrow(entry.in_place_modes, form_of(op, true), engine.in_place_ops.contains(op.name));
+  }
+  if (engine.compiles) {
+    policy.shallow = kShallowIfCompiled;
+    policy.apart_if_shallow = kApartIfCompiled;
+  }
+  for (int i = 0; i < kConstructCount; ++i) {
+    const auto construct = static_cast<Construct>(i);
+    narrow(policy.constructs.at(i) = kAllModes, std::string(name_of(construct)),
+           construct != Construct::kCheckpoint || engine.abilities.contains(Ability::kCheckpoints));
+  }
+  return policy;
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/campaign/runner.h"
+#include "harness/triage/identity.h"
+#include "oracles/rounding/drift.h"
+
+namespace gradfuzz {
+
+struct Finding {
+  Identity identity;
+  Case original;
+  Case minimized;
+  /// On the minimized case.
+  Defect defect;
+  /// The same case does not fail every time.
+  bool flaky = false;
+  /// If there are any, it fails only in a worker that has run these before it.
+  std::vector<Case> earlier;
+
+  // What `investigate` adds.
+  /// Inputs a little to the side pass.
+  bool at_this_point_only = false;
+  /// The top-level statement that ends the shortest failing start of the program.
+  std::optional<size_t> first_wrong_statement;
+  /// Only for a case with a narrow type.
+  std::vector<Drift> drift;
+};
+
+/// Reduces and identifies a case that failed with `defect`. Gives nothing for a hang that does
+/// not happen again, as a busy machine can cause one. An engine that compiles is given at most so
+/// many new programs.
+std::optional<Finding> minimize(const Runner& runner, const Case& failing, const Defect& defect,
+                                size_t compilations = SIZE_MAX);
+
+/// The top-level statement that ends the shortest start of the program that fails in the same way.
+std::optional<size_t> first_wrong_statement(const Runner& runner, const Case& c,
+                                            const Defect& defect, bool flaky = false);
+
+// A campaign does these two once for each identity.
+
+/// Runs the minimized case in a fresh worker, and marks the finding flaky if it passes there.
+void confirm_afresh(const Runner& runner, Finding& finding);
+void investigate(const Runner& runner, Finding& finding);
+
+}  // namespace gradfuzz

@@ -1,0 +1,186 @@
+#include "harness/triage/identity.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "harness/reducer/complexity.h"
+#include "harness/reducer/passes.h"
+#include "harness/reducer/refit.h"
+#include "ops/format/json.h"
+#include "ops/ir/error.h"
+#include "ops/ir/features.h"
+#include "ops/rewrites/types.h"
+
+namespace gradfuzz {
+namespace {
+
+bool is_replaceable(const Case& c, size_t position, const Statement& call,
+                    const StillFails& still_fails) {
+  return std::ranges::any_of(stand_ins_for(call), [&](const Statement& other) {
+    Case changed = c;
+    nth_statement(changed, position) = other;
+    try {
+      refit(changed);
+      return still_fails(Trace(changed));
+    } catch (const InvalidCase&) {
+      return false;
+    }
+  });
+}
+
+/// Ops that compute come before views, which mostly supply a layout, and those before stand-ins.
+/// Beside a write, a view is there to share storage, and which one it is does not matter.
+std::set<std::string> culprits_of(const Case& c, const StillFails& still_fails) {
+  const Features features(c);
+  const bool writes = features.has(Feature::kMutation);
+  std::set<std::string> computing, viewing, plain;
+  for_each_statement(c.statements, [&](const Statement& call) {
+    if (call.is_control() || call.op->is(kStandIn) || (writes && call.op->is(kView))) return;
+    (call.op->is(kView) ? viewing : computing).insert(call.op->name);
+  });
+  if (!computing.empty()) return computing;
+  if (!viewing.empty()) return viewing;
+  // What needs an update or a shared write needs some op that saves a tensor, and any will do.
+  if (features.has(Feature::kUpdate) || (writes && features.has(Feature::kView))) return plain;
+  size_t position = 0;
+  for_each_statement(c.statements, [&](const Statement& call) {
+    if (!call.is_control() && !is_replaceable(c, position, call, still_fails))
+      plain.insert(call.op->name);
+    ++position;
+  });
+  return plain;
+}
+
+bool is_mode(const std::string& trigger) {
+  for (int mode = 0; mode < kModeCount; ++mode) {
+    if (trigger == name_of(static_cast<Mode>(mode))) return true;
+  }
+  return false;
+}
+
+/// Only the most extreme class, as the others may be there just because the reducer got stuck.
+void add_value_class(const std::vector<Input>& tensors, const char* suffix,
+                     std::vector<std::string>& triggers) {
+  constexpr std::array kNames = {"", "zero", "tiny", "huge", "non-finite"};
+  ValueClass found = ValueClass::kOrdinary;
+  for (const Input& input : tensors) {
+    for (const double element : input.value.data) {
+      if (is_real(input.value.dtype)) found = std::max(found, class_of(element));
+    }
+  }
+  if (found != ValueClass::kOrdinary)
+    triggers.push_back(fmt::format("{}-{}", kNames.at(static_cast<size_t>(found)), suffix));
+}
+
+/// The mode comes first, if there is a query.
+std::vector<std::string> triggers_of(const Case& c, bool has_culprits) {
+  std::vector<std::string> triggers;
+  if (!c.queries.empty()) triggers.emplace_back(name_of(deepest_mode(c)));
+
+  using enum Feature;
+  const Features features(c);
+  for (const Feature feature : {kControlFlow, kMutation, kUnusedInput, kNonContiguous,
+                                kIntermediate, kAccumulation, kUpdate, kCheckpoint}) {
+    if (features.has(feature)) triggers.emplace_back(name_of(feature));
+  }
+  if (!has_culprits && features.has(kInputAsOutput)) triggers.emplace_back(name_of(kInputAsOutput));
+  // Where an op is to blame, only its own operands matter; otherwise any sharing may.
+  const bool shared = has_culprits ? features.has(kRepeatedOperand)
+                                   : features.has(kFanOut) && !features.has(kMutation);
+  if (shared) triggers.emplace_back(name_of(has_culprits ? kRepeatedOperand : kFanOut));
+  if (features.has(kMutation) && features.has(kView)) triggers.emplace_back(name_of(kView));
+  if (Complexity(c).empty_tensors > 0) triggers.emplace_back("empty");
+  for (const DType dtype : types_of(c)) {
+    if (dtype != DType::kF64) triggers.emplace_back(name_of(dtype));
+  }
+  const size_t structural = triggers.size();
+  add_value_class(c.inputs, "input", triggers);
+  if (triggers.size() == structural) add_value_class(c.seeds, "seed", triggers);
+  return triggers;
+}
+
+}  // namespace
+
+std::string Identity::text() const {
+  std::string line(name_of(kind));
+  if (!culprits.empty()) line += fmt::format(" in {}", fmt::join(culprits, ", "));
+  if (!triggers.empty()) line += fmt::format(" ({})", fmt::join(triggers, ", "));
+  return line;
+}
+
+std::string short_hash(std::string_view text) {
+  uint32_t hash = 2166136261U;  // FNV-1a
+  for (const unsigned char byte : text) hash = (hash ^ byte) * 16777619U;
+  return fmt::format("{:08x}", hash);
+}
+
+std::string Identity::id() const { return short_hash(text()); }
+
+Json to_json(const Identity& identity) {
+  return {{"kind", name_of(identity.kind)},
+          {"culprits", identity.culprits},
+          {"triggers", identity.triggers}};
+}
+
+Identity identity_from_json(const Json& json) {
+  const auto as_kind = [](const Json& item) {
+    return as_named<Defect::Kind>(item, Defect::kKindCount);
+  };
+  return {field(json, "kind", as_kind), list_field(json, "culprits", as_string),
+          list_field(json, "triggers", as_string)};
+}
+
+std::vector<Identity> Identity::generalizations() const {
+  std::vector<Identity> all{{kind, culprits}};
+  for (const std::string& trigger : triggers) {
+    const size_t without = all.size();
+    for (size_t i = 0; i < without; ++i) {
+      (is_mode(trigger) ? all[i] : all.emplace_back(all[i])).triggers.push_back(trigger);
+    }
+  }
+  for (size_t i = 0, with_culprits = all.size(); i < with_culprits && !culprits.empty(); ++i) {
+    // The first has no trigger but its mode, which with no culprit would stand for any bug at all.
+    if (i > 0) all.emplace_back(all[i]).culprits.clear();
+    for (size_t k = 0; k < culprits.size() && culprits.size() > 1; ++k)
+      all.emplace_back(all[i]).culprits = {culprits[k]};
+  }
+  std::ranges::stable_sort(all, {}, [](const Identity& identity) {
+    return identity.triggers.size() + identity.culprits.size();
+  });
+  return all;
+}
+
+bool Identity::covers(const Case& failing, Defect::Kind how) const {
+  // A wrong first derivative spoils the second too, in any nesting.
+  const bool spreads =
+      kind == Defect::Kind::kWrongDerivative && how == Defect::Kind::kWrongSecondDerivative;
+  if ((how != kind && !spreads) || culprits.empty()) return false;
+  const std::vector<std::string> ops = ops_of(failing);
+  if (!std::ranges::all_of(culprits,
+                           [&](const std::string& op) { return std::ranges::count(ops, op) > 0; }))
+    return false;
+  const std::vector<std::string> present = triggers_of(failing, true);
+  return std::ranges::all_of(triggers, [&](const std::string& trigger) {
+    return std::ranges::count(present, trigger) > 0 ||
+           (is_mode(trigger) && !present.empty() && present[0].find(trigger) != std::string::npos);
+  });
+}
+
+Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& still_fails) {
+  const std::set<std::string> culprits = culprits_of(minimized, still_fails);
+  return {kind, {culprits.begin(), culprits.end()}, triggers_of(minimized, !culprits.empty())};
+}
+
+std::vector<std::string> ops_of(const Case& c) {
+  std::vector<std::string> names;
+  for_each_statement(c.statements, [&](const Statement& call) {
+    if (!call.is_control() && std::ranges::count(names, call.op->name) == 0)
+      names.push_back(call.op->name);
+  });
+  return names;
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,99 @@
+#include "harness/triage/recurrence.h"
+
+#include <algorithm>
+
+#include "engines/protocol/fit.h"
+
+namespace gradfuzz {
+namespace {
+
+/// A finding that fails one time in two is seen to be flaky seven times in eight.
+constexpr int kRunsToCallItSteady = 4;
+constexpr int kMostTrimmingWorkers = 32;
+
+Verdict play(const Runner& runner, const std::vector<Case>& earlier, const Case& last) {
+  Engine& engine = runner.engine();
+  if (earlier.empty()) return runner.judge(last, Effort::kSuspects);
+  engine.restart();
+  for (const Case& c : earlier) {
+    if (lacking(c, engine.info()).empty()) engine.run(c);
+  }
+  Verdict verdict = runner.judge(last, Effort::kSuspects);
+  // They have spoiled the worker for whatever comes next.
+  engine.restart();
+  return verdict;
+}
+
+bool fails_after(const Runner& runner, const std::vector<Case>& earlier, const Case& last,
+                 const Defect& like) {
+  const std::optional<Defect> defect = play(runner, earlier, last).defect;
+  return defect && same_way(*defect, like);
+}
+
+}  // namespace
+
+CaseSequence sequence_of(const Files& files) {
+  CaseSequence sequence;
+  for (const auto& [name, text] : files) {
+    if (name.starts_with("earlier/")) sequence.earlier.push_back(case_from_text(text));
+  }
+  sequence.last = case_from_text(files.contains("case.json") ? files.at("case.json") : "");
+  return sequence;
+}
+
+std::optional<Result> replay(const Runner& runner, const CaseSequence& sequence, Defect::Kind kind,
+                             bool was_fixed) {
+  using enum Outcome;
+  const Case last = fitted(sequence.last, runner.engine().info());
+  const Outcome first = play(runner, sequence.earlier, last).outcome;
+  if (kind == Defect::Kind::kLostSupport)
+    return first == kUnsupported ? Result::kFails : Result::kPasses;
+  if (first != kPass && first != kFail) return std::nullopt;
+  const bool costs_a_worker =
+      !sequence.earlier.empty() ||
+      (first == kFail && (kind == Defect::Kind::kCrash || kind == Defect::Kind::kHang));
+  int runs = first == kFail ? kRunsToCallItSteady : kRunsToCallItFixed;
+  if (costs_a_worker || (was_fixed && first == kPass)) runs = 1;
+  for (int run = 1; run < runs; ++run) {
+    if ((play(runner, sequence.earlier, last).outcome == kFail) != (first == kFail))
+      return Result::kFlaky;
+  }
+  return first == kFail ? Result::kFails : Result::kPasses;
+}
+
+std::optional<Finding> after_earlier_cases(const Runner& runner, const Case& failing,
+                                           const Defect& defect, const std::deque<Case>& earlier) {
+  if (earlier.empty()) return std::nullopt;
+  runner.engine().restart();
+  for (int run = 0; run < kRunsToCallItFixed; ++run) {
+    if (fails_after(runner, {}, failing, defect)) return std::nullopt;
+  }
+  Finding finding{.identity = {.kind = defect.kind, .triggers = {"earlier-cases"}},
+                  .original = failing,
+                  .minimized = failing,
+                  .defect = defect,
+                  .earlier = {earlier.begin(), earlier.end()}};
+  // Twice, so that chance is not taken for a cause.
+  for (int run = 0; run < 2; ++run) {
+    if (!fails_after(runner, finding.earlier, failing, defect)) return std::nullopt;
+  }
+  return finding;
+}
+
+void trim_earlier_cases(const Runner& runner, Finding& finding) {
+  std::vector<Case>& kept = finding.earlier;
+  int workers = 0;
+  for (int64_t part = std::ssize(kept) / 2; part > 0; part /= 2) {
+    for (int64_t start = 0; start < std::ssize(kept) && workers < kMostTrimmingWorkers; ++workers) {
+      std::vector<Case> rest = kept;
+      rest.erase(rest.begin() + start, rest.begin() + std::min(start + part, std::ssize(rest)));
+      if (!rest.empty() && fails_after(runner, rest, finding.minimized, finding.defect)) {
+        kept = std::move(rest);
+      } else {
+        start += part;
+      }
+    }
+  }
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,159 @@
+#include "harness/triage/triage.h"
+
+#include "engines/protocol/fit.h"
+#include "harness/report/report.h"
+#include "harness/triage/recurrence.h"
+#include "ops/format/json.h"
+
+namespace gradfuzz {
+namespace {
+
+/// A finding that the corpus does not know is reduced this often, in case it is several bugs.
+constexpr int64_t kFamiliarHits = 4;
+/// For one reduction. With control flow, each can take ten seconds.
+constexpr size_t kMostCompilations = 40;
+
+Files files_for(const Runner& runner, const Finding& finding, double timeout) {
+  const EngineInfo& engine = runner.engine().info();
+  const Claim claim = claim_for(finding.minimized, finding.defect, timeout, finding.flaky);
+  // A worker cannot spell what it no longer declares.
+  return files_of(finding, engine,
+                  lacking(finding.minimized, engine).empty()
+                      ? runner.engine().reproducer(finding.minimized, claim)
+                      : Reproducer{"repro.txt", claim.summary + "\n"});
+}
+
+}  // namespace
+
+Triage::Triage(const Campaign& campaign, const Corpus& corpus, const Store& store, Journal& journal,
+               Summary& summary, std::mutex& mutex)
+    : campaign_(campaign),
+      corpus_(corpus),
+      store_(store),
+      journal_(journal),
+      summary_(summary),
+      mutex_(mutex),
+      history_(read_history(store, campaign.marks, key_of(summary.engine)).at(0)),
+      statuses_(campaign.marks, history_, journal.night()) {}
+
+void Triage::replay_stored(const Runner& runner) {
+  for (const Tracked& stored : history_.findings) {
+    const Files files = store_.files(history_.key, stored.id);
+    const Defect::Kind kind = stored.identity.kind;
+    const bool was_fixed = statuses_.is_fixed(stored.id);
+    std::optional<Result> result;
+    CaseSequence sequence;
+    Occurrence occurrence{.finding = {.identity = stored.identity, .defect = {kind}},
+                          .stored = files.at("finding.json")};
+    try {
+      sequence = sequence_of(files);
+      result = replay(runner, sequence, kind, was_fixed);
+      occurrence.finding.defect.message =
+          parse_json(occurrence.stored)["defect"].value("message", "");
+    } catch (const InvalidCase& error) {
+      const std::scoped_lock lock(mutex_);
+      campaign_.on_notice(fmt::format("cannot replay {}: {}", stored.id, error.what()));
+    }
+    // What was fixed long ago is still replayed, but is no news.
+    if (!result || (was_fixed && result == Result::kPasses)) continue;
+    const Corpus::Match match = corpus_.match(stored.identity, sequence.last, runner);
+    occurrence.novelty = match.novelty;
+    occurrence.entry = match.entry;
+    occurrence.result = *result;
+    occurrence.status = statuses_.status(stored.identity, stored.id, *result, match.novelty);
+    occurrence.files = journal_.note(occurrence);
+    const std::scoped_lock lock(mutex_);
+    if (is_alarm(occurrence.status)) campaign_.on_finding(occurrence);
+    summary_.findings[stored.id] = std::move(occurrence);
+  }
+  // A known bug may have left the worker in any state.
+  if (!history_.findings.empty()) runner.engine().restart();
+}
+
+bool Triage::has_failed(const Identity& identity) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = summary_.findings.find(identity.id());
+  return found != summary_.findings.end() && found->second.result != Result::kPasses;
+}
+
+std::optional<std::string> Triage::follow_up(const Runner& runner, const Failure& failure) {
+  const auto set_aside = [&] {
+    return store_.save_case("unfinished", failure.c, journal_.seed(), failure.number).string();
+  };
+  try {
+    std::optional<Finding> finding = minimize(runner, failure.c, failure.defect, kMostCompilations);
+    if (!finding) return std::nullopt;
+    Corpus::Match match = corpus_.match(finding->identity, finding->minimized, runner);
+    // A familiar finding has been confirmed already, and a fresh worker can take seconds.
+    if (match.novelty != Novelty::kKnown && !has_failed(finding->identity)) {
+      confirm_afresh(runner, *finding);
+      if (auto caused = finding->flaky ? after_earlier_cases(runner, failure.c, failure.defect,
+                                                             failure.earlier)
+                                       : std::nullopt) {
+        finding = std::move(caused);
+        match = corpus_.match(finding->identity, finding->minimized, runner);
+      }
+    }
+    std::string id = finding->identity.id();
+    record(runner, {.finding = std::move(*finding),
+                    .novelty = match.novelty,
+                    .entry = std::move(match.entry),
+                    .hits = 1,
+                    .first_case = failure.number,
+                    .first_seconds = failure.seconds});
+    return id;
+  } catch (const EngineUnavailable& error) {
+    throw EngineUnavailable(fmt::format("{}\nThe failing case that was being examined is {}",
+                                        error.what(), set_aside()));
+  } catch (const Interrupted&) {
+    const std::string file = set_aside();
+    const std::scoped_lock lock(mutex_);
+    campaign_.on_notice("a failing case was not reduced yet; it is " + file);
+    throw;
+  }
+}
+
+void Triage::count_hit(const std::string& id, const Failure& failure) {
+  const std::scoped_lock lock(mutex_);
+  summary_.findings.at(id).absorb(
+      {.hits = 1, .first_case = failure.number, .first_seconds = failure.seconds});
+}
+
+void Triage::record(const Runner& runner, Occurrence occurrence) {
+  Finding& finding = occurrence.finding;
+  const std::string id = finding.identity.id();
+  occurrence.result = finding.flaky ? Result::kFlaky : Result::kFails;
+  occurrence.status = statuses_.status(finding.identity, id, occurrence.result, occurrence.novelty);
+  std::unique_lock lock(mutex_);
+  const auto [place, is_first] = summary_.findings.try_emplace(id, occurrence);
+  Occurrence& kept = place->second;
+  if (!is_first && kept.result != Result::kPasses) return kept.absorb(occurrence);
+  // If the stored case passes now, this one takes its place.
+  kept = occurrence;
+  lock.unlock();
+
+  if (!finding.earlier.empty()) {
+    trim_earlier_cases(runner, finding);
+  } else if (finding.defect.kind != Defect::Kind::kLostSupport) {
+    investigate(runner, finding);
+  }
+  const Store::Saved files =
+      journal_.note(occurrence, files_for(runner, finding, campaign_.timeout));
+  lock.lock();
+  kept.finding = std::move(finding);
+  kept.files = files;
+  campaign_.on_finding(kept);
+}
+
+std::vector<EarlierFinding> Triage::earlier_findings() const {
+  std::vector<EarlierFinding> found;
+  for (const auto& [id, occurrence] : summary_.findings) {
+    const Finding& finding = occurrence.finding;
+    const bool familiar = occurrence.novelty == Novelty::kKnown || occurrence.hits >= kFamiliarHits;
+    if (occurrence.result != Result::kPasses)
+      found.push_back({finding.identity, {finding.defect.kind, finding.defect.message}, familiar});
+  }
+  return found;
+}
+
+}  // namespace gradfuzz

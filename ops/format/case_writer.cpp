@@ -1,0 +1,185 @@
+#include <cmath>
+
+#include "ops/format/case_json.h"
+#include "ops/format/json.h"
+#include "ops/format/json_text.h"
+
+namespace gradfuzz {
+namespace {
+
+void write_integers(JsonText& out, const Ints& integers) {
+  out.list(integers, [&](int64_t number) { out.integer(number); });
+}
+
+void write_form(JsonText& out, const Array& array) {
+  out.key("dtype").text(name_of(array.dtype));
+  write_integers(out.key("shape"), array.shape);
+}
+
+class Writer {
+ public:
+  Writer(JsonText& out, const Case& c, Blob* blob) : out_(out), case_(c), blob_(blob) {}
+
+  void whole() {
+    out_.object([&] {
+      out_.key("format").text("gradfuzz-case");
+      out_.key("version").integer(kCaseVersion);
+      for_files("title", case_.title);
+      for_files("tensor_file", case_.tensor_file);
+      list("inputs", case_.inputs);
+      list("statements", case_.statements);
+      list("outputs", case_.outputs);
+      list("seeds", case_.seeds);
+      list("queries", case_.queries);
+    });
+  }
+
+ private:
+  bool for_files(const char* name, const std::string& text) {
+    const bool belongs = blob_ == nullptr && !text.empty();
+    if (belongs) out_.key(name).text(text);
+    return belongs;
+  }
+
+  void flag(const char* name, bool is_on) {
+    if (is_on) out_.key(name).raw("true");
+  }
+
+  template <class T>
+  void list(const char* name, const std::vector<T>& items, size_t skip = 0) {
+    out_.key(name).list(std::span(items).subspan(skip), [&](const T& item) { write(item); });
+  }
+
+  void id(const char* name, ValueId value) { out_.key(name).text(case_.name(value)); }
+
+  void write(ValueId value) { value == kAbsent ? out_.raw("null") : out_.text(case_.name(value)); }
+
+  void write(const Input& input) {
+    out_.object([&] {
+      id("name", input.id);
+      flag("grad", input.differentiated);
+      if (input.layout != Layout::kContiguous) out_.key("layout").text(name_of(input.layout));
+      if (case_.is_model() && for_files("tensor", input.tensor))
+        return write_form(out_, input.value);
+      write_array(out_, input.value, blob_);
+    });
+  }
+
+  void write(const Statement& statement) {
+    out_.object([&] {
+      if (!statement.results.empty()) list("results", statement.results);
+      if (!statement.is_control()) return put_call(statement);
+      if (statement.kind != Statement::Kind::kIf) return put_loop(statement);
+      id("if", statement.operands[0]);
+      put_block("then", statement, statement.blocks[0]);
+      put_block("else", statement, statement.blocks[1]);
+    });
+  }
+
+  void put_call(const Statement& call) {
+    out_.key("op").text(call.op->name);
+    flag("in_place", call.kind == Statement::Kind::kInPlace);
+    list("operands", call.operands);
+    if (!call.attributes.empty()) {
+      out_.key("attributes").object([&] {
+        for (size_t i = 0; i < call.attributes.size(); ++i) {
+          out_.key(call.op->attributes[i].name);
+          std::visit([&](const auto& value) { attribute(value); }, call.attributes[i]);
+        }
+      });
+    }
+    for_files("module", call.module);
+  }
+
+  void attribute(bool value) { out_.raw(value ? "true" : "false"); }
+  void attribute(int64_t value) { out_.integer(value); }
+  /// Keeps the point in 1.0, so that a reader with no op table sees a real and not an integer.
+  void attribute(double value) { out_.real(value); }
+  void attribute(const Ints& value) { write_integers(out_, value); }
+  void attribute(const std::string& value) { out_.text(value); }
+
+  void put_loop(const Statement& loop) {
+    if (loop.conditions() > 0) id("while", loop.operands[0]);
+    out_.key(loop.conditions() > 0 ? "limit" : "for").integer(loop.trips);
+    flag("checkpoint", loop.checkpointed);
+    list("initial", loop.operands, loop.conditions());
+    put_block("body", loop, loop.blocks[0]);
+  }
+
+  void put_block(const char* name, const Statement& owner, const Block& block) {
+    const bool is_while = owner.kind == Statement::Kind::kWhile;
+    out_.key(name).object([&] {
+      if (!block.parameters.empty()) {
+        id("index", block.parameters[0]);
+        list("carried", block.parameters, 1);
+      }
+      list("statements", block.statements);
+      list("yield", block.yields, is_while ? 1 : 0);
+      if (is_while) id("continue", block.yields[0]);
+    });
+  }
+
+  void write(const Query& query) {
+    out_.object([&] {
+      out_.key("query").text(name_of(query.kind));
+      if (query.kind == Query::Kind::kUpdate) {
+        id("target", query.wrt[0]);
+        return id("delta", query.seeds[0]);
+      }
+      list("of", query.of);
+      list("wrt", query.wrt);
+      list(query.is_reverse() ? "cotangents" : "tangents", query.seeds);
+      list("results", query.results);
+      flag("keep_graph", query.keep_graph);
+      flag("create_graph", query.create_graph);
+    });
+  }
+
+  JsonText& out_;
+  const Case& case_;
+  Blob* blob_;
+};
+
+std::string one_line(const Case& c, Blob* blob) {
+  JsonText out;
+  write_case(out, c, blob);
+  return out.take();
+}
+
+}  // namespace
+
+void write_array(JsonText& out, const Array& array, Blob* blob) {
+  write_form(out, array);
+  if (blob == nullptr) {
+    out.key("data").list(array.data, [&](double x) { out.raw(compact(real_to_json(x))); });
+    return;
+  }
+  out.key("offset").integer(std::ssize(*blob));
+  blob->insert(blob->end(), array.data.begin(), array.data.end());
+}
+
+void write_case(JsonText& out, const Case& c, Blob* blob) { Writer(out, c, blob).whole(); }
+
+Json array_to_json(const Array& array, Blob* blob) {
+  JsonText out;
+  out.object([&] { write_array(out, array, blob); });
+  return Json::parse(out.take());
+}
+
+Json case_to_json(const Case& c, Blob* blob) { return Json::parse(one_line(c, blob)); }
+
+size_t fingerprint(const Case& c) {
+  Blob blob;
+  std::string text = one_line(c, &blob);
+  text.append(reinterpret_cast<const char*>(blob.data()), blob.size() * sizeof(double));
+  return std::hash<std::string>()(text);
+}
+
+size_t outline_of(const Case& c) {
+  Blob blob;
+  return std::hash<std::string>()(one_line(c, &blob));
+}
+
+std::string case_to_text(const Case& c) { return pretty(case_to_json(c)); }
+
+}  // namespace gradfuzz

@@ -1,0 +1,183 @@
+#include "ops/format/json.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "ops/format/read_file.h"
+#include "ops/ir/limits.h"
+
+namespace gradfuzz {
+namespace {
+
+constexpr int kDeepest = 4 * limits::kNesting + 16;
+constexpr int kMostFields = 10'000;
+constexpr size_t kLineWidth = 100;
+
+[[noreturn]] void wrong_type(const char* expected, const Json& found) {
+  reject("expected {}, found {}", expected,
+         found.is_primitive() ? found.dump().substr(0, 40) : found.type_name());
+}
+
+/// Bounds what parsing can cost, before it starts: the library recurses as it prints a value, and
+/// looks through all of an object's fields for each new one.
+void check_outline(std::string_view text) {
+  std::vector<int> fields{0};
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '"') {
+      for (++at; at < text.size() && text[at] != '"';) at += text[at] == '\\' ? 2 : 1;
+    } else if (letter == '[' || letter == '{') {
+      if (std::ssize(fields) > kDeepest) reject("values are nested more than {} deep", kDeepest);
+      fields.push_back(0);
+    } else if ((letter == ']' || letter == '}') && fields.size() > 1) {
+      fields.pop_back();
+    } else if (letter == ':' && ++fields.back() > kMostFields) {
+      reject("an object is past the limit of {} fields", kMostFields);
+    }
+  }
+}
+
+/// Rejects a key that an object has twice. It leaves bad syntax to the parser.
+class KeyCheck : public nlohmann::json_sax<Json> {
+ public:
+  bool start_object(size_t) override { return keys_.emplace_back().empty(); }
+  bool key(std::string& name) override {
+    if (!keys_.back().insert(name).second)
+      reject("the field {} is given twice in one object", compact(name));
+    return true;
+  }
+  bool end_object() override {
+    keys_.pop_back();
+    return true;
+  }
+  bool parse_error(size_t, const std::string&, const Json::exception&) override { return false; }
+
+  bool null() override { return true; }
+  bool boolean(bool) override { return true; }
+  bool number_integer(int64_t) override { return true; }
+  bool number_unsigned(uint64_t) override { return true; }
+  bool number_float(double, const std::string&) override { return true; }
+  bool string(std::string&) override { return true; }
+  bool binary(binary_t&) override { return true; }
+  bool start_array(size_t) override { return true; }
+  bool end_array() override { return true; }
+
+ private:
+  std::vector<std::set<std::string>> keys_;
+};
+
+std::string prefix_of(const Json& parent, const std::string& key) {
+  return parent.is_object() ? compact(key) + ": " : "";
+}
+
+std::string one_line(const Json& json) {
+  if (json.is_primitive()) return compact(json);
+  std::string text;
+  for (const auto& item : json.items()) {
+    text += (text.empty() ? "" : ", ") + prefix_of(json, item.key()) + one_line(item.value());
+  }
+  return json.is_object() ? "{" + text + "}" : "[" + text + "]";
+}
+
+void append_pretty(std::string& out, const Json& json, size_t indent) {
+  const std::string line = one_line(json);
+  if (json.is_primitive() || line.size() + indent <= kLineWidth ||
+      (json.is_array() && std::ranges::all_of(json, &Json::is_number))) {
+    out += line;
+    return;
+  }
+  const char* separator = json.is_object() ? "{\n" : "[\n";
+  for (const auto& item : json.items()) {
+    out += separator + std::string(indent + 2, ' ') + prefix_of(json, item.key());
+    append_pretty(out, item.value(), indent + 2);
+    separator = ",\n";
+  }
+  out += "\n" + std::string(indent, ' ') + (json.is_object() ? "}" : "]");
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text, bool check_keys) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    reject("the text is UTF-16; save it as UTF-8");
+  }
+  check_outline(text);
+  try {
+    KeyCheck keys;
+    if (check_keys) Json::sax_parse(text, &keys);
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    reject("{}", message.substr(message.find("] ") + 2, 300));
+  }
+}
+
+Json read_json(const std::filesystem::path& file) {
+  return parse_json(read_file(file, limits::kFileBytes));
+}
+
+std::string compact(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string pretty(const Json& json) {
+  std::string out;
+  append_pretty(out, json, 0);
+  return out + "\n";
+}
+
+Json real_to_json(double value) {
+  if (std::isnan(value)) return "nan";
+  if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
+  if (value == 0 && std::signbit(value)) return "-0";
+  if (value == std::trunc(value) && std::abs(value) < 1e15) return static_cast<int64_t>(value);
+  return value;
+}
+
+bool as_bool(const Json& json) {
+  if (!json.is_boolean()) wrong_type("true or false", json);
+  return json.get<bool>();
+}
+
+int64_t as_integer(const Json& json) {
+  const double value = json.is_number() ? json.get<double>() : NAN;
+  if (value != std::trunc(value)) wrong_type("a whole number", json);
+  if (std::abs(value) > 0x1p53) reject("{} is too large", value);
+  return static_cast<int64_t>(value);
+}
+
+double as_real(const Json& json) {
+  if (json.is_number()) return json.get<double>();
+  if (json == "nan") return NAN;
+  if (json == "inf") return INFINITY;
+  if (json == "-inf") return -INFINITY;
+  if (json == "-0") return -0.0;
+  wrong_type(R"(a number, "inf", "-inf", "nan" or "-0")", json);
+}
+
+const std::string& as_string(const Json& json) {
+  if (!json.is_string()) wrong_type("a string", json);
+  return json.get_ref<const std::string&>();
+}
+
+std::map<std::string, std::string> as_string_map(const Json& json) {
+  expect_object(json);
+  std::map<std::string, std::string> strings;
+  for (auto item = json.begin(); item != json.end(); ++item) strings[item.key()] = as_string(*item);
+  return strings;
+}
+
+void expect_object(const Json& json) {
+  if (!json.is_object()) wrong_type("an object", json);
+}
+
+void expect_only(const Json& object, std::initializer_list<std::string_view> fields) {
+  expect_object(object);
+  for (auto item = object.begin(); item != object.end(); ++item) {
+    if (std::ranges::count(fields, item.key()) == 0)
+      reject("unknown field {}", compact(item.key()));
+  }
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,354 @@
+#include "ops/interpreter/interpreter.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "ops/ir/error.h"
+#include "ops/ir/limits.h"
+
+namespace gradfuzz {
+namespace {
+
+bool fits(Role role, DType dtype) {
+  switch (role) {
+    case Role::kIndex:
+      return dtype == DType::kI64;
+    case Role::kMask:
+      return dtype == DType::kBool;
+    case Role::kAny:
+      return true;
+    default:
+      return is_real(dtype);
+  }
+}
+
+/// Each element is the number of the cell that the value has there.
+Tensor addresses(const Value& value) {
+  Tensor tensor(value.shape);
+  std::ranges::copy(value.cells, tensor.data.begin());
+  return tensor;
+}
+
+void expect_alike(const std::vector<Value>& a, const std::vector<Value>& b, const char* what) {
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (a[i].shape == b[i].shape && a[i].dtype == b[i].dtype) continue;
+    reject("{}: {}{} and {}{}", what, name_of(a[i].dtype), to_text(a[i].shape), name_of(b[i].dtype),
+           to_text(b[i].shape));
+  }
+}
+
+}  // namespace
+
+void Interpreter::define(ValueId id, Value value) {
+  if (values_.size() <= static_cast<size_t>(id)) values_.resize(id + 1);
+  const Precision& own = precision_of(value.dtype);
+  const double near_overflow = std::min(own.near_overflow, precision_.near_overflow);
+  const double smallest = std::max(own.smallest, precision_.smallest);
+  if (own.step > precision_.step) precision_ = own;
+  precision_.near_overflow = near_overflow;
+  precision_.smallest = smallest;
+  values_[id] = std::move(value);
+}
+
+void Interpreter::bind(const Input& input) {
+  const Rounding rounding(input.value.dtype);
+  Tensor tensor(input.value.shape);
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const double element = input.value.data[i];
+    tensor.data[i] = element;
+
+    if (input.differentiated) tensor.data[i].node = tape_.add(Node::Kind::kSource, element);
+  }
+  define(input.id, memory_.allocate(tensor, input.value.dtype));
+  memory_.change(value(input.id)) = {.tracked = input.differentiated, .frozen = true};
+}
+
+void Interpreter::bind_index(ValueId id, int64_t index) {
+  bind({id, Array::filled(DType::kI64, {}, static_cast<double>(index))});
+}
+
+void Interpreter::bind_carried(ValueId id, Value value) {
+  tape_.spend(std::ssize(value.cells));
+  value.may_be_operand = true;
+  define(id, std::move(value));
+  freeze(id);
+}
+
+bool Interpreter::is_writable(ValueId id) const {
+  return is_real(value(id).dtype) && !value(id).overlapping && !storage(id).frozen;
+}
+
+Array Interpreter::array(ValueId id) const {
+  Array array{value(id).dtype, value(id).shape};
+  array.data.resize(value(id).cells.size());
+  for (size_t i = 0; i < array.data.size(); ++i)
+    array.data[i] = round_to(array.dtype, element(id, i));
+  return array;
+}
+
+Interpreter::Mark Interpreter::mark() const {
+  return {tape_.mark(), memory_.mark(), path_.size(), detached_.size(), may_refuse_};
+}
+
+void Interpreter::rollback(const Mark& mark) {
+  tape_.rollback(mark.tape);
+  memory_.rollback(mark.memory);
+  path_.resize(mark.path);
+  detached_.resize(mark.detached);
+  may_refuse_ = mark.may_refuse;
+}
+
+void Interpreter::execute(const Statement& statement) {
+  if (++executed_ > limits::kExecutedStatements) {
+    reject("the program is past the limit of {} executed statements", limits::kExecutedStatements);
+  }
+  switch (statement.kind) {
+    case Statement::Kind::kCall:
+      define_results(statement, evaluate(statement));
+      if (watcher_ && trials_ == 0) watcher_(*this, statement);
+      return;
+    case Statement::Kind::kInPlace:
+      if (watcher_ && trials_ == 0) watcher_(*this, statement);
+      return write(statement);
+    case Statement::Kind::kIf:
+      return branch(statement);
+    case Statement::Kind::kFor:
+    case Statement::Kind::kWhile:
+      return loop(statement);
+  }
+}
+
+void Interpreter::execute_new(Statement& call, const std::function<ValueId()>& fresh) {
+  const Evaluated results = evaluate(call);
+  while (call.results.size() < results.tensors.size()) call.results.push_back(fresh());
+  define_results(call, results);
+}
+
+void Interpreter::make_site(ValueId id) {
+  const Tape::Recording recording(tape_);
+  const Rounding rounding(value(id).dtype);
+  Tensor tensor = read(id);
+  for (Scalar& x : tensor.data) x = site(x);
+  values_[id].cells = memory_.allocate(tensor, value(id).dtype, value(id).storage).cells;
+}
+
+DType Interpreter::check_operands(const Statement& statement) const {
+  std::optional<DType> dtype;
+  for (size_t i = 0; i < statement.operands.size(); ++i) {
+    const ValueId id = statement.operands[i];
+    if (id == kAbsent) continue;
+    const OperandSpec& spec = statement.op->operand(i);
+    const DType own = value(id).dtype;
+    if (!fits(spec.role, own)) {
+      reject("{} cannot be {}, which is {}", spec.name, case_.name(id), name_of(own));
+    }
+    if (spec.role == Role::kConstant && is_tracked(id)) {
+      reject("{} cannot be {}, which is differentiated", spec.name, case_.name(id));
+    }
+    if (spec.role == Role::kIndex || spec.role == Role::kMask) continue;
+    if (dtype && *dtype != own) reject("operands mix {} and {}", name_of(*dtype), name_of(own));
+    dtype = own;
+  }
+  return dtype.value_or(DType::kBool);
+}
+
+Interpreter::Evaluated Interpreter::evaluate(const Statement& statement) {
+  const Op& op = *statement.op;
+  const Tape::Recording recording(tape_);
+  try {
+    Evaluated results{.dtype = check_operands(statement)};
+    const Rounding rounding(results.dtype);
+    std::vector<Tensor> tensors(statement.operands.size());
+    std::vector<const Tensor*> operands(tensors.size());
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const ValueId id = statement.operands[i];
+      if (id == kAbsent) continue;
+      tensors[i] = i == 0 && op.is(kView) ? addresses(value(id)) : read(id);
+      tape_.spend(tensors[i].size());
+      operands[i] = &tensors[i];
+      results.tracked |= is_tracked(id);
+    }
+    const Call call(op, operands, statement.attributes);
+    const bool is_granted = op.allowance.formula && op.allowance.grant <= tape_.grant();
+    tape_.hazards().allowances += is_granted ? 1 : 0;
+    results.tensors = (is_granted ? op.allowance.formula : op.forward)(call).tensors;
+    for (const Tensor& tensor : results.tensors) {
+      tape_.spend(tensor.size());
+      const auto is_finite = [](const Scalar& x) { return std::isfinite(x.value()); };
+      if (!std::ranges::all_of(tensor.data, is_finite)) ++tape_.hazards().non_finite;
+    }
+    if (op.result_type != nullptr) results.dtype = op.result_type(call);
+    results.tracked &= is_real(results.dtype) && !op.is(kDetaches);
+    if (results.tracked) {
+      for (const ValueId id : statement.operands) {
+        if (id != kAbsent) note_use(statement, value(id));
+      }
+    }
+    return results;
+  } catch (const InvalidCase& error) {
+    reject("{}: {}", op.name, error.cause());
+  }
+}
+
+void Interpreter::note_use(const Statement& statement, const Value& value) {
+  Storage& storage = memory_.change(value);
+  storage.touched = true;
+  storage.saved |= !statement.op->is(kLinear);
+}
+
+void Interpreter::define_results(const Statement& statement, const Evaluated& results) {
+  const Op& op = *statement.op;
+  if (results.tensors.size() != statement.results.size()) {
+    reject("{} gives {} results, but {} are named", op.name, results.tensors.size(),
+           statement.results.size());
+  }
+  for (size_t i = 0; i < results.tensors.size(); ++i) {
+    const Tensor& tensor = results.tensors[i];
+    Value result;
+    if (op.is(kView)) {
+      result = value(statement.operands[0]);
+      result.shape = tensor.shape;
+      result.cells.resize(tensor.size());
+      std::ranges::transform(tensor.data, result.cells.begin(),
+                             [](const Scalar& at) { return static_cast<int32_t>(at.value()); });
+      result.overlapping = result.overlapping || repeats_a_cell(result.cells);
+      result.may_be_operand = false;
+      result.writes_before = memory_.storage(result).writes;
+    } else if (op.is(kMayAlias)) {
+      Tensor own = tensor;
+      for (Scalar& x : own.data) x.node = results.tracked ? x.node : kNoNode;
+      result = memory_.allocate(own, results.dtype, value(statement.operands[0]).storage);
+      result.detached = !results.tracked;
+      result.may_be_operand = true;
+      memory_.change(result).frozen = true;
+    } else {
+      result = memory_.allocate(tensor, results.dtype);
+      memory_.change(result).tracked = results.tracked;
+      // An engine may compute one result from another, whose gradient then has that use in it.
+      result.may_be_operand = results.tensors.size() > 1;
+    }
+    if (results.tracked) note_use(statement, result);
+    define(statement.results[i], std::move(result));
+    if (op.is(kDetaches)) detached_.push_back(array(statement.results[i]));
+  }
+}
+
+void Interpreter::write(const Statement& statement) {
+  const ValueId id = statement.operands[0];
+  const Value& target = value(id);
+  if (target.overlapping) reject("cannot write to {}: its elements overlap", case_.name(id));
+  if (storage(id).frozen) {
+    reject(
+        "cannot write to {}: it is an input or a loop's parameter, or may share storage with "
+        "one, or with a tensor that only some engines copy",
+        case_.name(id));
+  }
+  for (const ValueId other : std::span(statement.operands).subspan(1)) {
+    if (other == kAbsent || !share_a_cell(target, value(other))) continue;
+    // Engines compare strides, which are arbitrary on an axis of size 1.
+    const bool same =
+        other == id || (value(other).cells == target.cells && value(other).shape == target.shape &&
+                        std::ranges::count(target.shape, 1) == 0);
+    if (!same || !statement.op->is(kElementwise)) {
+      reject("cannot write to {} while reading {}, which overlaps it", case_.name(id),
+             case_.name(other));
+    }
+  }
+  const Evaluated results = evaluate(statement);
+  if (results.tensors[0].shape != target.shape) {
+    reject("the result has shape {}, and does not fit in {}, of shape {}",
+           to_text(results.tensors[0].shape), case_.name(id), to_text(target.shape));
+  }
+  may_refuse_ |= storage(id).touched;
+  memory_.write(target, results.tensors[0]);
+  memory_.change(target).tracked |= results.tracked;
+}
+
+bool Interpreter::holds(const Value& condition) const {
+  if (condition.dtype != DType::kBool || !condition.shape.empty()) {
+    reject("a condition must be bool[], not {}{}", name_of(condition.dtype),
+           to_text(condition.shape));
+  }
+  return memory_.read(condition).data[0].value() != 0;
+}
+
+std::vector<Value> Interpreter::run(const Block& block, const char* field) {
+  const int32_t first_local = memory_.storage_count();
+  within(field, [&] {
+    for (size_t i = 0; i < block.statements.size(); ++i) {
+      within("statements", i, [&] { execute(block.statements[i]); });
+    }
+  });
+  std::vector<Value> yields;
+  for (const ValueId id : block.yields) {
+    // Only a tensor that the block alone holds leaves it as a plain new one. With any other, an
+    // engine that copies at a block's edge could be told from one that does not.
+    Value yielded = value(id);
+    const auto shares = [&](ValueId other) { return value(other).storage == yielded.storage; };
+    if (yielded.storage < first_local || std::ranges::count_if(block.yields, shares) > 1)
+      freeze(id);
+    // In an eager engine it is the block's own tensor, whose gradient has the block's uses in it.
+    yielded.may_be_operand = true;
+    yielded.writes_before = storage(id).writes;
+    yields.push_back(std::move(yielded));
+  }
+  return yields;
+}
+
+void Interpreter::try_and_undo(const std::function<void()>& block) {
+  const Mark before = mark();
+  ++trials_;
+  block();
+  --trials_;
+  rollback(before);
+}
+
+void Interpreter::branch(const Statement& statement) {
+  const bool taken = holds(value(statement.operands[0]));
+  const auto side = [&](bool then) {
+    return run(statement.blocks[then ? 0 : 1], then ? "then" : "else");
+  };
+  std::vector<Value> unused;
+  try_and_undo([&] { unused = side(!taken); });
+  path_.push_back(taken ? 1 : 0);
+  std::vector<Value> yields = side(taken);
+  expect_alike(yields, unused, "the branches yield different tensors");
+  for (size_t i = 0; i < yields.size(); ++i) define(statement.results[i], std::move(yields[i]));
+}
+
+std::vector<Value> Interpreter::run_trip(const Statement& loop, int64_t index,
+                                         const std::vector<Value>& carried) {
+  const Block& body = loop.blocks[0];
+  bind_index(body.parameters[0], index);
+  for (size_t i = 1; i < body.parameters.size(); ++i) {
+    bind_carried(body.parameters[i], carried[loop.conditions() + i - 1]);
+  }
+  std::vector<Value> yields = run(body, "body");
+  expect_alike(carried, yields, "a carried value changes in the loop");
+  return yields;
+}
+
+void Interpreter::loop(const Statement& statement) {
+  const bool is_while = statement.kind == Statement::Kind::kWhile;
+  std::vector<Value> carried;
+  for (const ValueId id : statement.operands) {
+    freeze(id);
+    carried.push_back(value(id));
+    carried.back().may_be_operand = true;
+  }
+  const size_t slot = path_.size();
+  if (is_while) path_.push_back(0);
+  int64_t trips = 0;
+  for (; (!is_while || holds(carried[0])) && trips < statement.trips; ++trips) {
+    ++executed_;
+    carried = run_trip(statement, trips, carried);
+  }
+  if (is_while) path_[slot] = trips;
+  if (trips == 0) try_and_undo([&] { run_trip(statement, 0, carried); });
+  for (size_t i = 0; i < statement.results.size(); ++i) {
+    define(statement.results[i], std::move(carried[statement.conditions() + i]));
+  }
+}
+
+}  // namespace gradfuzz

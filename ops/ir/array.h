@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gradfuzz {
+
+enum class DType : uint8_t { kF64, kF32, kF16, kBF16, kBool, kI64 };
+
+/// From the most precise to the least.
+inline constexpr std::array kRealTypes = {DType::kF64, DType::kF32, DType::kF16, DType::kBF16};
+
+std::string_view name_of(DType dtype);
+std::optional<DType> dtype_named(std::string_view name);
+inline bool is_real(DType dtype) { return dtype != DType::kBool && dtype != DType::kI64; }
+
+/// The value of `dtype` that is nearest to `value`.
+double round_to(DType dtype, double value);
+
+using Shape = std::vector<int64_t>;
+
+/// Rejects a negative size, and a shape past the limits.
+int64_t element_count(const Shape& shape);
+/// The same, for an array that the reference need not be able to run.
+int64_t array_size(const Shape& shape);
+Shape row_major_strides(const Shape& shape);
+std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);
+bool broadcasts_to(const Shape& from, const Shape& to);
+Shape unravel(int64_t element, const Shape& shape);
+
+/// Plain row-major data. A double holds every element of every type exactly.
+struct Array {
+  DType dtype = DType::kF64;
+  Shape shape;
+  std::vector<double> data;
+
+  static Array filled(DType dtype, Shape shape, double value);
+};
+
+std::string to_text(const Shape& shape);
+/// The shortest text that reads back as the same double, with `inf` and `nan` as such.
+std::string to_text(double value);
+
+/// The elements of all, end to end.
+std::vector<double> flattened(const std::vector<Array>& arrays);
+/// Of the finite ones.
+double largest_magnitude(std::span<const double> numbers);
+
+}  // namespace gradfuzz

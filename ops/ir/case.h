@@ -1,0 +1,164 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ops/ir/array.h"
+#include "ops/table/op.h"
+
+namespace gradfuzz {
+
+/// Names a tensor of a case: an input, a direction, a statement's result, or a query's.
+using ValueId = int32_t;
+using ValueIds = std::vector<ValueId>;
+/// Stands for an optional operand that is left out.
+inline constexpr ValueId kAbsent = -1;
+
+/// How an engine with strides lays an input out in memory. The values are the same in all.
+enum class Layout : uint8_t {
+  kContiguous,
+  kTransposed,  // column-major
+  kStrided,     // every second element of a buffer, starting at its second
+  kBroadcast,   // one element, with every stride 0
+};
+
+struct Input {
+  ValueId id = kAbsent;
+  Array value;
+  Layout layout = Layout::kContiguous;
+  bool differentiated = false;
+  /// If not empty, the value is kept under this key in the case's tensor file.
+  std::string tensor;
+};
+
+struct Statement;
+
+struct Block {
+  /// In a loop, its index and then the carried values. A branch has none.
+  ValueIds parameters;
+  std::vector<Statement> statements;
+  /// One for each result of the statement, after the next condition in a `while`.
+  ValueIds yields;
+};
+
+struct Statement {
+  enum class Kind : uint8_t {
+    kCall,
+    kInPlace,  // writes to its first operand, and has no result
+    kIf,       // operands: the condition; blocks: then, else
+    kFor,      // operands: the carried values
+    kWhile,    // operands: the first condition, then the carried values
+  };
+
+  Kind kind = Kind::kCall;
+  const Op* op = nullptr;
+  ValueIds operands;
+  std::vector<Attribute> attributes;  // in the order of op->attributes
+  ValueIds results;
+  std::vector<Block> blocks;
+  int64_t trips = 0;  // exactly for `for`, at most for `while`
+  /// Only on a `for`: the engine keeps nothing from inside a trip, and computes it again instead.
+  bool checkpointed = false;
+  /// For people: the part of an imported model that it came from.
+  std::string module;
+
+  bool is_control() const { return op == nullptr; }
+  /// How many leading operands, and in a loop how many leading yields, are a condition.
+  size_t conditions() const { return kind == Kind::kIf || kind == Kind::kWhile ? 1 : 0; }
+
+  static Statement call(const Op& op, ValueIds operands, ValueIds results) {
+    return {Kind::kCall, &op, std::move(operands), op.usual_attributes(), std::move(results)};
+  }
+};
+
+/// What is asked of the recorded graph. `of` holds outputs, and results of first-order queries.
+struct Query {
+  enum class Kind : uint8_t {
+    kGrad,      // a direction for each `of`, a result for each `wrt`
+    kBackward,  // the same, but each result is the sum over all such queries so far
+    kJvp,       // a direction for each `wrt`, a result for each `of`
+    kUpdate,    // adds its one direction to its one `wrt` in place, unrecorded
+  };
+
+  Kind kind = Kind::kGrad;
+  ValueIds of;
+  ValueIds wrt;
+  ValueIds seeds;
+  ValueIds results;
+  bool keep_graph = false;
+  bool create_graph = false;
+
+  bool is_reverse() const { return kind == Kind::kGrad || kind == Kind::kBackward; }
+};
+
+/// A program, its input values and its queries. docs/cases.md gives the rules.
+struct Case {
+  std::string title;
+  std::vector<Input> inputs;
+  std::vector<Statement> statements;
+  ValueIds outputs;
+  /// The directions: cotangents, tangents and updates. They are given like inputs, but only queries
+  /// can use them. This field and a query's have the name that case files give them.
+  std::vector<Input> seeds;
+  std::vector<Query> queries;
+  /// The name of a safetensors file beside the case's own.
+  std::string tensor_file;
+
+  /// A model has only plain calls, and may be too large for the reference interpreter.
+  bool is_model() const { return !tensor_file.empty(); }
+  const std::string& name(ValueId id) const { return names_[id]; }
+  /// Every id is below this. Some may be out of use.
+  size_t id_count() const { return names_.size(); }
+  /// A new id with this name, which the caller knows to be free.
+  ValueId declare(std::string name);
+  /// A new id, named by the letter and a number that no other name has.
+  ValueId fresh(char letter);
+
+  /// The input or direction with this id, if it is one.
+  const Input* given(ValueId id) const;
+  /// The query that has this result, if one does.
+  const Query* producer(ValueId id) const;
+  /// The queried values that are results of statements.
+  ValueIds intermediates() const;
+
+ private:
+  std::vector<std::string> names_;
+  int64_t next_number_ = 0;
+};
+
+/// How a query's derivative is nested. The outer mode comes first.
+enum class Mode : uint8_t {
+  kReverse,
+  kForward,
+  kReverseOverReverse,
+  kForwardOverReverse,
+  kReverseOverForward,
+  kForwardOverForward,
+};
+inline constexpr int kModeCount = 6;
+
+Mode mode_of(const Case& c, const Query& query);
+inline bool is_second_order(Mode mode) { return mode > Mode::kForward; }
+
+std::string_view name_of(Layout layout);
+std::string_view name_of(Query::Kind kind);
+std::string_view name_of(Mode mode);
+
+/// Calls `visit` on each statement, nested ones included, in the order they are written.
+template <class Statements, class Visit>
+void for_each_statement(Statements& statements, Visit&& visit) {
+  for (auto& statement : statements) {
+    visit(statement);
+    for (auto& block : statement.blocks) for_each_statement(block.statements, visit);
+  }
+}
+
+size_t statement_count(const Case& c);
+
+/// The position of `id`, or the size if it is not there.
+size_t position_of(const ValueIds& ids, ValueId id);
+inline bool contains(const ValueIds& ids, ValueId id) { return position_of(ids, id) < ids.size(); }
+
+}  // namespace gradfuzz

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <bitset>
+#include <string_view>
+
+#include "ops/ir/case.h"
+
+namespace gradfuzz {
+
+/// What a case exercises besides its ops.
+enum class Feature : uint8_t {
+  kControlFlow,
+  kMutation,
+  kUnusedInput,
+  kView,
+  kFanOut,
+  kRepeatedOperand,
+  kNonContiguous,
+  kIntermediate,
+  kAccumulation,
+  kUpdate,
+  kForwardMode,
+  kSecondOrder,
+  kCheckpoint,
+  kInputAsOutput,
+};
+inline constexpr int kFeatureCount = 14;
+
+std::string_view name_of(Feature feature);
+
+class Features {
+ public:
+  explicit Features(const Case& c);
+  bool has(Feature feature) const { return bits_[static_cast<size_t>(feature)]; }
+
+ private:
+  void note(Feature feature, bool present);
+
+  std::bitset<kFeatureCount> bits_;
+};
+
+}  // namespace gradfuzz

@@ -1,0 +1,149 @@
+#include "ops/scalar/tensor.h"
+
+#include <algorithm>
+
+#include "ops/ir/error.h"
+
+namespace gradfuzz {
+namespace {
+
+/// A tensor's axes, split into those inside a lane and those that tell lanes apart.
+struct Lanes {
+  std::vector<bool> inside;
+  Shape outer_shape, outer_strides, inner_shape, inner_strides;
+
+  Lanes(const Tensor& x, const Axes& axes) : inside(std::max<int64_t>(x.rank(), 1), axes.empty()) {
+    for (const int64_t axis : axes) {
+      const int64_t wrapped = wrap_axis(axis, std::ssize(inside));
+      if (inside[wrapped]) reject("axis {} is given twice", wrapped);
+      inside[wrapped] = true;
+    }
+    const Shape strides = row_major_strides(x.shape);
+    for (int64_t axis = 0; axis < x.rank(); ++axis) {
+      (inside[axis] ? inner_shape : outer_shape).push_back(x.shape[axis]);
+      (inside[axis] ? inner_strides : outer_strides).push_back(strides[axis]);
+    }
+  }
+
+  template <class Visit>
+  void for_each(const Tensor& x, Visit&& visit) const {
+    std::vector<Scalar> lane;
+    for_each_offset(outer_shape, outer_strides, 0, [&](int64_t start) {
+      lane.clear();
+      for_each_offset(inner_shape, inner_strides, start,
+                      [&](int64_t at) { lane.push_back(x.data[at]); });
+      visit(lane, start);
+    });
+  }
+};
+
+}  // namespace
+
+int64_t wrap_axis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank) reject("axis {} is out of range for {} axes", axis, rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+int64_t index_below(const Scalar& index, int64_t bound) {
+  if (index.value() < 0 || index.value() >= static_cast<double>(bound)) {
+    reject("index {} is out of range for size {}", index.value(), bound);
+  }
+  return static_cast<int64_t>(index.value());
+}
+
+void expect_rank(const Tensor& tensor, const char* role, int64_t min, int64_t max) {
+  if (tensor.rank() < min) {
+    reject("{} has shape {}, but needs at least {} axes", role, to_text(tensor.shape), min);
+  }
+  if (tensor.rank() > max) {
+    reject("{} has shape {}, but may have at most {} axes", role, to_text(tensor.shape), max);
+  }
+}
+
+void expect_shape(const Tensor& tensor, const char* role, const Shape& shape) {
+  if (tensor.shape != shape) {
+    reject("{} has shape {}, but needs {}", role, to_text(tensor.shape), to_text(shape));
+  }
+}
+
+Tensor strided(const Tensor& x, Shape shape, const Shape& strides, int64_t offset) {
+  Tensor result(std::move(shape));
+  Scalar* next = result.data.data();
+  for_each_offset(result.shape, strides, offset, [&](int64_t at) { *next++ = x.data[at]; });
+  return result;
+}
+
+Tensor reshaped(Tensor x, Shape shape) {
+  if (element_count(shape) != x.size()) {
+    reject("shape {} cannot become {}", to_text(x.shape), to_text(shape));
+  }
+  x.shape = std::move(shape);
+  return x;
+}
+
+Tensor permuted(const Tensor& x, const Axes& order) {
+  const Shape from = row_major_strides(x.shape);
+  Shape shape;
+  Shape strides;
+  for (const int64_t axis : order) {
+    shape.push_back(x.shape[axis]);
+    strides.push_back(from[axis]);
+  }
+  return strided(x, std::move(shape), strides);
+}
+
+Tensor sliced(const Tensor& x, int64_t axis, int64_t start, int64_t length, int64_t step) {
+  Shape shape = x.shape;
+  Shape strides = row_major_strides(x.shape);
+  const int64_t offset = start * strides[axis];
+  shape[axis] = length;
+  strides[axis] *= step;
+  return strided(x, std::move(shape), strides, offset);
+}
+
+Tensor broadcast_to(const Tensor& x, const Shape& shape) {
+  if (!broadcasts_to(x.shape, shape)) {
+    reject("shape {} does not broadcast to {}", to_text(x.shape), to_text(shape));
+  }
+  const Shape from = row_major_strides(x.shape);
+  Shape strides(shape.size());
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    if (x.shape[axis] != 1) strides[shape.size() - from.size() + axis] = from[axis];
+  }
+  return strided(x, shape, strides);
+}
+
+Shape common_shape(const Shape& a, const Shape& b) {
+  std::optional<Shape> shape = broadcast_shapes(a, b);
+  if (!shape) reject("shapes {} and {} do not broadcast", to_text(a), to_text(b));
+  return std::move(*shape);
+}
+
+Tensor reduce(const Tensor& x, const Axes& axes, bool keep_axes, const Fold& fold) {
+  const Lanes lanes(x, axes);
+  Tensor result(lanes.outer_shape);
+  Scalar* next = result.data.data();
+  lanes.for_each(x, [&](Scalars lane, int64_t) { *next++ = fold(lane); });
+  if (keep_axes) {
+    result.shape = x.shape;
+    for (int64_t axis = 0; axis < x.rank(); ++axis) {
+      if (lanes.inside[axis]) result.shape[axis] = 1;
+    }
+  }
+  return result;
+}
+
+Tensor map_lanes(const Tensor& x, const Axes& axes, const LaneUpdate& update) {
+  const Lanes lanes(x, axes);
+  Tensor result(x.shape);
+  if (x.size() == 0) return result;
+  lanes.for_each(x, [&](std::span<Scalar> lane, int64_t start) {
+    update(lane);
+    const Scalar* next = lane.data();
+    for_each_offset(lanes.inner_shape, lanes.inner_strides, start,
+                    [&](int64_t at) { result.data[at] = *next++; });
+  });
+  return result;
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,376 @@
+#include "oracles/verdict/judge.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engines/protocol/fit.h"
+#include "ops/format/show.h"
+#include "ops/ir/error.h"
+#include "ops/rewrites/edit.h"
+#include "ops/rewrites/rewrites.h"
+#include "ops/rewrites/types.h"
+#include "oracles/rounding/bounds.h"
+#include "oracles/verdict/cross_check.h"
+
+namespace gradfuzz {
+namespace {
+
+using Kind = Defect::Kind;
+
+constexpr const char* kAtTheEdge = "at the edge of the type's range";
+
+/// A narrow case in float64, where the second opinions are sharp.
+struct Widened {
+  explicit Widened(const Trace& narrow)
+      : c(widened(narrow.source())), trace(c, narrow.tape().grant()), exact(trace) {}
+
+  Case c;
+  Trace trace;
+  Exact exact;
+};
+
+double largest(const std::vector<Ball>& numbers) {
+  double found = 0;
+  for (const Ball number : numbers) found = std::max(found, std::abs(number.value));
+  return found;
+}
+
+/// The greatest magnitude of a tangent or adjoint that an engine meets. The tape has none for what
+/// is locally constant, such as a convolution of padding alone, but an engine's can overflow there
+/// too.
+double largest_on_any_path(const Trace& trace) {
+  try {
+    const Case straight = without_control_flow(trace);
+    Case c = without_mutation(Trace(straight));
+    const Case plain = c;
+    const Trace run(plain);
+    Query& everywhere = c.queries.emplace_back();
+    for (const Statement& call : c.statements) {
+      std::ranges::copy_if(call.results, std::back_inserter(everywhere.wrt),
+                           [&](ValueId id) { return run.run().is_tracked(id); });
+    }
+    c = without_intermediates(std::move(c), [&](ValueId id) {
+      return Array::filled(run.like(id).dtype, run.like(id).shape, 0);
+    });
+    c.queries.pop_back();
+    return Exact(Trace(c)).largest();
+  } catch (const InvalidCase&) {
+    return 0;  // With a perturbation everywhere, it is past a limit.
+  }
+}
+
+/// One engine's reply to one case, gone through in order. The first defect ends the check. A doubt
+/// does not, as a later part may still be provably wrong.
+class ReplyCheck {
+ public:
+  ReplyCheck(const Trace& trace, const Reply& reply, const EnginePair& engines, Effort effort)
+      : trace_(trace),
+        case_(trace.source()),
+        hazards_(trace.tape().hazards()),
+        precision_(trace.run().precision()),
+        engines_(engines),
+        effort_(effort),
+        reply_(reply),
+        exact_(trace),
+        bounds_(trace, exact_) {}
+
+  Verdict run() {
+    if (accept(reply_.status, reply_.message) && check_outputs() && check_given() &&
+        check_queries()) {
+      if (compared_ == 0) doubt("no derivative to compare");
+    }
+    if (verdict_.outcome == Outcome::kPass && effort_ == Effort::kAll)
+      cross_check().audit(answered_);
+    if (verdict_.outcome != Outcome::kFail && !verdict_.oracle_fault.empty()) {
+      verdict_.outcome = Outcome::kInconclusive;
+      verdict_.reason = "the exact oracle is off";
+    }
+    if (verdict_.defect) {
+      verdict_.defect->query = query_;
+      verdict_.defect->precision = precision_.dtype;
+    }
+    verdict_.refused &= verdict_.outcome == Outcome::kPass;
+    return std::move(verdict_);
+  }
+
+  /// Whether some element of an output or a result was outside its bound.
+  bool met_mismatch() const { return met_mismatch_; }
+  /// Whether some element was off by more than the one rounding that every bound grants.
+  bool met_rounding() const { return met_rounding_; }
+
+ private:
+  bool is_narrow() const { return trace_.run().is_narrow(); }
+
+  CrossCheck& cross_check() {
+    if (cross_check_) return *cross_check_;
+    if (!is_narrow()) return cross_check_.emplace(trace_, exact_, false, engines_, verdict_);
+    widened_.emplace(trace_);
+    return cross_check_.emplace(widened_->trace, widened_->exact, true, engines_, verdict_);
+  }
+
+  // Each of these returns whether the check goes on.
+
+  bool fail(Defect defect) {
+    if (defect.derivation && is_narrow()) defect.derivation->rewritten = true;
+    verdict_.fail(std::move(defect));
+    return false;
+  }
+
+  bool doubt(const char* reason) {
+    verdict_.doubt(reason);
+    return true;
+  }
+
+  /// To an engine that compiles, the whole program is one op, which may save any input it reads.
+  bool may_refuse(size_t query) const {
+    const auto updates_used_input = [&](const Query& earlier) {
+      return earlier.kind == Query::Kind::kUpdate && program_uses(case_)[earlier.wrt[0]] > 0;
+    };
+    return trace_.may_refuse(query) ||
+           (engines_.engine.info().compiles &&
+            std::ranges::any_of(std::span(case_.queries).first(query), updates_used_input));
+  }
+
+  bool accept(Status status, const std::string& message) {
+    if (status == Status::kOk) return true;
+    if (status == Status::kRefused) {
+      verdict_.refused = may_refuse(query_.value_or(0));
+      // On another branch the engine may have made a write that the reference did not.
+      if (verdict_.refused || (hazards_.jumps > 0 && doubt("on a jump"))) return false;
+    }
+    verdict_.fail_with(status, message);
+    return false;
+  }
+
+  bool check_shape(ValueId id, const Array& array) {
+    const Value& right = trace_.like(id);
+    if (array.shape == right.shape && array.dtype == right.dtype) return true;
+    const std::string message =
+        fmt::format("{} is {}{}, and should be {}{}", case_.name(id), name_of(array.dtype),
+                    to_text(array.shape), name_of(right.dtype), to_text(right.shape));
+    return fail({.kind = Kind::kWrongShape, .message = message, .subject = id});
+  }
+
+  /// Why no number of this case can be compared, if that is so.
+  const char* obstacle() const {
+    if (hazards_.jumps > 0) return "on a jump";
+    if (hazards_.singularities > 0) return "on a singular point";
+    return nullptr;
+  }
+
+  bool is_near_overflow() const {
+    return std::max(hazards_.largest, exact_.largest()) > precision_.near_overflow;
+  }
+
+  bool excuses_non_finite() const {
+    return hazards_.non_finite > 0 || hazards_.kinks > 0 || is_near_overflow();
+  }
+
+  /// The worst element that the engine can be held to. Notes a doubt for those that it cannot.
+  std::optional<Defect> suspect(Kind kind, ValueId id, const std::vector<double>& values,
+                                const std::vector<Ball>& right) {
+    for (size_t i = 0; i < right.size(); ++i) {
+      met_rounding_ |=
+          std::abs(values[i] - right[i].value) > precision_.step * std::abs(right[i].value);
+      const bool is_mask = kind == Kind::kWrongValue && right[i].error == 0;
+      if (agrees(values[i], right[i]) && (right[i].is_finite() || is_mask)) continue;
+      if (!right[i].is_finite()) doubt("the reference is not finite");
+      if (!std::isfinite(values[i]) && excuses_non_finite())
+        doubt(is_near_overflow() ? kAtTheEdge : "zero times infinity");
+    }
+    std::optional<size_t> element = worst_element(values, right, excuses_non_finite());
+    if (!element) return std::nullopt;
+    met_mismatch_ = true;
+    if (hazards_.underflows > 0 || is_near_overflow()) {
+      doubt(kAtTheEdge);
+      return std::nullopt;
+    }
+    if (is_narrow())
+      element = worst_element(values, bounds_.beyond_doubt(id), excuses_non_finite());
+    if (!element) {
+      doubt("just past the rounding bound");
+      return std::nullopt;
+    }
+    if (kind != Kind::kWrongValue && !std::isfinite(values[*element]) &&
+        largest_on_any_path(trace_) > precision_.near_overflow) {
+      doubt(kAtTheEdge);
+      return std::nullopt;
+    }
+    return Defect{.kind = kind,
+                  .subject = id,
+                  .element = static_cast<int64_t>(*element),
+                  .engine = values[*element],
+                  .exact = right[*element]};
+  }
+
+  bool check_outputs() {
+    for (size_t i = 0; i < case_.outputs.size(); ++i) {
+      const ValueId id = case_.outputs[i];
+      if (!check_shape(id, reply_.outputs[i])) return false;
+      if (const char* reason = obstacle()) {
+        doubt(reason);
+        continue;
+      }
+      // With no query, the values are all that there is to compare.
+      if (case_.queries.empty()) compared_ += reply_.outputs[i].data.size();
+      std::optional<Defect> wrong = suspect(Kind::kWrongValue, id, reply_.outputs[i].data,
+                                            bounds_.around(id, reply_.outputs[i].data));
+      if (wrong)
+        return cross_check().confirm_value(*wrong) ? fail(*wrong)
+                                                   : !doubt("no second oracle backs a mismatch");
+    }
+    return true;
+  }
+
+  bool check_queries() {
+    for (; answered_ < case_.queries.size(); ++answered_) {
+      query_ = answered_;
+      const Query& query = case_.queries[answered_];
+      const QueryReply& answer = reply_.queries[answered_];
+      if (!accept(answer.status, answer.message)) return false;
+      for (size_t i = 0; i < query.results.size(); ++i) {
+        if (!check_result(query, query.results[i], answer.results[i])) return false;
+      }
+    }
+
+    return true;
+  }
+
+  bool check_result(const Query& query, ValueId id, const std::optional<Array>& array) {
+    if (array && !check_shape(id, *array)) return false;
+    const bool second_order = is_second_order(mode_of(case_, query));
+    if (const char* reason = obstacle()) return doubt(reason);
+    if (hazards_.unstructured > 0) return doubt("an operand lacks its structure");
+    if (hazards_.kinks > 0 && (second_order || statement_count(case_) > 1))
+      return doubt("on a kink");
+
+    const std::vector<double> values =
+        array ? array->data : std::vector<double>(trace_.like(id).cells.size());
+    const std::vector<Ball> right = bounds_.around(id, values);
+    verdict_.by_exact = true;
+    compared_ += right.size();
+    hazards_.kinks > 0 ? note_kink_choice(query, values, right) : note_conditioning(query, right);
+    std::optional<Defect> wrong = suspect(
+        second_order ? Kind::kWrongSecondDerivative : Kind::kWrongDerivative, id, values, right);
+    if (!wrong) return true;
+    if (!array) wrong->engine.reset();
+    return cross_check().confirm_derivative(*wrong, effort_)
+               ? fail(*wrong)
+               : doubt("no second oracle backs a mismatch");
+  }
+
+  void note_conditioning(const Query& query, const std::vector<Ball>& right) {
+    double scale = largest(right);
+    for (const ValueId direction : query.seeds)
+      scale = std::max(scale, largest(exact_.elements(direction)));
+    const auto is_vacuous = [&](Ball element) {
+      return element.error > precision_.vacuous * scale + 16 * precision_.smallest;
+    };
+    if (scale > 0 && std::ranges::any_of(right, is_vacuous)) doubt("ill-conditioned");
+  }
+
+  void note_kink_choice(const Query& query, const std::vector<double>& values,
+                        const std::vector<Ball>& right) {
+    const Statement& call = case_.statements[0];
+    if (is_narrow() || call.is_control() || !call.op->is(kElementwise) ||
+        call.operands.size() != 1 || query.kind == Query::Kind::kBackward ||
+        query.of != call.results || query.wrt != call.operands) {
+      return;
+    }
+    const std::vector<Ball> direction = exact_.elements(query.seeds[0]);
+    for (size_t i = 0; i < direction.size(); ++i) {
+      if (direction[i].value == 0 ||
+          right[i].error < precision_.vacuous * std::abs(direction[i].value))
+        continue;
+      // Adding zero turns -0 into 0.
+      verdict_.kink = {show_op(call), exact_.elements(call.operands[0])[i].value + 0.0,
+                       round_to(DType::kF32, values[i] / direction[i].value) + 0.0};
+    }
+  }
+
+  /// Before the queries, as a direction that was overwritten is the cause of what goes wrong after
+  /// it.
+  bool check_given() {
+    const auto is_answered = [](const QueryReply& query) { return query.status == Status::kOk; };
+    if (!std::ranges::all_of(reply_.queries, is_answered)) return true;
+    auto after = reply_.given.begin();
+    for (const auto* list : {&case_.inputs, &case_.seeds}) {
+      for (const Input& given : *list) {
+        const Array& array = *after++;
+        if (!check_shape(given.id, array)) return false;
+
+        const std::vector<Ball> right = exact_.final_elements(given);
+        if (const auto element = worst_element(array.data, right, false)) {
+          return fail({.kind = Kind::kModifiedInput,
+                       .subject = given.id,
+                       .element = static_cast<int64_t>(*element),
+                       .engine = array.data[*element],
+                       .exact = right[*element]});
+        }
+      }
+    }
+    return true;
+  }
+
+  const Trace& trace_;
+  const Case& case_;
+  const Hazards& hazards_;
+  const Precision& precision_;
+  const EnginePair& engines_;
+  Effort effort_;
+  const Reply& reply_;
+  Exact exact_;
+  Bounds bounds_;
+  Verdict verdict_;
+  std::optional<Widened> widened_;
+  std::optional<CrossCheck> cross_check_;
+  std::optional<size_t> query_;
+  size_t answered_ = 0;
+  size_t compared_ = 0;
+  bool met_mismatch_ = false;
+  bool met_rounding_ = false;
+};
+
+/// Of a reply that has passed: whether some element is outside the bound of the definitions alone.
+bool needs_allowance(const Case& c, const Reply& reply) {
+  const Trace trace(c, Grant::kNothing);
+  const Exact exact(trace);
+  Bounds bounds(trace, exact);
+  const auto is_outside = [&](ValueId id, const std::optional<Array>& array) {
+    return array && worst_element(array->data, bounds.around(id, array->data), true);
+  };
+  bool found = false;
+  for (size_t i = 0; i < c.outputs.size(); ++i) found |= is_outside(c.outputs[i], reply.outputs[i]);
+  for (size_t q = 0; q < reply.queries.size(); ++q) {
+    for (size_t i = 0; i < reply.queries[q].results.size(); ++i)
+      found |= is_outside(c.queries[q].results[i], reply.queries[q].results[i]);
+  }
+  return found;
+}
+
+}  // namespace
+
+Verdict judge(const Trace& trace, const EnginePair& engines, Effort effort) {
+  if (std::string missing = lacking(trace.source(), engines.engine.info()); !missing.empty()) {
+    return {.outcome = Outcome::kUnsupported, .reason = std::move(missing)};
+  }
+  const Reply reply = engines.engine.run(trace.source());
+  ReplyCheck check(trace, reply, engines, effort);
+  Verdict verdict = check.run();
+  verdict.needed_allowance = verdict.outcome == Outcome::kPass && effort != Effort::kQuick &&
+                             trace.tape().hazards().allowances > 0 && check.met_rounding() &&
+                             needs_allowance(trace.source(), reply);
+  if (!check.met_mismatch() || !has_fast_algorithm(trace.source())) return verdict;
+  try {
+    const Trace lenient(trace.source(), Grant::kFastAlgorithms);
+    verdict = ReplyCheck(lenient, reply, engines, effort).run();
+  } catch (const InvalidCase&) {
+    // With the allowance's steps it is past a limit, and without them nothing can be proved.
+    return {.outcome = Outcome::kInconclusive, .reason = "too large for its allowances"};
+  }
+  verdict.needed_allowance = verdict.outcome == Outcome::kPass;
+  return verdict;
+}
+
+}  // namespace gradfuzz
