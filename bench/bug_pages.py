@@ -39,7 +39,7 @@ def section(folder: Path) -> str:
     # A reproducer starts with one paragraph: the kind and the ops, and then what is wrong.
     opening = re.sub(r"(?m)^// ?", "", reproducer.read_text()).partition("\n\n")[0]
     wrong = textwrap.shorten(opening.partition(": ")[2], 200)
-    links = [f"[reproducer](../../corpus/{folder.name}/{reproducer.name})"]
+    links = [f"[reproducer](../../{folder.relative_to(ROOT)}/{reproducer.name})"]
     links += [f"[upstream report]({entry['upstream']})"] if "upstream" in entry else []
     return (
         f"## {' '.join(as_text(entry['title']).split())}\n\n"
@@ -50,7 +50,7 @@ def section(folder: Path) -> str:
 
 def main() -> None:
     for prefix, name in FRAMEWORKS.items():
-        folders = sorted((ROOT / "corpus").glob(f"{prefix}-*"))
+        folders = sorted((ROOT / "corpus" / "bugs" / prefix).iterdir())
         head = (
             f"# Bugs in {name}\n\nWritten by `bench/bug_pages.py`. See [Bugs found](../bugs.md).\n"
         )

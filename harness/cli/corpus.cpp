@@ -141,9 +141,10 @@ ExitStatus add_to_corpus(const Options& options) {
   if (options.same_bug) return add_same_bug(options, runner, given);
 
   if (options.why.empty()) throw UsageError("--why is required, unless --same-bug is given");
-  CorpusEntry entry{.folder = options.corpus_folder() / options.name,
-                    .why = options.why,
-                    .upstream = options.upstream};
+  CorpusEntry entry{
+      .folder = Corpus(options.corpus_folder()).folder_for(options.name, choice.hello.engine),
+      .why = options.why,
+      .upstream = options.upstream};
   if (std::filesystem::exists(entry.folder))
     throw UsageError(fmt::format("--name: {} exists already", entry.folder.string()));
   const Case c = renamed(fitted(given, runner.engine().info()));

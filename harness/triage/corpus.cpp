@@ -89,11 +89,27 @@ void CorpusEntry::save() const {
 Corpus::Corpus(const std::filesystem::path& folder) : folder_(folder) {
   if (!std::filesystem::is_directory(folder))
     throw InvalidCase("no such corpus folder", folder.string());
-  for (const auto& item : std::filesystem::directory_iterator(folder)) {
-    if (std::filesystem::exists(item.path() / "case.json"))
-      entries_.push_back(read_entry(item.path()));
+  for (std::filesystem::recursive_directory_iterator item(folder), end; item != end; ++item) {
+    const bool has_case = std::filesystem::exists(item->path() / "case.json");
+    // Further down there may be cases that are no entries, as in a store.
+    if (has_case && (item.depth() == 0 || std::filesystem::exists(item->path() / "entry.json")))
+      entries_.push_back(read_entry(item->path()));
+    if (has_case || item->path().filename().string().starts_with('.'))
+      item.disable_recursion_pending();
   }
-  std::ranges::sort(entries_, {}, &CorpusEntry::folder);
+  std::ranges::sort(entries_, {}, &CorpusEntry::name);
+}
+
+std::filesystem::path Corpus::folder_for(const std::string& name, const std::string& engine) const {
+  if (const auto found = std::ranges::find(entries_, name, &CorpusEntry::name);
+      found != entries_.end())
+    return found->folder;
+  const CatalogEntry* entry = find_engine(engine);
+  const std::string framework =
+      entry != nullptr && entry->is_pytorch ? "torch" : engine.substr(0, engine.find('-'));
+  return std::filesystem::is_directory(folder_ / "bugs")
+             ? folder_ / "bugs" / as_file_name(framework) / name
+             : folder_ / name;
 }
 
 Corpus::Match Corpus::match(const Identity& identity, const Case& minimized,

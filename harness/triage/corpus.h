@@ -20,7 +20,7 @@ struct Expectation {
   std::string device = "cpu";
 };
 
-/// A folder with a `case.json` and an `entry.json`. docs/findings.md describes both.
+/// A folder with a `case.json` and an `entry.json`. It may be at any depth of a corpus.
 struct CorpusEntry {
   std::filesystem::path folder;
   std::string title;
@@ -57,6 +57,9 @@ class Corpus {
   const std::filesystem::path& folder() const { return folder_; }
   std::vector<CorpusEntry>& entries() { return entries_; }
   const std::vector<CorpusEntry>& entries() const { return entries_; }
+
+  /// Of the entry with this name, or of a new one: in `bugs/FRAMEWORK/` if the corpus has `bugs/`.
+  std::filesystem::path folder_for(const std::string& name, const std::string& engine) const;
 
   struct Match {
     Novelty novelty = Novelty::kNew;

@@ -113,8 +113,8 @@ int exit_status_of(const Reproducer& reproducer) {
 }
 
 TEST(NativeEngine, AReproducerPlantsTheFault) {
-  const Case c =
-      renamed(load_case(NATIVE_SOURCE_FOLDER "/corpus/field-report-1-modulated-conv/case.json"));
+  const Case c = renamed(load_case(
+      NATIVE_SOURCE_FOLDER "/corpus/field-reports/field-report-1-modulated-conv/case.json"));
   const auto faulty = on_cpu({{"fault", "shared-weight-in-grad"}});
   const Reply right = on_cpu()->run(c);
   const Reply wrong = faulty->run(c);

@@ -18,7 +18,7 @@ from client import ROOT
 
 CORPUS = ROOT / "corpus"
 TORCH = ["--engine", "torch", "--python", sys.executable]
-SINC = CORPUS / "torch-sinc-second-derivative-at-zero"
+SINC = CORPUS / "bugs" / "torch" / "torch-sinc-second-derivative-at-zero"
 
 
 def script(path, text):
@@ -52,7 +52,7 @@ def test_the_corpus_replays_as_recorded(run, tmp_path, engine):
     entries = run("corpus", *engine, "--corpus", copy, "--record", "--json")["entries"]
     assert {entry["status"] for entry in entries} <= {"known", "expected"}
     for entry in entries:
-        file = Path(entry["name"]) / "entry.json"
+        (file,) = (path.relative_to(copy) for path in copy.rglob(f"{entry['name']}/entry.json"))
         assert (copy / file).read_text() == (CORPUS / file).read_text()
 
 

@@ -12,7 +12,7 @@ from client import ROOT
 TORCH = ("--engine", "torch", "--python", sys.executable)
 SINGLE = ("--device", "single", "--preload", Path(__file__).with_name("preloads") / "no_float64.py")
 LAZY = ("--device", "lazy", "--preload", ROOT / "examples" / "python" / "lazy_device.py")
-SINC = "torch-sinc-second-derivative-at-zero"
+SINC = ROOT / "corpus" / "bugs" / "torch" / "torch-sinc-second-derivative-at-zero"
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_a_device_without_float64_is_fuzzed_in_its_own_types(run):
 
 
 def test_a_record_on_a_device_leaves_that_of_the_cpu(run, tmp_path):
-    entry = shutil.copytree(ROOT / "corpus" / SINC, tmp_path / "corpus" / SINC) / "entry.json"
+    entry = shutil.copytree(SINC, tmp_path / "corpus" / SINC.name) / "entry.json"
     before = entry.read_text()
     (result,) = run("corpus", *TORCH, *LAZY, "--corpus", "corpus", "--record", "--json")["entries"]
     assert result["status"] == "known"

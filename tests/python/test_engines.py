@@ -87,7 +87,7 @@ def test_the_reproducers_in_the_corpus_fail_with_only_the_framework(run, engine,
     failure = {"engine": engine.name, "version": version, "outcome": "fail"}.items()
     scripts = [
         script
-        for script in sorted(CORPUS.glob(f"{engine.name.partition('-')[0]}-*/repro.py"))
+        for script in sorted(CORPUS.glob(f"bugs/{engine.name.partition('-')[0]}/*/repro.py"))
         if any(
             failure <= expected.items()
             for expected in json.loads(script.with_name("entry.json").read_text())["expected"]

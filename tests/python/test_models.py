@@ -168,7 +168,7 @@ def test_all_lacking_ops_are_listed_at_once(run, tmp_path):
 
 
 def test_a_refusal_names_the_write_and_the_read(run):
-    case = ROOT / "corpus" / "field-report-4-update-between-passes"
+    case = ROOT / "corpus" / "field-reports" / "field-report-4-update-between-passes"
     spoiled = run("check", case, "--json")["results"][0]["overwrites"]
     assert [one["tensor"] for one in spoiled] == ["critic_w1", "critic_w2"]
     assert spoiled[0]["write"] == "update critic_w1 += w1_step"

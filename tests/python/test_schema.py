@@ -17,7 +17,7 @@ from client import ROOT
 
 SCHEMA = json.loads((ROOT / "docs" / "case.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
-CORPUS = sorted((ROOT / "corpus").glob("*/case.json"))
+CORPUS = sorted((ROOT / "corpus").rglob("case.json"))
 
 
 def accepts(gradfuzz: Path, case: Any, folder: Path) -> bool:
