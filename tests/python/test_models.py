@@ -260,3 +260,47 @@ def test_files_that_cannot_be_read_give_the_cause(run, tmp_path):
         message = run("compare", "good.npz", file, status=2).stderr
         assert file in message
         assert cause in message
+
+
+def masked(scores, mask=-1e9):
+    return np.where(np.tri(*scores.shape, dtype=bool), scores, scores + np.float32(mask))
+
+
+@pytest.mark.parametrize("mask", [-1e9, -1e4, np.finfo(np.float32).min])
+def test_a_mask_lends_its_bound_to_no_other_element(compare, mask):
+    first = {"scores": masked(X, mask)}
+    one_wrong = X.copy()
+    one_wrong[3, 1] *= 1.01
+    for wrong in (X * -8, X * 0, X[::-1], one_wrong):
+        assert compare(first, {"scores": masked(wrong, mask)}, status=1)[0]["result"] == "differs"
+    rounded = X + RANDOM.normal(size=X.shape).astype(np.float32) * np.float32(3e-7)
+    assert compare(first, {"scores": masked(rounded, mask)})[0]["result"] == "rounding"
+
+
+def test_nor_does_one_large_element_or_a_mask_of_zeros(compare):
+    outlier = np.where(X.max() == X, np.float32(1e7), X)
+    assert compare({"x": outlier}, {"x": np.where(outlier > 100, outlier, X * 2)}, status=1)
+    assert compare({"x": masked(X * 0)}, {"x": masked(X)}, status=1)
+
+
+def test_what_cancellation_leaves_follows_the_size_of_its_neighbours(compare):
+    residue = RANDOM.normal(size=X.shape).astype(np.float32) * np.float32(1e-7)
+    sparse = np.where(X > 0, X, 0)
+    assert compare({"x": sparse}, {"x": sparse + residue})[0]["result"] == "rounding"
+    assert compare({"x": sparse + residue}, {"x": sparse - residue})[0]["result"] == "rounding"
+
+
+def test_a_model_with_a_mask_is_held_to_each_element(run, tmp_path):
+    class Scores(nn.Module):
+        def forward(self, x, mask):
+            return functional.gelu(x) * mask
+
+    torch.manual_seed(0)
+    # The gradient at these few elements dwarfs the rest, and is right whatever the form of gelu.
+    x, mask = torch.randn(200, 200), torch.ones(200, 200)
+    x[0], mask[0] = 20, -1e9
+    export(tmp_path, Scores(), x, mask)
+    run("import", "model.pt2")
+    assert run("check", "model.json", "--json")["passed"] == 1
+    result = run("check", "model.json", "--fault", "gelu-wrong-form", "--json", status=1)
+    assert "gelu" in result["results"][0]["statement"]["text"]
