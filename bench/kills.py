@@ -12,7 +12,7 @@ from pathlib import Path
 
 from command import BIN, planted_faults
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests/python"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from nights import assert_holds, kill_after, rows
 
 

@@ -3,24 +3,18 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import sys
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.append(str(ROOT / "tests" / "python"))
-import sample_store  # noqa: E402
-from gpus import gpus_hidden  # noqa: E402, F401
+import sample_store
 
 # A busy machine must not fail a test.
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")
-def report(tmp_path_factory):
-    gradfuzz = Path(os.environ.get("GRADFUZZ", ROOT / "build" / "bin" / "gradfuzz"))
+def report(gradfuzz, tmp_path_factory):
     return sample_store.play(gradfuzz, tmp_path_factory.mktemp("nights")) / "report"
 
 

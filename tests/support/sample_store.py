@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import subprocess
-import sys
+
+from proxy import proxy
 
 HOSTILE = (
     "=1+1 </script><script>window.owned=1</script><img src=x onerror=window.owned=1> "
@@ -13,42 +14,18 @@ HOSTILE = (
 NOTE = "<b>reported</b>"
 LINK = "https://example.org/bugs/1"
 
-RAISING = """#!{python}
-# Stands between gradfuzz and the native worker, and raises on cases that have `erf`.
-import json, os, socket, struct, subprocess, sys
-
-outer = socket.socket(fileno=os.dup(3)).makefile("rwb")
-ours, theirs = socket.socketpair()
-os.dup2(theirs.fileno(), 3)
-subprocess.Popen([{worker!r}], pass_fds=[3])
-os.close(3)
-inner = ours.makefile("rwb")
-
-def read(stream):
-    head = stream.read(12) or sys.exit()
-    _, text, doubles = struct.unpack("<4sII", head)
-    return head + stream.read(text + 8 * doubles)
-
-while True:
-    request = read(outer)
-    inner.write(request)
-    inner.flush()
-    reply = read(inner)
-    if b'"type":"run"' in request and b'"erf"' in request:
-        text = json.dumps({{"status": "error", "message": {message!r}}}).encode()
-        reply = b"GFZ1" + struct.pack("<II", len(text), 0) + text
-    outer.write(reply)
-    outer.flush()
-"""
+_ERROR = {"status": "error", "message": HOSTILE}
+RAISE = (
+    f"text = json.dumps({_ERROR!r}).encode(); "
+    "reply = b'GFZ1' + struct.pack('<II', len(text), 0) + text"
+)
 
 
 def play(gradfuzz, folder):
     """Returns the store. After it, each of four engines has a finding in another state."""
     store = folder / "store"
     native = gradfuzz.with_name("gradfuzz-native-worker")
-    raising = folder / "raising-worker"
-    raising.write_text(RAISING.format(python=sys.executable, worker=str(native), message=HOSTILE))
-    raising.chmod(0o755)
+    raising = proxy(gradfuzz, folder / "raising-worker", RAISE)
 
     def command(*arguments, status=0):
         done = subprocess.run([gradfuzz, *arguments, "--out", store, "--json"], capture_output=True)

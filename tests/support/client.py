@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
+PRELOADS = Path(__file__).with_name("preloads")
+SINC = ROOT / "corpus" / "bugs" / "torch" / "torch-sinc-second-derivative-at-zero"
 WORKER = [sys.executable, str(ROOT / "python" / "run_worker.py")]
 HELLO = {"type": "hello", "protocol": 1, "engine": "torch", "device": "cpu", "options": {}}
 

@@ -39,4 +39,4 @@ def test_only_a_test_that_asks_for_the_gpus_sees_them(tmp_path):
     fakes.add("nvidia-smi", "echo GPU 0")
     (tmp_path / "test_view.py").write_text(TESTS)
     command = [sys.executable, "-m", "pytest", tmp_path / "test_view.py"]
-    assert "2 passed" in fakes.run(*command, PYTHONPATH=str(ROOT / "tests/python")).stdout
+    assert "2 passed" in fakes.run(*command, PYTHONPATH=str(ROOT / "tests/support")).stdout

@@ -3,16 +3,14 @@
 import os
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 
-from client import ROOT
+from client import PRELOADS, ROOT, SINC
 
 TORCH = ("--engine", "torch", "--python", sys.executable)
-SINGLE = ("--device", "single", "--preload", Path(__file__).with_name("preloads") / "no_float64.py")
+SINGLE = ("--device", "single", "--preload", PRELOADS / "no_float64.py")
 LAZY = ("--device", "lazy", "--preload", ROOT / "examples" / "python" / "lazy_device.py")
-SINC = ROOT / "corpus" / "bugs" / "torch" / "torch-sinc-second-derivative-at-zero"
 
 
 @pytest.fixture

@@ -14,17 +14,11 @@ from pathlib import Path
 
 import pytest
 
-from client import ROOT
+from client import ROOT, SINC
+from proxy import proxy, script
 
 CORPUS = ROOT / "corpus"
 TORCH = ["--engine", "torch", "--python", sys.executable]
-SINC = CORPUS / "bugs" / "torch" / "torch-sinc-second-derivative-at-zero"
-
-
-def script(path, text):
-    path.write_text(text)
-    path.chmod(0o755)
-    return path
 
 
 def test_the_readme_command_shows_known_bugs_in_pytorch(run, tmp_path):
@@ -141,37 +135,6 @@ def test_work_that_cannot_be_done_exits_3(run, arguments, words):
     assert words in run("fuzz", "--cases", "1", *arguments, status=3).stderr
 
 
-MISBEHAVING = """#!{python}
-# Stands between gradfuzz and the native worker, and misbehaves on cases that have `erf`.
-import os, socket, struct, subprocess, sys, time
-
-outer = socket.socket(fileno=os.dup(3)).makefile("rwb")
-ours, theirs = socket.socketpair()
-os.dup2(theirs.fileno(), 3)
-subprocess.Popen([{worker!r}], pass_fds=[3])
-os.close(3)
-inner = ours.makefile("rwb")
-
-def read(stream):
-    head = stream.read(12) or sys.exit()
-    _, text, doubles = struct.unpack("<4sII", head)
-    return head + stream.read(text + 8 * doubles)
-
-def write(stream, data):
-    stream.write(data)
-    stream.flush()
-
-while True:
-    request = read(outer)
-    write(inner, request)
-    reply = read(inner)
-    print("chatter on standard output", flush=True)
-    if b'"type":"run"' in request and b'"erf"' in request:
-        {misbehaviour}
-    write(outer, reply)
-"""
-
-
 @pytest.mark.parametrize(
     ("misbehaviour", "kind", "words"),
     [
@@ -184,9 +147,7 @@ while True:
 def test_a_misbehaving_worker_is_a_finding_and_the_campaign_goes_on(
     run, gradfuzz, tmp_path, misbehaviour, kind, words
 ):
-    native = str(gradfuzz.with_name("gradfuzz-native-worker"))
-    source = MISBEHAVING.format(python=sys.executable, worker=native, misbehaviour=misbehaviour)
-    worker = script(tmp_path / "worker", source)
+    worker = proxy(gradfuzz, tmp_path / "worker", misbehaviour)
     campaign = ["--ops", "erf,cos,atan,erfc", "--statements", "1", "--cases", "8", "--seed", "2"]
     summary = run("fuzz", "--worker", worker, *campaign, "--timeout", "2s", "--json", status=1)
     (finding,) = summary["findings"]
@@ -197,10 +158,8 @@ def test_a_misbehaving_worker_is_a_finding_and_the_campaign_goes_on(
 
 
 def test_a_run_that_compares_nothing_fails(run, gradfuzz, tmp_path):
-    native = str(gradfuzz.with_name("gradfuzz-native-worker"))
     declining = """reply = b'GFZ1' + struct.pack('<II', 24, 0) + b'{"status":"unsupported"}'"""
-    source = MISBEHAVING.format(python=sys.executable, worker=native, misbehaviour=declining)
-    worker = script(tmp_path / "worker", source.replace(""" and b'"erf"' in request""", ""))
+    worker = proxy(gradfuzz, tmp_path / "worker", declining, when="True")
     assert (
         "no case was compared" in run("fuzz", "--worker", worker, "--cases", "5", status=3).stderr
     )
@@ -208,13 +167,11 @@ def test_a_run_that_compares_nothing_fails(run, gradfuzz, tmp_path):
 
 def test_conform_says_what_is_wrong_with_a_worker(run, gradfuzz, tmp_path):
     assert run("conform", "--engine", "libtorch", "--json")["wrong"] == 0
-    native = str(gradfuzz.with_name("gradfuzz-native-worker"))
-    source = MISBEHAVING.format(python=sys.executable, worker=native, misbehaviour="pass")
     # It takes erf for erfc, and offers an op that there is not.
-    source = source.replace(
-        "write(inner, request)", """write(inner, request.replace(b'"erfc"', b'"erf" '))"""
-    ).replace("write(outer, reply)", """write(outer, reply.replace(b'"sinh"', b'"sinn"'))""")
-    rules = run("conform", "--worker", script(tmp_path / "worker", source), "--json", status=1)
+    before = """request = request.replace(b'"erfc"', b'"erf" ')"""
+    after = """reply = reply.replace(b'"sinh"', b'"sinn"')"""
+    worker = proxy(gradfuzz, tmp_path / "worker", before=before, after=after)
+    rules = run("conform", "--worker", worker, "--json", status=1)
     hello, mapping, _in_place = (rule for rule in rules["rules"] if rule["result"] == "WRONG")
     assert '`ops` has "sinn"' in hello["detail"]
     assert mapping["rule"] == "The mapping of erfc gives its values"

@@ -1,13 +1,13 @@
 """Winograd and FFT convolutions are right, though they leave a residue on an exact zero."""
 
 import sys
-from pathlib import Path
 
 import pytest
 
 import gradfuzz
+from client import PRELOADS
 
-PRELOAD = Path(__file__).with_name("preloads") / "fast_convolutions.py"
+PRELOAD = PRELOADS / "fast_convolutions.py"
 ENGINE = ("--engine", "torch", "--python", sys.executable, "--preload", PRELOAD, "--json")
 DTYPES = ("f64", "f32", "f16", "bf16")
 

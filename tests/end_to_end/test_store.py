@@ -15,9 +15,9 @@ from contextlib import closing
 
 import pytest
 
-from client import ROOT
+from client import ROOT, SINC
 from nights import assert_holds, kill_after, rows, until
-from test_command import MISBEHAVING, SINC, script
+from proxy import HAS_ERF, proxy, script
 
 SHORT = ["--cases", "120", "--audit", "0", "--jobs", "1", "--no-mutants", "--ops", "add,mul,sin"]
 FAULT = ["--fault", "pruned-diamond"]
@@ -33,10 +33,8 @@ def statuses(result):
 def worker_that(gradfuzz, tmp_path):
     """A native worker that runs this line on every case with `erf`, or else as `when` says."""
 
-    def make(line, when="b'\"erf\"' in request"):
-        native = str(gradfuzz.with_name("gradfuzz-native-worker"))
-        source = MISBEHAVING.format(python=sys.executable, worker=native, misbehaviour=line)
-        return script(tmp_path / "worker", source.replace("b'\"erf\"' in request", when))
+    def make(line, when=HAS_ERF):
+        return proxy(gradfuzz, tmp_path / "worker", line, when)
 
     return make
 

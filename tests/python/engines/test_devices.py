@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from cases import EXAMPLES, GRAD, block, call, case, claim, cube, leaf, query, tensor
-from client import HELLO, ROOT, Client
+from client import HELLO, PRELOADS, ROOT, Client
 from gradfuzz.case import Call
 from gradfuzz.engines import ENGINES
 from gradfuzz.engines.torch.eager import TorchEager
@@ -22,7 +22,7 @@ from gradfuzz.engines.warm_up import warm_up
 from names import missing_names
 
 LAZY = ROOT / "examples/python/lazy_device.py"
-SINGLE = Path(__file__).parent / "preloads/no_float64.py"
+SINGLE = PRELOADS / "no_float64.py"
 SINE = case(
     [leaf("x0", 0, dtype="f32")],
     [call("v1", "sin", "x0")],
@@ -532,7 +532,7 @@ def test_a_name_that_the_framework_itself_mistypes_is_an_error_in_any_version(ad
     "engine", [name for name in ENGINES if name not in ("torch-func", "jax-jit")]
 )
 def test_every_name_in_the_mappings_is_there(python_of, engine):
-    script = Path(__file__).with_name("names.py")
+    script = ROOT / "tests/support/names.py"
     assert json.loads(subprocess.check_output([python_of(engine), script, engine])) == {}
 
 
