@@ -8,6 +8,6 @@ if __name__ == "__main__":
         sys.exit("gradfuzz needs Python 3.8 or later; name one with --python")
     # Python leaves the script's folder off the path under -I and PYTHONSAFEPATH.
     sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
-    from gradfuzz.worker import main
+    from gradfuzz.worker.server import main
 
     sys.exit(main())

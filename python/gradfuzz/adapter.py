@@ -6,15 +6,13 @@ import re
 import traceback
 from abc import ABC, abstractmethod
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Callable, Iterable, List, Mapping, Sequence
+from typing import Any, Callable, Iterable, List, Mapping, Sequence
 
 from .case import Array, Case, Given
 from .op_table import MAPPING_FILE, OpTable
 from .recent import Recent
 from .reply import Failure, Reply
-
-if TYPE_CHECKING:
-    from .reproducer.dialect import Dialect
+from .reproducer.dialect import Dialect
 
 Tensor = Any
 Tensors = List[Tensor]
@@ -68,6 +66,9 @@ def _place_in_adapter(error: Exception) -> str | None:
 class Adapter(ABC):
     """docs/connect.md describes the fields, and the functions that `calls` may have."""
 
+    framework: str
+    label: str
+    """An expression for the framework's version, in a reproducer."""
     version: str
     device: str
     table: OpTable

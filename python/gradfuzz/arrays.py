@@ -19,9 +19,6 @@ def _wrappers(calls: object, given: Given) -> list[str]:
 
 
 class NumpyAdapter(Adapter):
-    framework: str
-    label: str
-    """An expression for the framework's version, in a reproducer."""
     imports: dict[str, str]
     """For each module that `calls` and the mappings name, the line that imports it."""
     dtypes = tuple(DTYPE_NAMES)
@@ -53,7 +50,7 @@ class NumpyAdapter(Adapter):
 
 class _NumpyDialect(Dialect):
     def __init__(self, adapter: NumpyAdapter) -> None:
-        super().__init__(adapter, adapter.framework, adapter.label)
+        super().__init__(adapter.table, adapter.calls)
         self.imports = {"np": "import numpy as np", **adapter.imports}
         self.setup = [f"configure({literal(adapter.device)})"]
 

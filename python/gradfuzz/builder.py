@@ -61,7 +61,7 @@ class CaseBuilder:
         self._inputs: list[_Json] = []
         self._statements: list[_Json] = []
         self._outputs: list[str] = []
-        self._seeds: list[_Json] = []
+        self._directions: list[_Json] = []
         self._queries: list[_Json] = []
         self._counts: dict[str, int] = {}
         # For each result of a query, the tensor whose shape and type it has.
@@ -78,7 +78,7 @@ class CaseBuilder:
         """`data` is anything that NumPy reads, and is rounded to the type."""
         return self._give(self._inputs, "x", data, dtype, layout, grad)
 
-    def seed(
+    def cotangent(
         self,
         data: object,
         *,
@@ -86,8 +86,13 @@ class CaseBuilder:
         dtype: DType = "f64",
         layout: Layout = "contiguous",
     ) -> Value:
-        """A cotangent, a tangent or an update."""
-        return self._give(self._seeds, "u", data, dtype, layout, grad)
+        """What `grad` and `backward` weigh the outputs by."""
+        return self._give(self._directions, "u", data, dtype, layout, grad)
+
+    tangent = cotangent
+    """What `jvp` or `update` moves an input along."""
+    seed = cotangent
+    """The released name of both."""
 
     def call(self, op: str, /, *operands: Value | None, **attributes: Attribute) -> Value:
         return self.call_many(op, 1, *operands, **attributes)[0]
@@ -181,7 +186,7 @@ class CaseBuilder:
         return self._ask("jvp", of, wrt, tangents)
 
     def update(self, target: Value, delta: Value) -> None:
-        """Adds a seed to an input, as an optimizer does."""
+        """Adds a tangent to an input, as an optimizer does."""
         self._queries.append(
             {"query": "update", "target": self._name(target), "delta": self._name(delta)}
         )
@@ -273,11 +278,11 @@ class CaseBuilder:
         return {"index": index.name, "carried": self._names(carried), **block}
 
     def _ask(
-        self, kind: str, of: Values, wrt: Values, seeds: Values | None, **flags: bool
+        self, kind: str, of: Values, wrt: Values, directions: Values | None, **flags: bool
     ) -> list[Value]:
         outputs, inputs = self._names(of), self._names(wrt)
-        seeded, answered = (inputs, outputs) if kind == "jvp" else (outputs, inputs)
-        given = self._names(self._usual_seeds(seeded) if seeds is None else seeds)
+        directed, answered = (inputs, outputs) if kind == "jvp" else (outputs, inputs)
+        given = self._names(self._usual_directions(directed) if directions is None else directions)
         self.output(*[Value(self, name) for name in outputs if name not in self._like])
         results = [self._fresh("g") for _ in answered]
         for result, name in zip(results, answered):
@@ -294,18 +299,18 @@ class CaseBuilder:
         )
         return results
 
-    def _usual_seeds(self, names: list[str]) -> list[Value]:
+    def _usual_directions(self, names: list[str]) -> list[Value]:
         """Ones would hide a gradient that is permuted, and give none at all through a softmax."""
         names = [self._like.get(name, name) for name in names]
-        forms = {given["name"]: given for given in self._inputs + self._seeds}
+        forms = {given["name"]: given for given in self._inputs + self._directions}
         computed = [name for name in dict.fromkeys(names) if name not in forms]
         if computed:
             forms.update(self._run("show", self._text(computed, []))["shapes"])
-        seeds = []
+        directions = []
         for shape, dtype in ((forms[name]["shape"], forms[name]["dtype"]) for name in names):
             places = np.arange(math.prod(shape)).reshape(shape)
-            seeds.append(self.seed((-1.0) ** places * (1 + places * 7 % 16 / 16), dtype=dtype))
-        return seeds
+            directions.append(self.cotangent((-1.0) ** places * (1 + places * 7 % 16 / 16), dtype=dtype))
+        return directions
 
     def _text(self, outputs: list[str], queries: list[_Json]) -> str:
         case = {
@@ -315,7 +320,7 @@ class CaseBuilder:
             "inputs": self._inputs,
             "statements": self._statements,
             "outputs": outputs,
-            "seeds": self._seeds,
+            "seeds": self._directions,
             "queries": queries,
         }
         return json.dumps(case, indent=1) + "\n"

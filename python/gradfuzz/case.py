@@ -27,7 +27,7 @@ class Array(NamedTuple):
 
 
 class Given(NamedTuple):
-    """An input or a seed."""
+    """An input or a direction: a cotangent, a tangent, or the delta of an update."""
 
     name: str
     array: Array
@@ -41,6 +41,11 @@ class Call(NamedTuple):
     in_place: bool
     operands: list[str | None]
     attributes: dict[str, Any]
+
+    @property
+    def gives_sequence(self) -> bool:
+        """Also where it holds one tensor, as it may if the number depends on the operand."""
+        return len(self.results) > 1 or self.op in ("split", "unbind")
 
 
 class Block(NamedTuple):
@@ -72,25 +77,39 @@ Statement = Union[Call, Branch, Loop]
 
 
 class Query(NamedTuple):
-    """An update has its target as the one `wrt`, and its delta as the one seed."""
+    """An update has its target as the one `wrt`, and its delta as the one direction."""
 
     kind: str
     of: list[str]
     wrt: list[str]
-    seeds: list[str]
+    directions: list[str]
     results: list[str]
     keep_graph: bool = False
     create_graph: bool = False
+
+    @property
+    def seeds(self) -> list[str]:
+        """The released name of `directions`, which an adapter may read."""
+        return self.directions
 
 
 class Case(NamedTuple):
     inputs: list[Given]
     statements: list[Statement]
     outputs: list[str]
-    seeds: list[Given]
+    directions: list[Given]
     queries: list[Query]
     structure: bytes = b""
     """Equal for two cases that differ only in their values."""
+
+    @property
+    def seeds(self) -> list[Given]:
+        """The released name of `directions`, which an adapter may read."""
+        return self.directions
+
+    @property
+    def givens(self) -> list[Given]:
+        return self.inputs + self.directions
 
     def inner_queries(self, outer: Query) -> list[Query]:
         """What a transform must ask again, on its own run of the program."""

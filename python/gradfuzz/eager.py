@@ -6,8 +6,7 @@ from typing import Sequence
 
 from .adapter import Adapter, Tensor
 from .case import Case
-from .interpreter import Values, run_statements
-from .queries import ask
+from .interpreter import Values, ask, run_statements
 from .reply import Reply
 
 
@@ -21,7 +20,7 @@ class EagerAdapter(Adapter):
 
     def run(self, case: Case) -> Reply:
         reply = Reply()
-        givens = case.inputs + case.seeds
+        givens = case.givens
         try:
             values: Values = {given.name: self.make(given) for given in givens}
             self.record(case, values)

@@ -1,11 +1,11 @@
-"""Runs a program's statements with any adapter's ops, and its control flow or else Python's."""
+"""Runs a case's statements and queries with any adapter's ops and `calls`."""
 
 from __future__ import annotations
 
 from typing import Dict, Optional
 
 from .adapter import Adapter, Function, Tensor, Tensors
-from .case import Block, Branch, Call, Loop, Statement, free_names
+from .case import Block, Branch, Call, Case, Loop, Query, Statement, free_names
 
 Values = Dict[Optional[str], Tensor]
 """Tensors by name. A case defines no name twice, so one table serves all its blocks."""
@@ -95,3 +95,37 @@ def _run_loop(adapter: Adapter, loop: Loop, values: Values) -> Tensors:
             break
         go_on, *carried = body(counter, *carried)
     return carried
+
+
+def ask(adapter: Adapter, case: Case, query: Query, values: Values) -> Tensors:
+    """Adds the results to `values`. None stands for no gradient, as argument or result."""
+    calls = adapter.calls
+    wrt = [values[name] for name in query.wrt]
+    directions = [values[name] for name in query.directions]
+    if query.kind == "update":
+        calls.update(wrt[0], directions[0])
+        return []
+    if query.kind == "jvp":
+        results = calls.jvp(_program_as_function(adapter, case, query, values), wrt, directions)
+    elif hasattr(calls, "vjp"):
+        results = calls.vjp(_program_as_function(adapter, case, query, values), wrt, directions)
+    else:
+        reverse = calls.grad if query.kind == "grad" else calls.backward
+        of = [values[name] for name in query.of]
+        results = reverse(of, wrt, directions, query.keep_graph, query.create_graph)
+    values.update(zip(query.results, results))
+    return list(results)
+
+
+def _program_as_function(adapter: Adapter, case: Case, query: Query, values: Values) -> Function:
+    """A transform needs to see the inputs from the start, so it runs the program anew."""
+
+    def function(*primals: Tensor) -> Tensors:
+        again = dict(values)
+        again.update(zip(query.wrt, primals))
+        run_statements(adapter, case.statements, again)
+        for inner in case.inner_queries(query):
+            ask(adapter, case, inner, again)
+        return [again[name] for name in query.of]
+
+    return function

@@ -1,4 +1,4 @@
-"""Runs a case as one function of its inputs and seeds, which the engine compiles as a whole."""
+"""Runs a case as one function of its inputs and directions, which the engine compiles whole."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ from typing import Callable
 
 from .adapter import Adapter, Function, Tensor, Tensors
 from .case import Case
-from .interpreter import Values, run_statements
-from .queries import ask
+from .interpreter import Values, ask, run_statements
 from .reply import Reply
 
 
 def answers(adapter: Adapter, case: Case) -> Function:
-    """Takes the inputs and seeds, and gives the outputs and then the results of all queries."""
-    givens = case.inputs + case.seeds
+    """Takes the inputs and directions, and gives the outputs and then all queries' results."""
+    givens = case.givens
 
     def function(*tensors: Tensor) -> Tensors:
         values: Values = {given.name: tensor for given, tensor in zip(givens, tensors)}
@@ -32,7 +31,7 @@ def probe_by(trace: Callable[[Function, Tensors], object], adapter: Adapter, cas
     """`trace` does as little as it takes to raise what a run would about missing support."""
     reply = Reply()
     try:
-        trace(answers(adapter, case), [adapter.make(given) for given in case.inputs + case.seeds])
+        trace(answers(adapter, case), [adapter.make(given) for given in case.givens])
     except Exception as error:
         reply.fail_program(adapter.classify(error))
     return reply
@@ -46,7 +45,7 @@ class StagedAdapter(Adapter):
     def run(self, case: Case) -> Reply:
         reply = Reply()
         try:
-            tensors = [self.make(given) for given in case.inputs + case.seeds]
+            tensors = [self.make(given) for given in case.givens]
             function = self.recent.get(
                 case.structure, lambda: self.calls.compiled(answers(self, case), *tensors)
             )

@@ -31,7 +31,7 @@ def test_every_kind_of_statement_makes_a_case_that_passes(b, run, tmp_path):
     (y,) = b.branch(is_small(y), lambda: b.call("sin", y), lambda: b.call("cos", y))
     (g,) = b.grad(b.call("sum", y, dim=[0]), x, create_graph=True)
     b.backward(g, x)
-    b.update(x, b.seed([[1, 1], [1, 1]]))
+    b.update(x, b.tangent([[1, 1], [1, 1]]))
     b.save(tmp_path / "case.json")
 
     assert run("check", "case.json", "--json")["passed"] == 1
@@ -61,7 +61,7 @@ def test_forward_mode_has_a_tangent_for_each_input(b):
     ("dtype", "tenth"),
     [("f32", 0.10000000149011612), ("f16", 0.0999755859375), ("bf16", 0.10009765625)],
 )
-def test_data_is_rounded_to_its_type_and_seeds_follow(b, dtype, tenth):
+def test_data_is_rounded_to_its_type_and_cotangents_follow(b, dtype, tenth):
     x = b.input([0.1, -0.0, -math.inf], dtype=dtype)
     b.grad(b.call("neg", x), x)
     b.show()

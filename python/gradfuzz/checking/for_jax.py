@@ -50,7 +50,7 @@ class Jax(Framework):
         return function(x)
 
     def gradient(self, function: Function, x: Tensors, u: Sequence[Data]) -> Tensors:
-        return _pull_back(function, x, self._seeds(u))
+        return _pull_back(function, x, self._cotangents(u))
 
     def second(
         self, function: Function, x: Tensors, u: Sequence[Data], w: Sequence[Data]
@@ -58,10 +58,10 @@ class Jax(Framework):
         def gradient(both: Tensors) -> Tensors:
             return _pull_back(function, both[: len(x)], both[len(x) :])
 
-        return _pull_back(gradient, x + self._seeds(u), self._seeds(w))
+        return _pull_back(gradient, x + self._cotangents(u), self._cotangents(w))
 
-    def _seeds(self, seeds: Sequence[Data]) -> Tensors:
-        return [self.make(seed, None) for seed in seeds]
+    def _cotangents(self, cotangents: Sequence[Data]) -> Tensors:
+        return [self.make(cotangent, None) for cotangent in cotangents]
 
 
 def _pull_back(function: Function, x: Tensors, u: Tensors) -> Tensors:

@@ -56,14 +56,14 @@ class Paddle(TapeFramework):
         tensor.stop_gradient = False
         return tensor
 
-    def grad(self, of: Tensors, wrt: Tensors, seeds: Tensors, create_graph: bool) -> Tensors:
+    def grad(self, of: Tensors, wrt: Tensors, cotangents: Tensors, create_graph: bool) -> Tensors:
         # Paddle refuses a tensor that is listed twice.
         distinct = [tensor.clone() for tensor in of]
         return list(
             paddle.grad(
                 distinct,
                 wrt,
-                seeds,
+                cotangents,
                 retain_graph=True,
                 create_graph=create_graph,
                 allow_unused=True,

@@ -74,10 +74,10 @@ class Torch(TapeFramework):
     def leaf(self, tensor: Tensor) -> Tensor:
         return tensor.requires_grad_()
 
-    def grad(self, of: Tensors, wrt: Tensors, seeds: Tensors, create_graph: bool) -> Tensors:
+    def grad(self, of: Tensors, wrt: Tensors, cotangents: Tensors, create_graph: bool) -> Tensors:
         # The graph is kept, as part of it may belong to a tensor that the function closes over.
         options: Any = {"retain_graph": True, "create_graph": create_graph, "allow_unused": True}
-        gradients = list(torch.autograd.grad(of, wrt, seeds, **options))
+        gradients = list(torch.autograd.grad(of, wrt, cotangents, **options))
         if create_graph and _is_once_differentiable(gradients):
             raise NotImplementedError("a backward pass is marked once_differentiable")
         return gradients

@@ -99,7 +99,9 @@ class TapeFramework(Framework):
     def leaf(self, tensor: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def grad(self, of: Tensors, wrt: Tensors, seeds: Tensors, create_graph: bool) -> Tensors: ...
+    def grad(
+        self, of: Tensors, wrt: Tensors, cotangents: Tensors, create_graph: bool
+    ) -> Tensors: ...
 
     def values(self, function: Function, x: Tensors) -> Tensors:
         # Recorded, as the function may take a gradient itself, or pick its kernel by that.
@@ -115,12 +117,16 @@ class TapeFramework(Framework):
     ) -> Tensors:
         leaves = [self.leaf(tensor) for tensor in x]
         y = function(leaves)
-        seeds = [self.leaf(seed) for seed in map(self.make, u, y)]
-        g = self._pull_back(y, leaves, seeds, create_graph=True)
-        return self._pull_back(g, leaves + seeds, list(map(self.make, w, x)), create_graph=False)
+        cotangents = [self.leaf(cotangent) for cotangent in map(self.make, u, y)]
+        g = self._pull_back(y, leaves, cotangents, create_graph=True)
+        return self._pull_back(
+            g, leaves + cotangents, list(map(self.make, w, x)), create_graph=False
+        )
 
-    def _pull_back(self, of: Tensors, wrt: Tensors, seeds: Tensors, create_graph: bool) -> Tensors:
+    def _pull_back(
+        self, of: Tensors, wrt: Tensors, cotangents: Tensors, create_graph: bool
+    ) -> Tensors:
         live = [i for i, item in enumerate(of) if item is not None and self.wants_gradient(item)]
         if not live:
             return [None] * len(wrt)
-        return self.grad([of[i] for i in live], wrt, [seeds[i] for i in live], create_graph)
+        return self.grad([of[i] for i in live], wrt, [cotangents[i] for i in live], create_graph)

@@ -11,8 +11,8 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ..channel import receive, send
 from ..command import find_command
+from ..worker.channel import receive, send
 from .framework import Data
 from .result import Result, read_result
 from .subject import Subject

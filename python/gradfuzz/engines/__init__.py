@@ -11,7 +11,7 @@ import warnings
 from typing import NamedTuple, Sequence
 
 from ..adapter import Adapter, UnavailableError
-from ..user_code import run_preloads
+from .user_code import run_preloads
 from .warm_up import warm_up
 
 

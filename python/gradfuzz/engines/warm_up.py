@@ -24,6 +24,6 @@ def _ones(name: str, differentiated: bool) -> Given:
 
 def warm_up(adapter: Adapter) -> list[Reply]:
     """A call that fails here fails in a case too, where it is reported."""
-    inputs, seeds = [_ones("a", True), _ones("b", True)], [_ones("u", False)]
+    inputs, directions = [_ones("a", True), _ones("b", True)], [_ones("u", False)]
     gradient = Query("grad", ["y"], ["a", "b"], ["u"], ["g", "h"])
-    return [adapter.run(Case(inputs, [call], ["y"], seeds, [gradient])) for call in _CALLS]
+    return [adapter.run(Case(inputs, [call], ["y"], directions, [gradient])) for call in _CALLS]

@@ -66,7 +66,7 @@ class Builder:
         self._names: set[str] = set()
 
     def fresh(self, stem: str) -> str:
-        # Two underscores in a row are kept for the names of seeds and gradients.
+        # Two underscores in a row are kept for the names of cotangents and gradients.
         stem = re.sub(r"[\W_]+", "_", stem, flags=re.ASCII)[-_LONGEST_NAME:].strip("_")
         stem = stem if stem[:1].isalpha() else "v" + stem
         name, count = stem, 1

@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 
 from ..adapter import Adapter, Tensor
 from ..case import Array, Given
-from ..understudy import Answer
+from ..worker.channel import Answer
 from .builder import Builder, NoMappingError, Value, dtype_name
 from .graph import Walker
 

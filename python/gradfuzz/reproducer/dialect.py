@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-from ..adapter import Adapter
 from ..case import Block, Branch, Call, Case, Given, Loop, Query, Statement, free_names, names_used
+from ..op_table import OpTable
 from ..source import indented, literal, unpacking, variable, variables
-
-# These give a sequence, even where it holds one tensor.
-_SEVERAL_RESULTS = ("split", "unbind")
 
 
 def _assignment(targets: list[str], values: list[str]) -> list[str]:
@@ -21,18 +18,15 @@ def _unpacked(results: list[str], call: str) -> str:
 
 
 class Dialect(ABC):
-    """Writes control flow and queries as interpreter.py and queries.py run them."""
+    """Writes control flow and queries as interpreter.py runs them."""
 
     imports: dict[str, str]
     """For each module that the script may name, the line that imports it."""
     setup: list[str]
 
-    def __init__(self, adapter: Adapter, framework: str, version: str) -> None:
-        """`version` is an expression, for the framework that runs the script."""
-        self.adapter = adapter
-        self.calls = adapter.calls
-        self.found_on = f"{framework} {adapter.version}, on {adapter.device}"
-        self.label = f'f"{framework} {{{version}}}"'
+    def __init__(self, table: OpTable, calls: object) -> None:
+        self.table = table
+        self.calls = calls
 
     @abstractmethod
     def tensor(self, given: Given) -> str: ...
@@ -67,10 +61,10 @@ class Dialect(ABC):
         return lines
 
     def _call(self, call: Call) -> str:
-        source = self.adapter.table.render(call)
+        source = self.table.render(call)
         if call.in_place:
             return source
-        targets = unpacking if call.op in _SEVERAL_RESULTS else variables
+        targets = unpacking if call.gives_sequence else variables
         return f"{targets(call.results)} = {source}"
 
     def _block(self, block: Block, targets: list[str]) -> list[str]:
@@ -150,9 +144,9 @@ class Dialect(ABC):
 
     def query(self, case: Case, query: Query, recording: str) -> list[str]:
         """`recording` is the line that runs the program and names what it returns."""
-        of, wrt, seeds = variables(query.of), variables(query.wrt), variables(query.seeds)
+        of, wrt, directions = variables(query.of), variables(query.wrt), variables(query.directions)
         if query.kind == "update":
-            return [f"update({wrt}, {seeds})"]
+            return [f"update({wrt}, {directions})"]
         results = unpacking(query.results)
         if self.is_transform(query):
             inner = case.inner_queries(query)
@@ -169,10 +163,10 @@ class Dialect(ABC):
                 f"def function({wrt}):",
                 *indented([*body, f"return [{of}]"]),
                 "",
-                f"{results} = {call.format(wrt, seeds)}",
+                f"{results} = {call.format(wrt, directions)}",
             ]
         function = "grad" if query.kind == "grad" else "backward"
         options = (
             ", keep_graph=True" * query.keep_graph + ", create_graph=True" * query.create_graph
         )
-        return [f"{results} = {function}([{of}], [{wrt}], cotangents=[{seeds}]{options})"]
+        return [f"{results} = {function}([{of}], [{wrt}], cotangents=[{directions}]{options})"]

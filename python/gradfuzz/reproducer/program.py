@@ -32,7 +32,7 @@ class Program:
         self._case = case
         inputs = names_of(case.inputs)
         self._call = f"{name}({variables(inputs)})"
-        given = names_of(case.inputs + case.seeds)
+        given = names_of(case.givens)
         wanted = case.outputs + [name for query in case.queries for name in query.wrt]
         self.returned = [name for name in dict.fromkeys(wanted) if name not in given]
         self.recording = bind(self.returned, self._call)

@@ -7,10 +7,10 @@ import textwrap
 
 from ..adapter import Adapter
 from ..case import Case, Given
-from ..claim import Claim, Derivation, Difference
 from ..source import indented, literal, prose, unpacking, variable, variables
 from ..staged import StagedAdapter
 from . import runtime
+from .claim import Claim, Derivation, Difference
 from .dialect import Dialect
 from .linker import link
 from .program import Program, bind, compiled_call, function, names_of
@@ -37,7 +37,8 @@ def _definitions(dialect: Dialect, givens: list[Given]) -> list[str]:
 
 
 class _Script:
-    def __init__(self, dialect: Dialect, case: Case, claim: Claim) -> None:
+    def __init__(self, adapter: Adapter, dialect: Dialect, case: Case, claim: Claim) -> None:
+        self._adapter = adapter
         self._dialect = dialect
         self._case = case
         self._claim = claim
@@ -47,7 +48,7 @@ class _Script:
 
         derivation = claim.derivation if claim.check == "element" else None
         # Differences are taken in float64, whatever the type of the case.
-        if "f64" not in dialect.adapter.dtypes:
+        if "f64" not in adapter.dtypes:
             derivation = None
         if derivation and case.inputs:
             # Two functions need them.
@@ -55,7 +56,7 @@ class _Script:
             self._define("inputs()", [*self._inputs, f"return {variables(names)}"])
             self._inputs = [bind(names, "inputs()")]
         self.parts.append(self._program.definition(dialect))
-        self._compiles_all = isinstance(dialect.adapter, StagedAdapter)
+        self._compiles_all = isinstance(adapter, StagedAdapter)
         subject = claim.subject if claim.check in ("element", "shape") else None
         body = self._run_compiled() if self._compiles_all else self._run(subject)
         self._define("run()", body if subject is None else [*body, f"return {variable(subject)}"])
@@ -67,7 +68,7 @@ class _Script:
     def _run_compiled(self) -> list[str]:
         """What a compiler does depends on all that is asked for, so nothing is left out."""
         case = self._case
-        givens = case.inputs + case.seeds
+        givens = case.givens
         found = case.outputs + [name for query in case.queries for name in query.results]
         leaves = [given.name for given in givens if given.differentiated]
         body = [f"leaves({variables(leaves)})"] if self._dialect.has("leaves") else []
@@ -78,7 +79,7 @@ class _Script:
         self._define(f"answers({variables(arguments)})", [*body, f"return [{variables(found)}]"])
         return [
             *self._inputs,
-            *_definitions(self._dialect, case.seeds),
+            *_definitions(self._dialect, case.directions),
             f"{unpacking(found)} = {compiled_call('answers', arguments)}",
         ]
 
@@ -90,11 +91,11 @@ class _Script:
         if is_result:
             while subject not in queries[-1].results:
                 queries = queries[:-1]
-        elif subject is not None and subject not in names_of(case.inputs + case.seeds):
+        elif subject is not None and subject not in names_of(case.givens):
             queries = []
-        named = {subject, *(name for query in queries for name in query.seeds + query.wrt)}
+        named = {subject, *(name for query in queries for name in query.directions + query.wrt)}
         lines = self._inputs + _definitions(
-            self._dialect, [seed for seed in case.seeds if seed.name in named]
+            self._dialect, [given for given in case.directions if given.name in named]
         )
         recording = (
             program.compiled_recording if self._dialect.has("compiled") else program.recording
@@ -103,7 +104,7 @@ class _Script:
             lines.append(recording)
         for query in queries:
             lines += self._dialect.query(case, query, recording)
-        if subject is None and self._dialect.adapter.is_lazy:
+        if subject is None and self._adapter.is_lazy:
             found = case.outputs + [name for query in queries for name in query.results]
             each = f"for y in [{variables(found)}] if y is not None"
             lines.append(f"return [{self._dialect.elements('y')} {each}]")
@@ -157,7 +158,8 @@ class _Script:
         return [*(part for line in lines for part in _wrapped(line)), "return total"]
 
     def _check(self, derived: str | None) -> list[str]:
-        claim, label = self._claim, self._dialect.label
+        claim = self._claim
+        label = f'f"{self._adapter.framework} {{{self._adapter.label}}}"'
         if claim.check == "survives":
             return [f"return survives(run, seconds={literal(claim.seconds)})"]
         if claim.check == "completes":
@@ -193,10 +195,11 @@ def _prologue(adapter: Adapter) -> str:
     return "\n".join([*lines, *(f"preload({literal(item)})" for item in adapter.preloads)])
 
 
-def write_script(dialect: Dialect, case: Case, claim: Claim) -> str:
+def write_script(adapter: Adapter, dialect: Dialect, case: Case, claim: Claim) -> str:
+    found_on = f"{adapter.framework} {adapter.version}, on {adapter.device}"
     docstring = (
         f'"""{textwrap.fill(prose(claim.summary), _WIDTH)}\n\n'
-        f"Found by gradfuzz in {prose(dialect.found_on)}.\n"
+        f"Found by gradfuzz in {prose(found_on)}.\n"
         'Exits with status 1 while the bug is there, and 0 once it is fixed.\n"""'
     )
     passes = "right_or_refused(check)" if claim.may_refuse else "check()"
@@ -204,8 +207,8 @@ def write_script(dialect: Dialect, case: Case, claim: Claim) -> str:
         passes = f"all({passes} for _ in range({literal(claim.runs)}))"
     ending = [*dialect.setup, f"sys.exit(0 if {passes} else 1)"]
     main = "\n".join(['if __name__ == "__main__":', *indented(ending)])
-    parts = _Script(dialect, case, claim).parts
-    namespace = {**vars(runtime), **dialect.adapter.table.namespace, **vars(dialect.calls)}
+    parts = _Script(adapter, dialect, case, claim).parts
+    namespace = {**vars(runtime), **dialect.table.namespace, **vars(dialect.calls)}
     body = "\n".join([*parts, main])
-    imports, helpers = link(body, namespace, dialect.imports, _prologue(dialect.adapter))
+    imports, helpers = link(body, namespace, dialect.imports, _prologue(adapter))
     return "\n\n\n".join([f"{docstring}\n\n{imports}", *parts, *helpers, main]) + "\n"

@@ -14,8 +14,8 @@ import pytest
 
 from cases import GRAD, cube
 from client import HELLO, WORKER, Client
-from gradfuzz.channel import Frame
-from gradfuzz.worker import Worker
+from gradfuzz.worker.channel import Frame
+from gradfuzz.worker.server import Worker
 
 
 def test_hello_describes_the_engine(worker: Client) -> None:

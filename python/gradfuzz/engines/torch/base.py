@@ -27,6 +27,8 @@ _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
 class TorchAdapter(Adapter):
+    framework = "PyTorch"
+    label = "torch.__version__"
     table = table()
     scalar_axes = True
     oldest = (1, 13)

@@ -18,7 +18,7 @@ _LAYOUTS = {
 
 class TorchDialect(Dialect):
     def __init__(self, adapter: Adapter) -> None:
-        super().__init__(adapter, "PyTorch", "torch.__version__")
+        super().__init__(adapter.table, adapter.calls)
         device = adapter.device
         self.imports = {
             "torch": "import torch",

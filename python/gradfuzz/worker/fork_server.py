@@ -7,26 +7,15 @@ import json
 import os
 import signal
 import socket
-from typing import Any, Callable, Tuple, Union
+from typing import Callable
 
-from . import channel
+from .channel import Answer, Frame, receive, send, serve
 
 _SET_PARENT_DEATH_SIGNAL = 1
 
-Answer = Tuple[Any, Union[bytes, bytearray]]
 
-
-def serve(connection: socket.socket, answer: Callable[[channel.Frame], Answer]) -> None:
-    """Until the channel closes."""
-    try:
-        while True:
-            channel.send(connection, *answer(channel.receive(connection)))
-    except (EOFError, ConnectionError):
-        return
-
-
-class Understudy:
-    def __init__(self, answer: Callable[[channel.Frame], Answer]) -> None:
+class ForkServer:
+    def __init__(self, answer: Callable[[Frame], Answer]) -> None:
         self._answer = answer
         self._child: tuple[int, socket.socket] | None = None
 
@@ -44,11 +33,11 @@ class Understudy:
         theirs.close()
         return process, ours
 
-    def answer(self, frame: channel.Frame) -> Answer:
+    def answer(self, frame: Frame) -> Answer:
         process, connection = self._child = self._child or self._fork()
         try:
-            channel.send(connection, json.loads(frame.text), frame.blob)
-            reply = channel.receive(connection)
+            send(connection, json.loads(frame.text), frame.blob)
+            reply = receive(connection)
             return json.loads(reply.text), reply.blob
         except (EOFError, ConnectionError):
             self._child = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .case import Array, Case, read_array, read_case
+from ..case import Array, Case, read_array, read_case
 
 
 class Move(NamedTuple):

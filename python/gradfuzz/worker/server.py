@@ -9,11 +9,13 @@ import socket
 import sys
 from typing import TYPE_CHECKING, Any
 
-from . import channel, engines
-from .adapter import Adapter, UnavailableError, WrongOptionError
-from .case import read_case
-from .claim import read_claim
-from .understudy import Answer, Understudy, serve
+from .. import engines
+from ..adapter import Adapter, UnavailableError, WrongOptionError
+from ..case import read_case
+from ..reproducer.claim import read_claim
+from . import channel
+from .channel import Answer, serve
+from .fork_server import ForkServer
 
 if TYPE_CHECKING:
     from .plugin_host import PluginHost
@@ -73,19 +75,20 @@ class Worker:
         if kind == "sample" and self._plugin:
             return self._plugin.sample(request["op"], request["shapes"], blob)
         if kind == "import":
-            from .importer.request import answer_import
+            from ..importer.request import answer_import
 
             return answer_import(self._adapter, request, blob)
         if kind != "reproducer":
             raise ValueError(f"unknown request {kind!r}")
         # Most workers are never asked for one.
-        from .reproducer.script import write_script
+        from ..reproducer.script import write_script
 
         case, claim = read_case(request["case"], blob), read_claim(request["claim"], blob)
         dialect = self._adapter.dialect()
         if self._plugin:
             self._plugin.introduce(dialect, case)
-        return {"file_name": "repro.py", "source": write_script(dialect, case, claim)}, b""
+        source = write_script(self._adapter, dialect, case, claim)
+        return {"file_name": "repro.py", "source": source}, b""
 
     def _load_plugin(self, path: str, adapter: Adapter, engine: str) -> None:
         from .plugin_host import PluginHost
@@ -139,9 +142,9 @@ def main() -> int:
     # A child of the framework's that held the channel open would make a crash look like a hang.
     connection.set_inheritable(False)
     worker = Worker()
-    understudy = Understudy(worker.answer)
+    forked = ForkServer(worker.answer)
     try:
-        serve(connection, lambda frame: (understudy if worker.may_fork() else worker).answer(frame))
+        serve(connection, lambda frame: (forked if worker.may_fork() else worker).answer(frame))
     except channel.BrokenFrameError as error:
         print(error, file=sys.stderr)
         return 3

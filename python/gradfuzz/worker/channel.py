@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import socket
 import struct
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple, Tuple, Union
 
 MAGIC = b"GFZ1"
 HEADER = struct.Struct("<4sII")
 MOST_TEXT_BYTES = 1 << 26
 MOST_DOUBLES = 1 << 28
+
+Answer = Tuple[Any, Union[bytes, bytearray]]
 
 
 class BrokenFrameError(Exception):
@@ -52,3 +54,12 @@ def send(channel: socket.socket, message: Any, blob: bytes | bytearray = b"") ->
     text = _encode(message).encode(errors="replace")
     # One write, so that the other side wakes once.
     channel.sendall(b"".join((HEADER.pack(MAGIC, len(text), len(blob) // 8), text, blob)))
+
+
+def serve(channel: socket.socket, answer: Callable[[Frame], Answer]) -> None:
+    """Until the channel closes."""
+    try:
+        while True:
+            send(channel, *answer(receive(channel)))
+    except (EOFError, ConnectionError):
+        return

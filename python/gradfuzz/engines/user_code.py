@@ -6,8 +6,8 @@ import sys
 import traceback
 from typing import Sequence
 
-from .adapter import WrongOptionError
-from .reproducer import runtime
+from ..adapter import WrongOptionError
+from ..reproducer import runtime
 
 
 def described(error: BaseException, path: str) -> str:

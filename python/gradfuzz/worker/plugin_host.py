@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any, Iterator
 
-from .adapter import Adapter, Tensor, UnavailableError
-from .case import Array, Branch, Call, Case, Given, Statement
-from .plugin import DECLARED, Declaration
-from .reply import Failure, Reply
-from .reproducer.dialect import Dialect
-from .reproducer.runtime import run_file
-from .source import literal
-from .understudy import Answer
-from .user_code import described
+from ..adapter import Adapter, Tensor, UnavailableError
+from ..case import Array, Branch, Call, Case, Given, Statement
+from ..engines.user_code import described
+from ..plugin import DECLARED, Declaration
+from ..reply import Failure, Reply
+from ..reproducer.dialect import Dialect
+from ..reproducer.runtime import run_file
+from ..source import literal
+from .channel import Answer
 
 # How the frameworks say that a custom op was not given a mode, or that they forbid a use of one.
 _GAPS = (
@@ -59,8 +59,8 @@ def _holds_once_differentiable(op: Declaration, device: str) -> bool:
     xs = [torch.full(shape, value, **options) for shape, value in zip(shapes, values)]
     try:
         y = op.function(*xs)
-        seed = torch.ones_like(y, requires_grad=True)
-        gradients = torch.autograd.grad(y, xs, seed, create_graph=True, allow_unused=True)
+        cotangent = torch.ones_like(y, requires_grad=True)
+        gradients = torch.autograd.grad(y, xs, cotangent, create_graph=True, allow_unused=True)
         torch.cat([g.flatten() for g in gradients if g is not None]).sum().backward()
     except Exception as error:
         # Any other is for the campaign to find.
