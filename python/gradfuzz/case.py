@@ -120,34 +120,37 @@ class Case(NamedTuple):
         ]
 
 
+def _blocks_of(statement: Statement) -> list[Block]:
+    if isinstance(statement, Branch):
+        return [statement.then, statement.otherwise]
+    return [statement.body] if isinstance(statement, Loop) else []
+
+
+def walk(statements: list[Statement]) -> Iterator[Statement]:
+    """At any depth."""
+    for statement in statements:
+        yield statement
+        for block in _blocks_of(statement):
+            yield from walk(block.statements)
+
+
 def names_used(block: Block) -> Iterator[str | None]:
     yield from block.yields
     for statement in block.statements:
-        if isinstance(statement, Call):
-            yield from statement.operands
-            continue
-        yield statement.condition
-        if isinstance(statement, Branch):
-            yield from names_used(statement.then)
-            yield from names_used(statement.otherwise)
-        else:
+        yield from statement.operands if isinstance(statement, Call) else [statement.condition]
+        if isinstance(statement, Loop):
             yield from statement.initial
-            yield from names_used(statement.body)
-
-
-def _names_defined(block: Block) -> Iterator[str]:
-    for statement in block.statements:
-        yield from statement.results
-        if isinstance(statement, Branch):
-            yield from _names_defined(statement.then)
-            yield from _names_defined(statement.otherwise)
-        elif isinstance(statement, Loop):
-            yield from (statement.counter, *statement.carried, *_names_defined(statement.body))
+        for inner in _blocks_of(statement):
+            yield from names_used(inner)
 
 
 def free_names(block: Block, parameters: Sequence[str] = ()) -> list[str]:
     """What the block uses from outside itself."""
-    own = {*parameters, *_names_defined(block)}
+    own = set(parameters)
+    for statement in walk(block.statements):
+        own.update(statement.results)
+        if isinstance(statement, Loop):
+            own.update([statement.counter, *statement.carried])
     return [name for name in dict.fromkeys(names_used(block)) if name and name not in own]
 
 
@@ -157,6 +160,12 @@ def read_array(json: Any, blob: memoryview) -> Array:
     if not 0 <= start <= end <= len(blob):
         raise ValueError("an array lies outside the elements that were sent")
     return Array(json["dtype"], json["shape"], blob[start:end])
+
+
+def write_array(array: Array, blob: bytearray) -> dict[str, Any]:
+    offset = len(blob) // 8
+    blob += array.data
+    return {"dtype": array.dtype, "shape": array.shape, "offset": offset}
 
 
 def _read_given(json: Any, blob: memoryview) -> Given:

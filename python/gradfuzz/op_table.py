@@ -193,6 +193,10 @@ def scaled(plain: str, otherwise: str) -> Either:
     return Either(lambda call: call.attributes["alpha"] == 1, plain, otherwise)
 
 
+def accumulating(adding: str, assigning: str) -> Either:
+    return Either(lambda call: call.attributes["accumulate"], adding, assigning)
+
+
 def biased(template: str) -> Either:
     """For an op whose last operand is an optional bias, where the framework leaves adding it."""
     return Either(lambda call: call.operands[2] is None, template, template + " + {2}")

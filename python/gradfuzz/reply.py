@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .case import Array
+from .case import Array, write_array
 
 
 class Failure(NamedTuple):
@@ -25,20 +25,15 @@ class Reply:
     def has_error(self) -> bool:
         return any(part["status"] == "error" for part in [self.message, *self.message["queries"]])
 
-    def _put(self, array: Array) -> dict[str, Any]:
-        offset = len(self.blob) // 8
-        self.blob += array.data
-        return {"dtype": array.dtype, "shape": array.shape, "offset": offset}
-
     def set_outputs(self, arrays: list[Array]) -> None:
-        self.message["outputs"] = [self._put(array) for array in arrays]
+        self.message["outputs"] = [write_array(array, self.blob) for array in arrays]
 
     def add_answer(self, results: list[Array | None]) -> None:
-        arrays = [None if array is None else self._put(array) for array in results]
+        arrays = [None if array is None else write_array(array, self.blob) for array in results]
         self.message["queries"].append({"status": "ok", "results": arrays})
 
     def set_given(self, arrays: list[Array]) -> None:
-        self.message["given"] = [self._put(array) for array in arrays]
+        self.message["given"] = [write_array(array, self.blob) for array in arrays]
 
     def fail_program(self, failure: Failure, may_refuse: bool = False) -> None:
         """Only a backward pass can be refused, which a compiler may make with the program."""

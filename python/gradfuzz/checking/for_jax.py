@@ -37,7 +37,7 @@ class Jax(Framework):
     def read(self, tensor: Tensor) -> NDArray[np.float64]:
         return np.asarray(tensor).astype(np.float64)
 
-    def make(self, data: Data, like: Tensor) -> Tensor:
+    def make(self, data: Data, like: Tensor = None) -> Tensor:
         elements = data.elements.astype(jnp.dtype(DTYPE_NAMES[data.dtype]))
         return jax.device_put(
             elements, like.sharding if getattr(like, "committed", False) else None
@@ -50,7 +50,7 @@ class Jax(Framework):
         return function(x)
 
     def gradient(self, function: Function, x: Tensors, u: Sequence[Data]) -> Tensors:
-        return _pull_back(function, x, self._cotangents(u))
+        return _pull_back(function, x, list(map(self.make, u)))
 
     def second(
         self, function: Function, x: Tensors, u: Sequence[Data], w: Sequence[Data]
@@ -58,10 +58,7 @@ class Jax(Framework):
         def gradient(both: Tensors) -> Tensors:
             return _pull_back(function, both[: len(x)], both[len(x) :])
 
-        return _pull_back(gradient, x + self._cotangents(u), self._cotangents(w))
-
-    def _cotangents(self, cotangents: Sequence[Data]) -> Tensors:
-        return [self.make(cotangent, None) for cotangent in cotangents]
+        return _pull_back(gradient, x + list(map(self.make, u)), list(map(self.make, w)))
 
 
 def _pull_back(function: Function, x: Tensors, u: Tensors) -> Tensors:

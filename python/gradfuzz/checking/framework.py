@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 from abc import ABC, abstractmethod
 from typing import Any, Callable, ContextManager, Iterator, List, NamedTuple, Sequence
@@ -62,9 +61,9 @@ class Framework(ABC):
     def wants_gradient(self, tensor: Tensor) -> bool:
         return False
 
+    @abstractmethod
     def scope(self, has_float64: bool) -> ContextManager[object]:
         """Each call runs in it. It turns off TF32, whose rounding would read as a wrong rule."""
-        return contextlib.nullcontext()
 
     def type_name(self, tensor: Tensor) -> str:
         return str(tensor.dtype).rpartition(".")[2]

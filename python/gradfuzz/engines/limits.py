@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Sequence
+
 from ..op_table import Limit
 
 NO_AXIS_OF_SCALAR = Limit(
@@ -25,3 +27,7 @@ NO_DILATED_POOLING = Limit(
 NO_NORM_OF_SEVERAL_AXES = Limit(
     ("vector_norm",), lambda _, attributes: len(attributes["dim"]) > 1, "a norm of several axes"
 )
+
+
+def no_groups(ops: Sequence[str], what: str) -> Limit:
+    return Limit(ops, lambda _, attributes: attributes["groups"] > 1, what)

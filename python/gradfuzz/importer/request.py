@@ -12,7 +12,7 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.utils import _pytree as pytree
 
 from ..adapter import Adapter, Tensor
-from ..case import Array, Given
+from ..case import Given, read_array, write_array
 from ..worker.channel import Answer
 from .builder import Builder, NoMappingError, Value, dtype_name
 from .graph import Walker
@@ -62,10 +62,7 @@ class _Replacements:
         self.file = sent["file"] if sent else None
         self.unused: dict[str, Tensor] = {}
         for item in sent["arrays"] if sent else []:
-            start, count = 8 * item["offset"], 8 * torch.Size(item["shape"]).numel()
-            array = Array(item["dtype"], item["shape"], blob[start : start + count])
-            given = Given(name="", array=array, layout="contiguous", differentiated=False)
-            self.unused[item["name"]] = adapter.make(given)
+            self.unused[item["name"]] = adapter.make(Given("", read_array(item, blob)))
 
     def take(self, names: list[str], like: Tensor) -> Tensor | None:
         """`like` may have symbolic sizes, which any size fits."""
@@ -169,10 +166,8 @@ class _Import:
         blob = bytearray()
         inputs = []
         for value in self._builder.inputs:
-            dtype, shape, data = self._adapter.read(value.tensor)
-            form = {"dtype": dtype, "shape": shape, "offset": len(blob) // 8}
+            form = write_array(self._adapter.read(value.tensor), blob)
             inputs.append({"name": value.name, "grad": value.tensor.requires_grad, **form})
-            blob += data
         case = {"format": "gradfuzz-case", "version": 1, "inputs": inputs}
         return {
             "case": {**case, "statements": self._builder.statements, "outputs": names},

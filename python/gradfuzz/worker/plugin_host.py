@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Iterator
+from typing import Any
 
 from ..adapter import Adapter, Tensor, UnavailableError
-from ..case import Array, Branch, Call, Case, Given, Statement
+from ..case import Array, Call, Case, Given, walk
 from ..engines.user_code import described
 from ..plugin import DECLARED, Declaration
 from ..reply import Failure, Reply
@@ -24,14 +24,8 @@ _GAPS = (
 )
 
 
-def _ops_in(statements: list[Statement]) -> Iterator[str]:
-    for statement in statements:
-        if isinstance(statement, Call):
-            yield statement.op
-        elif isinstance(statement, Branch):
-            yield from _ops_in(statement.then.statements + statement.otherwise.statements)
-        else:
-            yield from _ops_in(statement.body.statements)
+def _ops_in(case: Case) -> list[str]:
+    return [statement.op for statement in walk(case.statements) if isinstance(statement, Call)]
 
 
 def _load(path: str) -> dict[str, Declaration]:
@@ -110,7 +104,7 @@ class PluginHost:
         """The reply to a case that asks a second derivative of an op that has none."""
         if not any(case.inner_queries(query) for query in case.queries):
             return None
-        for name in _ops_in(case.statements):
+        for name in _ops_in(case):
             if name in self._first_order:
                 reply = Reply()
                 reply.fail_program(Failure("unsupported", f"{name} has no second derivative"))
@@ -119,7 +113,7 @@ class PluginHost:
 
     def introduce(self, dialect: Dialect, case: Case) -> None:
         """Makes a reproducer load the file, if the case needs it."""
-        if any(name in self._ops for name in _ops_in(case.statements)):
+        if any(name in self._ops for name in _ops_in(case)):
             dialect.setup = [*dialect.setup, f"plugin = load_plugin({literal(self._path)})"]
 
     def sample(self, name: str, shapes: list[list[int]], blob: memoryview) -> Answer:

@@ -7,19 +7,6 @@ import jax
 from ...adapter import Function, Tensor
 from .calls import branch, checkpoint, configure, for_loop, jvp, tensor, to_numpy, vjp, while_loop
 
-__all__ = [
-    "branch",
-    "checkpoint",
-    "compiled",
-    "configure",
-    "for_loop",
-    "jvp",
-    "tensor",
-    "to_numpy",
-    "vjp",
-    "while_loop",
-]
-
 
 def compiled(function: Function, *examples: Tensor) -> Function:
     """An XLA executable, which has no way to fall back."""

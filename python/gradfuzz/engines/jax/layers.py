@@ -11,6 +11,7 @@ from jax.scipy import ndimage
 
 from ...adapter import Tensor
 from ...op_table import Attributes, Derived, Either, Limit, Template
+from ..limits import no_groups
 from ..shapes import Ints, batch_axes, channel_affine, counted, per_channel, pool_widths
 
 
@@ -149,11 +150,7 @@ DERIVED = {
     "edge": Derived(_edge),
 }
 LIMITS = [
-    Limit(
-        [f"conv_transpose{n}d" for n in (1, 2, 3)],
-        lambda _, attributes: attributes["groups"] > 1,
-        "a transposed convolution in groups",
-    ),
+    no_groups([f"conv_transpose{n}d" for n in (1, 2, 3)], "a transposed convolution in groups"),
     # JAX's "area" weighs a pixel by its overlap, and PyTorch's counts it whole.
     Limit(
         ("interpolate",),

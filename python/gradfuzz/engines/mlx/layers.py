@@ -9,7 +9,7 @@ from mlx import nn
 
 from ...adapter import Tensor
 from ...op_table import Attributes, Limit, Template
-from ..limits import NO_DILATED_POOLING
+from ..limits import NO_DILATED_POOLING, no_groups
 from ..shapes import Ints, channel_affine, counted, pool_widths
 
 
@@ -170,11 +170,7 @@ OPS: dict[str, Template] = {
 
 LIMITS = [
     NO_DILATED_POOLING,
-    Limit(
-        ("conv3d", "conv_transpose2d", "conv_transpose3d"),
-        lambda _, given: given["groups"] > 1,
-        "groups in this convolution",
-    ),
+    no_groups(("conv3d", "conv_transpose2d", "conv_transpose3d"), "groups in this convolution"),
     Limit(("interpolate",), _lacks_resampling, "this kind of resampling"),
     Limit(
         ("scaled_dot_product_attention",),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import mlx.core as mx
 
 from ...adapter import Tensor
-from ...op_table import Either, Limit, Template
+from ...op_table import Either, Limit, Template, accumulating
 from ..limits import NO_AVERAGING_SCATTER
 from ..shapes import along, coordinates, neutral, unflattened
 
@@ -57,23 +57,13 @@ _ALONG = "along({0}.ndim, {dim}, {1})"
 
 
 OPS: dict[str, Template] = {
-    "gather": "mx.take_along_axis(cropped({0}, {1}, {dim}), {1}, axis={dim})",
-    "index_select": "mx.take({0}, {1}, axis={dim})",
     "scatter": "assigned({0}, positions({1}, {dim}), {2})",
     "scatter_add": "{0}.at[positions({1}, {dim})].add({2})",
-    "index_add": "{0}.at[along({0}.ndim, {dim}, {1})].add({alpha} * {2})",
-    "put": Either(
-        lambda call: call.attributes["accumulate"],
+    "put": accumulating(
         "{0}.reshape(-1).at[{1}].add({2}).reshape({0}.shape)",
         "assigned({0}.reshape(-1), {1}, {2}).reshape({0}.shape)",
     ),
-    "take": "mx.take({0}, {1})",
-    "index": "{0}[{1}, {2}]",
-    "index_put": Either(
-        lambda call: call.attributes["accumulate"],
-        "{0}.at[{1}, {2}].add({3})",
-        "assigned({0}, ({1}, {2}), {3})",
-    ),
+    "index_put": accumulating("{0}.at[{1}, {2}].add({3})", "assigned({0}, ({1}, {2}), {3})"),
     "index_copy": f"assigned({{0}}, {_ALONG}, {{2}})",
     "index_fill": f"assigned({{0}}, {_ALONG}, {{value}})",
     "index_reduce": f"reduce_at({{0}}, {_ALONG}, {{2}}, {{reduce}}, {{include_self}})",
@@ -87,16 +77,11 @@ OPS: dict[str, Template] = {
     "sort": "ordered({0}, {dim}, {descending})",
     "topk": "topk({0}, {k}, {dim}, {largest})",
     "kthvalue": "kthvalue({0}, {k}, {dim}, {keepdim})",
-    **{
-        op: f"mx.{op}({{0}}, axis={{dim}}, keepdims={{keepdim}})" for op in ("median", "max", "min")
-    },
-    "einsum": "mx.einsum({equation}, *{operands})",
+    "median": "mx.median({0}, axis={dim}, keepdims={keepdim})",
     "tensordot": "mx.tensordot({0}, {1}, [{dims_a}, {dims_b}])",
     "cross": "mx.linalg.cross({0}, {1}, axis={dim})",
-    "trace": "mx.trace({0})",
     "diag_embed": "mx.diag({0}, {offset}).transpose({dim1}, {dim2})",
     "matrix_norm": "mx.linalg.norm({0}, {matrix_ord}, axis=[-2, -1], keepdims={keepdim})",
-    **{op: f"mx.linalg.{op}({{0}})" for op in ("det", "inv")},
     "slogdet": "mx.linalg.slogdet({0})[1]",
     "solve": Either(
         lambda call: call.attributes["left"],

@@ -72,18 +72,11 @@ OPS: dict[str, Template] = {
     ),
     "im2col": f"F.unfold({{0}}, {_PATCHES})",
     "col2im": f"F.fold({{0}}, {{output_size}}, {_PATCHES})",
-    "pixel_shuffle": "F.pixel_shuffle({0}, {upscale_factor})",
-    "pixel_unshuffle": "F.pixel_unshuffle({0}, {downscale_factor})",
     "channel_shuffle": "F.channel_shuffle({0}, {groups})",
-    **_ranks("reflection_pad#d", "F.pad({0}, {pad}, mode='reflect')"),
-    **_ranks("replication_pad#d", "F.pad({0}, {pad}, mode='replicate')"),
-    "circular_pad": "F.pad({0}, {pad}, mode='circular')",
     "interpolate": (
         "F.interpolate({0}, {size}, mode=mode_for({0}, {mode}), align_corners={align_corners}"
         ", antialias={antialias})"
     ),
-    "grid_sample": "F.grid_sample({0}, {1}, {mode}, {padding_mode}, align_corners={align_corners})",
-    "affine_grid": "F.affine_grid({0}, {size}, align_corners={align_corners})",
     "layer_norm": "F.layer_norm({0}, {normalized_shape}, flat({1}), flat({2}), epsilon={eps})",
     "batch_norm": Either(
         lambda call: call.operands[1] is None,
@@ -91,15 +84,12 @@ OPS: dict[str, Template] = {
         "F.batch_norm({0}, {1}, {2}, {3}, {4}, training=False, epsilon={eps})",
     ),
     "group_norm": "F.group_norm({0}, {num_groups}, weight={1}, bias={2}, epsilon={eps})",
-    "instance_norm": "F.instance_norm({0}, weight={1}, bias={2}, eps={eps})",
     # Its only kernel is for CUDA.
     "rms_norm": "F.rms_norm({0}, {normalized_shape}, {1}, eps={eps})[0]",
     "weight_norm": "paddle.nn.utils.weight_norm_hook._weight_norm({0}, flat({1}), {dim})",
-    "local_response_norm": "F.local_response_norm({0}, {size}, {alpha}, {beta}, {k})",
     "scaled_dot_product_attention": Either(
         lambda call: call.operands[4] is None, _ATTENTION % "{3}", _ATTENTION % "{4}"
     ),
-    "embedding": "F.embedding({1}, {0})",
     "bilinear": Either(
         lambda call: call.operands[3] is None,
         "F.bilinear({0}, {1}, {2})",
@@ -137,7 +127,7 @@ LIMITS = [
         "a layer norm of all axes",
     ),
     Limit(("layer_norm",), lambda _, given: given["eps"] > 0.001, "an epsilon above 0.001"),
-    NO_DILATED_POOLING._replace(ops=("max_pool1d", "max_pool2d", "max_pool3d")),
+    NO_DILATED_POOLING,
     Limit(
         [op for op in OPS if op.startswith(("max_pool", "avg_pool", "lp_pool"))],
         _drops_a_window,

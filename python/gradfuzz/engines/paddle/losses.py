@@ -33,45 +33,40 @@ def renorm(x: Tensor, p: float, axis: int, most: float) -> Tensor:
     return y / (1 + 1e-7 / most * scale * shrunk.astype(x.dtype))
 
 
-# Each is `F.f(..., reduction=...)`, and has its f and the other arguments.
+# Each is `F.op(..., reduction=...)`, and has the other arguments.
 _LOSSES = {
-    **{op: (op, "{0}, {1}") for op in ("mse_loss", "l1_loss", "soft_margin_loss")},
-    "smooth_l1_loss": ("smooth_l1_loss", "{0}, {1}, delta={beta}, is_huber=False"),
-    "huber_loss": ("smooth_l1_loss", "{0}, {1}, delta={delta}"),
-    "binary_cross_entropy": ("binary_cross_entropy", "{0}, {1}, {2}"),
-    "binary_cross_entropy_with_logits": (
-        "binary_cross_entropy_with_logits",
-        "{0}, {1}, {2}, pos_weight={3}",
-    ),
+    **dict.fromkeys(("mse_loss", "l1_loss", "soft_margin_loss"), "{0}, {1}"),
+    "smooth_l1_loss": "{0}, {1}, delta={beta}, is_huber=False",
+    "huber_loss": "{0}, {1}, delta={delta}",
+    "binary_cross_entropy": "{0}, {1}, {2}",
+    "binary_cross_entropy_with_logits": "{0}, {1}, {2}, pos_weight={3}",
     "cross_entropy": (
-        "cross_entropy",
-        "{0}, {1}, {2}, ignore_index={ignore_index}, axis=1, label_smoothing={label_smoothing}",
+        "{0}, {1}, {2}, ignore_index={ignore_index}, axis=1, label_smoothing={label_smoothing}"
     ),
-    "nll_loss": ("nll_loss", "{0}, {1}, {2}, ignore_index={ignore_index}"),
-    "kl_div": ("kl_div", "{0}, {1}, log_target={log_target}"),
-    "poisson_nll_loss": (
-        "poisson_nll_loss",
-        "{0}, {1}, log_input={log_input}, full={full}, epsilon={eps}",
-    ),
-    "gaussian_nll_loss": ("gaussian_nll_loss", "{0}, {1}, {2}, full={full}, epsilon={eps}"),
-    "margin_ranking_loss": ("margin_ranking_loss", "{0}, {1}, {2}, margin={margin}"),
-    "hinge_embedding_loss": ("hinge_embedding_loss", "{0}, {1}, margin={margin}"),
+    "nll_loss": "{0}, {1}, {2}, ignore_index={ignore_index}",
+    "kl_div": "{0}, {1}, log_target={log_target}",
+    "poisson_nll_loss": "{0}, {1}, log_input={log_input}, full={full}, epsilon={eps}",
+    "gaussian_nll_loss": "{0}, {1}, {2}, full={full}, epsilon={eps}",
+    "margin_ranking_loss": "{0}, {1}, {2}, margin={margin}",
+    "hinge_embedding_loss": "{0}, {1}, margin={margin}",
     # It adds 1e-11 to each squared norm, which at this scale counts as the table's 1e-12.
-    "cosine_embedding_loss": (
-        "cosine_embedding_loss",
-        "{0} * 10**0.5, {1} * 10**0.5, {2}, margin={margin}",
-    ),
-    "triplet_margin_loss": (
-        "triplet_margin_loss",
-        "{0}, {1}, {2}, margin={margin}, p={p}, epsilon={eps}, swap={swap}",
-    ),
-    "multi_margin_loss": ("multi_margin_loss", "{0}, {1}, p={p}, margin={margin}, weight={2}"),
-    "multilabel_soft_margin_loss": ("multi_label_soft_margin_loss", "{0}, {1}, {2}"),
-    "multilabel_margin_loss": ("multi_label_margin_loss", "{0}, {1}"),
+    "cosine_embedding_loss": "{0} * 10**0.5, {1} * 10**0.5, {2}, margin={margin}",
+    "triplet_margin_loss": "{0}, {1}, {2}, margin={margin}, p={p}, epsilon={eps}, swap={swap}",
+    "multi_margin_loss": "{0}, {1}, p={p}, margin={margin}, weight={2}",
+    "multilabel_soft_margin_loss": "{0}, {1}, {2}",
+    "multilabel_margin_loss": "{0}, {1}",
+}
+_OTHER_NAMES = {
+    "huber_loss": "smooth_l1_loss",
+    "multilabel_soft_margin_loss": "multi_label_soft_margin_loss",
+    "multilabel_margin_loss": "multi_label_margin_loss",
 }
 
 OPS: dict[str, Template] = {
-    **{op: f"F.{f}({rest}, reduction={{reduction}})" for op, (f, rest) in _LOSSES.items()},
+    **{
+        op: f"F.{_OTHER_NAMES.get(op, op)}({rest}, reduction={{reduction}})"
+        for op, rest in _LOSSES.items()
+    },
     "ctc_loss": (
         "ctc_loss({0}, {1}, {input_lengths}, {target_lengths}, blank={blank}"
         ", reduction={reduction})"

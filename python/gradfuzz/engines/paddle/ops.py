@@ -12,6 +12,7 @@ from ...op_table import Derived, Limit, OpTable, Template, scaled
 from .. import shapes
 from ..limits import NO_AXIS_OF_SCALAR
 from ..shapes import crop, growth
+from ..spellings import BINARY_NAMES, TORCH_FUNCTIONAL, TORCH_METHODS
 from . import layers, losses, structure
 
 
@@ -74,26 +75,23 @@ _ACTIVATIONS = {
     "hardtanh": "{0}, {min_val}, {max_val}",
 }
 _BINARY = {
-    **{op: op for op in ("pow", "maximum", "minimum", "atan2", "logaddexp", "matmul", "outer")},
-    **{op: op for op in ("logical_and", "logical_or", "fmax", "fmin")},
+    **BINARY_NAMES,
+    **{op: op for op in ("pow", "atan2", "logaddexp", "matmul", "outer", "fmax", "fmin")},
     "gt": "greater_than",
-    "ge": "greater_equal",
     "lt": "less_than",
-    "le": "less_equal",
-    "eq": "equal",
-    "ne": "not_equal",
 }
 _AXES = "{0}, axis={axis_list}, keepdim={keepdim}"
 
 _OPS: dict[str, Template] = {
+    **TORCH_METHODS,
+    **TORCH_FUNCTIONAL,
     **{op: f"paddle.{f}({{0}}{rest and ', '}{rest})" for op, (f, rest) in _METHODS.items()},
     **{op: f"F.{op}({arguments})" for op, arguments in _ACTIVATIONS.items()},
     **{op: f"paddle.{name}({{0}}, {{1}})" for op, name in _BINARY.items()},
     **{op: f"paddle.{op}({{0}})" for op in ("sign", "expm1", "erf", "logical_not", "clone")},
     **{op: f"F.{op}({{0}})" for op in ("sigmoid", "silu", "mish", "softsign", "selu", "hardswish")},
     **{op: f"paddle.{op}({{0}})" for op in ("i0", "i0e", "i1", "i1e")},
-    **{op: f"F.{op}({{0}})" for op in ("relu6", "tanhshrink")},
-    **{op: f"F.{op}({{0}}, {{lambd}})" for op in ("hardshrink", "softshrink")},
+    "relu6": "F.relu6({0})",
     "threshold": "F.thresholded_relu({0}, {threshold}, {value})",
     "polygamma": "paddle.polygamma({0}, {n})",
     "add": scaled("paddle.add({0}, {1})", "paddle.add({0}, {alpha} * {1})"),
@@ -102,8 +100,6 @@ _OPS: dict[str, Template] = {
     "hardsigmoid": "F.hardsigmoid({0}, slope=1 / 6)",
     "celu": "F.celu({0}, alpha={alpha})",
     "gelu": "F.gelu({0}, approximate={is_tanh})",
-    "softplus": "F.softplus({0}, beta={beta}, threshold={threshold})",
-    "prelu": "F.prelu({0}, {1})",
     "glu": "F.glu({0}, axis={dim})",
     "where": "paddle.where({0}, {1}, {2})",
     "to": "{0}.astype({dtype_name})",
@@ -117,23 +113,16 @@ _OPS: dict[str, Template] = {
     "baddbmm": "paddle.baddbmm(ranked({0}, 3), {1}, {2}, beta={beta}, alpha={alpha})",
     "linear": "F.linear({0}, {1}.transpose([1, 0]), {2})",
     "cholesky": "paddle.linalg.cholesky({0})",
-    "unsqueeze": "{0}.unsqueeze({dim})",
-    "squeeze": "{0}.squeeze({dim})",
     "select": "{0}[{selected}]",
     "select_at": "{0}[along({0}.ndim, {dim}, {1})]",
     "slice": "{0}[{sliced}]",
     "transpose": "{0}.transpose(swapped({0}.ndim, {dim0}, {dim1}))",
     "permute": "{0}.transpose({dims})",
-    "expand": "{0}.expand({size})",
     "diagonal": "paddle.diagonal({0}, {offset}, {dim1}, {dim2})",
     "unflatten": "paddle.unflatten({0}, {dim}, {sizes})",
     "unfold": "paddle.unfold({0}, {dimension}, {size}, {step})",
     "split": "paddle.split({0}, pieces({0}.shape[{dim}], {split_size}), axis={dim})",
     "unbind": "paddle.unbind({0}, axis={dim})",
-    "contiguous": "{0}.contiguous()",
-    "detach": "{0}.detach()",
-    "reshape": "{0}.reshape({shape})",
-    "flatten": "{0}.flatten({start_dim}, {end_dim})",
     "cat": "paddle.concat({operands}, axis={dim})",
     "stack": "paddle.stack({operands}, axis={dim})",
     "flip": "paddle.flip({0}, {dims})",

@@ -39,7 +39,6 @@ OPS: dict[str, Template] = {
     "median": f"paddle.median({{0}}, {_ALONG}, mode='min')[0]",
     **{op: f"paddle.{op}({{0}}, {_ALONG})" for op in ("max", "min")},
     "quantile": f"paddle.quantile({{0}}, {{q}}, {_ALONG})",
-    "index": "{0}[{1}, {2}]",
     "scatter_reduce": (
         "paddle.scatter_reduce({0}, {dim}, {1}, {2}, {reduce}, include_self={include_self})"
     ),

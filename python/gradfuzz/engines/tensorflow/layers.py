@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from ...adapter import Tensor
 from ...op_table import Either, Limit, Template
-from ..limits import NO_DILATED_POOLING
+from ..limits import NO_DILATED_POOLING, no_groups
 from ..shapes import Ints, batch_axes, channel_affine, counted, crop, per_channel, pool_widths
 
 
@@ -196,11 +196,7 @@ OPS: dict[str, Template] = {
 
 LIMITS = [
     NO_DILATED_POOLING,
-    Limit(
-        ("conv1d", "conv2d", "conv3d", *_TRANSPOSED),
-        lambda _, given: given["groups"] > 1,
-        "a gradient in groups",
-    ),
+    no_groups(("conv1d", "conv2d", "conv3d", *_TRANSPOSED), "a gradient in groups"),
     Limit(
         _TRANSPOSED,
         lambda _, given: any(

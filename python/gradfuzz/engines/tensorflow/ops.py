@@ -8,10 +8,11 @@ import tensorflow as tf
 import tensorflow.experimental.numpy as tnp
 
 from ...adapter import Tensor
-from ...op_table import Either, OpTable, Template, scaled
+from ...op_table import Either, OpTable, Template, biased, scaled
 from .. import shapes
 from ..limits import NO_AXIS_OF_SCALAR, NO_NORM_OF_SEVERAL_AXES
 from ..shapes import Ints
+from ..spellings import AXES, BINARY_NAMES, OPERATORS, REDUCTION_NAMES
 from . import layers, structure
 
 
@@ -36,26 +37,13 @@ _SAME_NAME = (
     *("ceil", "round", "erfinv", "lgamma", "digamma", "ndtri"),
 )
 _BINARY = {
-    **{op: op for op in ("pow", "maximum", "minimum", "atan2", "xlogy", "xlog1py")},
+    **BINARY_NAMES,
+    **{op: op for op in ("pow", "atan2", "xlogy", "xlog1py")},
     "remainder": "floormod",
-    **{op: op for op in ("logical_and", "logical_or")},
-    "mul": "multiply",
-    "div": "divide",
-    "eq": "equal",
-    "ne": "not_equal",
-    "gt": "greater",
-    "ge": "greater_equal",
-    "lt": "less",
-    "le": "less_equal",
 }
-_REDUCTIONS = {
-    **{op: op for op in ("sum", "mean", "prod", "logsumexp")},
-    "amax": "max",
-    "amin": "min",
-}
-_AXES = "{0}, axis={axes}, keepdims={keepdim}"
 
 _OPS: dict[str, Template] = {
+    **OPERATORS,
     **{op: f"tf.math.{op}({{0}})" for op in _SAME_NAME},
     **{op: f"tnp.{op}({{0}})" for op in ("exp2", "log2", "log10", "sinc")},
     **{op: f"tf.nn.{op}({{0}})" for op in ("relu", "relu6", "silu", "selu")},
@@ -66,10 +54,6 @@ _OPS: dict[str, Template] = {
     **{op: f"tf.math.{name}({{0}}, {{1}})" for op, name in _BINARY.items()},
     **{op: f"tnp.{op}({{0}}, {{1}})" for op in ("hypot", "logaddexp", "logaddexp2", "outer")},
     "neg": "-{0}",
-    "add": scaled("{0} + {1}", "{0} + {alpha} * {1}"),
-    "sub": scaled("{0} - {1}", "{0} - {alpha} * {1}"),
-    "add_scalar": "{0} + {other}",
-    "mul_scalar": "{0} * {other}",
     "pow_scalar": "{0} ** {exponent}",
     "logsigmoid": "tf.math.log_sigmoid({0})",
     "leaky_relu": "tf.nn.leaky_relu({0}, {negative_slope})",
@@ -81,34 +65,28 @@ _OPS: dict[str, Template] = {
     "where": "tf.where({0}, {1}, {2})",
     "masked_fill": "tf.where({1}, tf.constant({value}, {0}.dtype), {0})",
     "to": "tf.cast({0}, {dtype_name})",
-    **{op: f"tf.reduce_{name}({_AXES})" for op, name in _REDUCTIONS.items()},
+    **{op: f"tf.reduce_{name}({AXES})" for op, name in REDUCTION_NAMES.items()},
     "var": Either(
         lambda call: call.attributes["correction"],
-        f"unbiased(tf.math.reduce_variance({_AXES}), {{0}})",
-        f"tf.math.reduce_variance({_AXES})",
+        f"unbiased(tf.math.reduce_variance({AXES}), {{0}})",
+        f"tf.math.reduce_variance({AXES})",
     ),
     "std": Either(
         lambda call: call.attributes["correction"],
-        f"tf.sqrt(unbiased(tf.math.reduce_variance({_AXES}), {{0}}))",
-        f"tf.math.reduce_std({_AXES})",
+        f"tf.sqrt(unbiased(tf.math.reduce_variance({AXES}), {{0}}))",
+        f"tf.math.reduce_std({AXES})",
     ),
     "vector_norm": "tf.norm({0}, ord={ord}, axis={only_axis}, keepdims={keepdim})",
     **{op: f"tf.math.{op}({{0}}, axis={{dim}})" for op in ("cumsum", "cumprod")},
     "logcumsumexp": "tf.math.cumulative_logsumexp({0}, axis={dim})",
     **{op: f"tf.nn.{op}({{0}}, axis={{dim}})" for op in ("softmax", "log_softmax")},
     "matmul": "tnp.matmul({0}, {1})",
-    "linear": Either(
-        lambda call: call.operands[2] is None,
-        "tf.linalg.matvec({1}, {0})",
-        "tf.linalg.matvec({1}, {0}) + {2}",
-    ),
+    "linear": biased("tf.linalg.matvec({1}, {0})"),
     "cholesky": "tf.linalg.cholesky({0})",
     **{op: f"tnp.{op}({{0}}, {{diagonal}})" for op in ("tril", "triu")},
     "unsqueeze": "tf.expand_dims({0}, {dim})",
     "squeeze": "tf.squeeze({0}, {dim}) if {0}.shape[{dim}] == 1 else {0}",
-    "select": "{0}[{selected}]",
     "select_at": "{0}[along(len({0}.shape), {dim}, {1})]",
-    "slice": "{0}[{sliced}]",
     "transpose": "tf.transpose({0}, swapped(len({0}.shape), {dim0}, {dim1}))",
     "permute": "tf.transpose({0}, [axis % len({0}.shape) for axis in {dims}])",
     "expand": "tf.broadcast_to({0}, {size})",

@@ -6,7 +6,7 @@ import tensorflow as tf
 import tensorflow.experimental.numpy as tnp
 
 from ...adapter import Tensor
-from ...op_table import Derived, Either, Limit, Template
+from ...op_table import Derived, Either, Limit, Template, accumulating
 from ..limits import NO_AVERAGING_SCATTER
 from ..shapes import Ints, coordinates, neutral, unflattened
 
@@ -94,15 +94,13 @@ OPS: dict[str, Template] = {
     "scatter": "tf.tensor_scatter_nd_update({0}, positions({1}, {dim}), {2})",
     "scatter_add": "tf.tensor_scatter_nd_add({0}, positions({1}, {dim}), {2})",
     "index_add": f"tf.tensor_scatter_nd_add({_SLICES}, {{alpha}} * {{2}})",
-    "put": Either(
-        lambda call: call.attributes["accumulate"],
+    "put": accumulating(
         "put(tf.tensor_scatter_nd_add, {0}, {1}, {2})",
         "put(tf.tensor_scatter_nd_update, {0}, {1}, {2})",
     ),
     "take": "tf.gather(tf.reshape({0}, [-1]), {1})",
     "index": f"tf.gather_nd({_PAIRS})",
-    "index_put": Either(
-        lambda call: call.attributes["accumulate"],
+    "index_put": accumulating(
         f"tf.tensor_scatter_nd_add({_PAIRS}, {{3}})",
         f"tf.tensor_scatter_nd_update({_PAIRS}, {{3}})",
     ),

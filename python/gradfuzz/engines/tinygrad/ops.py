@@ -5,9 +5,10 @@ from __future__ import annotations
 import tinygrad
 
 from ...adapter import Tensor
-from ...op_table import Either, Limit, OpTable, Template, scaled
+from ...op_table import Limit, OpTable, Template, accumulating
 from .. import shapes
 from ..shapes import along
+from ..spellings import OPERATORS, REDUCTION_NAMES, TORCH_METHODS
 from . import layers
 
 
@@ -45,10 +46,10 @@ _UNARY = (
     *("neg", "abs", "sign", "floor", "sqrt", "rsqrt", "reciprocal", "square", "exp", "exp2"),
     *("log", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
     *("asinh", "acosh", "atanh", "erf", "relu", "sigmoid", "logsigmoid", "silu", "mish", "selu"),
-    *("softsign", "hardsigmoid", "hardswish", "logical_not", "clone", "contiguous", "detach"),
+    *("softsign", "hardsigmoid", "hardswish", "logical_not", "clone"),
     *("relu6", "ceil", "round", "trunc"),
 )
-_OPERATORS = {
+_SIGNS = {
     "mul": "*",
     "div": "/",
     "pow": "**",
@@ -63,22 +64,15 @@ _OPERATORS = {
     "eq": "==",
     "ne": "!=",
 }
-_REDUCTIONS = {
-    **{op: op for op in ("sum", "mean", "prod", "logsumexp")},
-    "amax": "max",
-    "amin": "min",
-}
 _AXES = "axis={axes}, keepdim={keepdim}"
 
 _OPS: dict[str, Template] = {
+    **OPERATORS,
+    **TORCH_METHODS,
     **{op: f"{{0}}.{op}()" for op in _UNARY},
-    **{op: f"{{0}} {sign} {{1}}" for op, sign in _OPERATORS.items()},
+    **{op: f"{{0}} {sign} {{1}}" for op, sign in _SIGNS.items()},
     **{op: f"{{0}}.{op}({{1}})" for op in ("maximum", "minimum", "logaddexp")},
     **{op: f"{{0}}.{op}({{1}})" for op in ("copysign", "fmod", "dot")},
-    "add": scaled("{0} + {1}", "{0} + {alpha} * {1}"),
-    "sub": scaled("{0} - {1}", "{0} - {alpha} * {1}"),
-    "add_scalar": "{0} + {other}",
-    "mul_scalar": "{0} * {other}",
     "pow_scalar": "{0} ** {whole_exponent}",
     "lerp": "{0}.lerp({1}, {2})",
     "leaky_relu": "{0}.leaky_relu({negative_slope})",
@@ -90,11 +84,10 @@ _OPS: dict[str, Template] = {
     "where": "{0}.where({1}, {2})",
     "masked_fill": "{0}.masked_fill({1}, {value})",
     "to": "{0}.cast({dtype_name})",
-    **{op: f"{{0}}.{name}({_AXES})" for op, name in _REDUCTIONS.items()},
+    **{op: f"{{0}}.{name}({_AXES})" for op, name in REDUCTION_NAMES.items()},
     **{op: f"{{0}}.{op}({_AXES}, correction={{correction}})" for op in ("var", "std")},
     **{op: f"{{0}}.{op}({{dim}})" for op in ("cumsum", "cumprod", "logcumsumexp")},
-    **{op: f"{{0}}.{op}({{dim}})" for op in ("softmax", "log_softmax", "squeeze", "unsqueeze")},
-    "softmin": "{0}.softmin({dim})",
+    **{op: f"{{0}}.{op}({{dim}})" for op in ("softmax", "log_softmax", "softmin")},
     **{op: f"{{0}}.{op}({{dim}})[0]" for op in ("cummax", "cummin")},
     **{op: f"{{0}}.{op}({{dim}}, keepdim={{keepdim}})" for op in ("max", "min")},
     "sort": "{0}.sort({dim}, {descending})[0]",
@@ -104,20 +97,15 @@ _OPS: dict[str, Template] = {
     "linear": "{0}.linear({1}.T, {2})",
     "outer": "tinygrad.Tensor.einsum('i,j->ij', {0}, {1})",
     **{op: f"{{0}}.{op}({{diagonal}})" for op in ("tril", "triu")},
-    "select": "{0}[{selected}]",
     "select_at": "{0}[along({0}.ndim, {dim}, {1})]",
-    "slice": "{0}[{sliced}]",
     "narrow": "narrow({0}, {dim}, {start}, {length})",
     "transpose": "{0}.transpose({dim0}, {dim1})",
     "permute": "{0}.permute({dims})",
-    "expand": "{0}.expand({size})",
     "diagonal": "{0}.diagonal({offset}, {dim1}, {dim2})",
     "unflatten": "{0}.unflatten({dim}, tuple({sizes}))",
     "unfold": "{0}.unfold({dimension}, {size}, {step})",
     "split": "{0}.split({split_size}, {dim})",
     "unbind": "unbind({0}, {dim})",
-    "reshape": "{0}.reshape({shape})",
-    "flatten": "{0}.flatten({start_dim}, {end_dim})",
     "cat": "tinygrad.Tensor.cat(*{operands}, dim={dim})",
     "stack": "tinygrad.Tensor.stack(*{operands}, dim={dim})",
     "flip": "{0}.flip({dims})",
@@ -138,17 +126,11 @@ _OPS: dict[str, Template] = {
     ),
     "scatter_reduce": "{0}.scatter_reduce({dim}, {1}, {2}, {reduce}, {include_self})",
     "index_fill": "assigned({0}, along({0}.ndim, {dim}, {1}), {value})",
-    "index_put": Either(
-        lambda call: call.attributes["accumulate"],
-        "added_at({0}, {1}, {2}, {3})",
-        "assigned({0}, ({1}, {2}), {3})",
-    ),
+    "index_put": accumulating("added_at({0}, {1}, {2}, {3})", "assigned({0}, ({1}, {2}), {3})"),
     "select_scatter": "assigned({0}, np.s_[{selected}], {1})",
     "slice_scatter": "assigned({0}, np.s_[{sliced}], {1})",
     "take": "{0}.flatten()[{1}]",
-    "index": "{0}[{1}, {2}]",
-    "put": Either(
-        lambda call: call.attributes["accumulate"],
+    "put": accumulating(
         "{0}.flatten().scatter_reduce(0, {1}.flatten(), {2}.flatten(), 'sum').reshape({0}.shape)",
         "{0}.flatten().scatter(0, {1}.flatten(), {2}.flatten()).reshape({0}.shape)",
     ),

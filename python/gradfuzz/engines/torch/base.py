@@ -10,7 +10,7 @@ import importlib
 import re
 import shlex
 import sys
-from typing import Iterable
+from typing import Iterable, Sequence
 
 import torch
 
@@ -22,7 +22,6 @@ from .device import dtypes_of, find_device, survives_fork
 from .dialect import TorchDialect
 from .ops import DTYPES, table
 
-VIEWS = (*ALL_VIEWS, "narrow", "movedim")
 _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
@@ -30,6 +29,7 @@ class TorchAdapter(Adapter):
     framework = "PyTorch"
     label = "torch.__version__"
     table = table()
+    views: Sequence[str] = ALL_VIEWS
     scalar_axes = True
     oldest = (1, 13)
     complete_from = (2, 4)

@@ -18,7 +18,7 @@ from ...reply import Reply
 from ...reproducer.program import Program
 from . import calls as eager_calls
 from . import compiled_calls
-from .base import VIEWS, TorchAdapter
+from .base import TorchAdapter
 from .ops import table
 
 
@@ -28,7 +28,7 @@ class TorchCompiled(TorchAdapter, EagerAdapter):
     # An index that is a tensor cannot be read while tracing.
     table = table(select_at="torch.index_select({0}, {dim}, {1}.reshape(1)).squeeze({dim})")
     modes = ("reverse",)
-    views = tuple(view for view in VIEWS if view != "select_at")
+    views = tuple(view for view in TorchAdapter.views if view != "select_at")
     abilities = ("backward", "update", "checkpoints")
     compiles = True
     unsupported = (

@@ -9,8 +9,6 @@ import torch
 from ...adapter import Function, Tensor, Tensors
 from .calls import backward, checkpoint, grad, update
 
-__all__ = ["backward", "branch", "checkpoint", "compiled", "grad", "update", "while_loop"]
-
 
 def compiled(function: Callable[..., Any], *examples: Tensor, **options: str) -> Callable[..., Any]:
     """The function as one graph. It raises rather than run eagerly."""

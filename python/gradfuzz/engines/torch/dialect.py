@@ -8,13 +8,6 @@ from ...reproducer.dialect import Dialect
 from ...source import literal, nested_literal
 from .ops import DTYPES
 
-_LAYOUTS = {
-    "contiguous": "{}",
-    "transposed": "transposed({})",
-    "strided": "strided({})",
-    "broadcast": "broadcast({})",
-}
-
 
 class TorchDialect(Dialect):
     def __init__(self, adapter: Adapter) -> None:
@@ -45,7 +38,9 @@ class TorchDialect(Dialect):
             source = f"torch.full({literal(array.shape)}, {fill}, {options})"
         else:
             source = f"torch.tensor({nested_literal(array)}, {options})"
-        source = _LAYOUTS[given.layout].format(source + self._moved)
+        source += self._moved
+        if given.layout != "contiguous":
+            source = f"{given.layout}({source})"
         return source + ".requires_grad_()" if is_leaf and not plain else source
 
     def dtype(self, name: str) -> str:

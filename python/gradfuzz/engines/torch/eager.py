@@ -7,14 +7,13 @@ from typing import Sequence
 from ...adapter import ALL_MODES, Tensor
 from ...eager import EagerAdapter
 from . import calls
-from .base import VIEWS, TorchAdapter
+from .base import TorchAdapter
 
 
 class TorchEager(TorchAdapter, EagerAdapter):
     calls = calls
     # Dual tensors have only one level.
     modes = tuple(mode for mode in ALL_MODES if mode != "forward-over-forward")
-    views = VIEWS
     abilities = ("backward", "update", "intermediates", "block-writes", "checkpoints")
 
     def release(self, leaves: Sequence[Tensor]) -> None:

@@ -5,14 +5,13 @@ from __future__ import annotations
 from ...adapter import ALL_MODES
 from ...eager import EagerAdapter
 from . import func_calls
-from .base import VIEWS, TorchAdapter
+from .base import TorchAdapter
 
 
 class TorchFunc(TorchAdapter, EagerAdapter):
     calls = func_calls
     oldest = (2, 0)
     modes = ALL_MODES
-    views = VIEWS
     abilities = ("block-writes",)
 
 

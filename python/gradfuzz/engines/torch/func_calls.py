@@ -7,8 +7,6 @@ import torch
 from ...adapter import Function, Tensors
 from .calls import elements
 
-__all__ = ["elements", "jvp", "vjp"]
-
 
 def vjp(function: Function, primals: Tensors, cotangents: Tensors) -> Tensors:
     _, pull_back = torch.func.vjp(function, *primals)

@@ -61,12 +61,7 @@ OPS: dict[str, Template] = {
     "lp_pool2d": "F.lp_pool2d({0}, {norm_type}, {kernel_size}, {stride}, ceil_mode={ceil_mode})",
     "im2col": f"F.unfold({{0}}, {_PATCHES})",
     "col2im": f"F.fold({{0}}, {{output_size}}, {_PATCHES})",
-    "pixel_shuffle": "F.pixel_shuffle({0}, {upscale_factor})",
-    "pixel_unshuffle": "F.pixel_unshuffle({0}, {downscale_factor})",
     "channel_shuffle": "torch.channel_shuffle({0}, {groups})",
-    **{f"reflection_pad{n}d": "F.pad({0}, {pad}, mode='reflect')" for n in (1, 2, 3)},
-    **{f"replication_pad{n}d": "F.pad({0}, {pad}, mode='replicate')" for n in (1, 2, 3)},
-    "circular_pad": "F.pad({0}, {pad}, mode='circular')",
     "interpolate": Either(
         lambda call: call.attributes["mode"] in ("linear", "bicubic"),
         "F.interpolate({0}, {size}, mode={ranked_mode}"
@@ -74,8 +69,6 @@ OPS: dict[str, Template] = {
         + ")",
         "F.interpolate({0}, {size}, mode={mode})",
     ),
-    "grid_sample": "F.grid_sample({0}, {1}, {mode}, {padding_mode}, align_corners={align_corners})",
-    "affine_grid": "F.affine_grid({0}, {size}, align_corners={align_corners})",
     "layer_norm": "F.layer_norm({0}, {normalized_shape}, weight={1}, bias={2}, eps={eps})",
     "batch_norm": Either(
         lambda call: call.operands[1] is None,
@@ -83,12 +76,9 @@ OPS: dict[str, Template] = {
         "F.batch_norm({0}, {1}, {2}, weight={3}, bias={4}, training=False, eps={eps})",
     ),
     "group_norm": "F.group_norm({0}, {num_groups}, weight={1}, bias={2}, eps={eps})",
-    "instance_norm": "F.instance_norm({0}, weight={1}, bias={2}, eps={eps})",
     "weight_norm": "torch._weight_norm({0}, {1}, {dim})",
-    "local_response_norm": "F.local_response_norm({0}, {size}, {alpha}, {beta}, {k})",
     "linear": "F.linear({0}, {1}, {2})",
     "bilinear": "F.bilinear({0}, {1}, {2}, {3})",
-    "embedding": "F.embedding({1}, {0})",
     "embedding_bag": "F.embedding_bag({1}, {0}, mode={mode}, per_sample_weights={2})",
     **{
         op: f"torch.{op}({{0}}, {{1}}, {{2}}, {{3}}, {{4}}, {{5}})"

@@ -6,6 +6,7 @@ import torch
 from torch.nn import functional
 
 from ...op_table import Derived, Either, OpTable, Template
+from ..spellings import TORCH_FUNCTIONAL, TORCH_METHODS
 from . import layers
 
 DTYPES = {
@@ -93,20 +94,17 @@ def _reduction(function: str, extra: str = "", dim: str = "{dim}", everywhere: s
 
 
 _OPS: dict[str, Template] = {
+    **TORCH_METHODS,
+    **TORCH_FUNCTIONAL,
     **{op: f"torch.{f}({{0}}{rest and ', '}{rest})" for op, (f, rest) in _METHODS.items()},
     **{op: f"F.{op}({arguments})" for op, arguments in _ACTIVATIONS.items()},
     **{op: f"torch.{op}({{0}}, {{1}})" for op in _PLAIN_BINARY},
     **{op: f"torch.special.{op}({{0}})" for op in _SPECIAL},
     "polygamma": "torch.polygamma({n}, {0})",
     "xlog1py": "torch.special.xlog1py({0}, {1})",
-    "tanhshrink": "F.tanhshrink({0})",
-    "hardshrink": "F.hardshrink({0}, {lambd})",
-    "softshrink": "F.softshrink({0}, {lambd})",
     "logsigmoid": "F.logsigmoid({0})",
     "softsign": "F.softsign({0})",
     "gelu": "F.gelu({0}, approximate={approximate})",
-    "softplus": "F.softplus({0}, beta={beta}, threshold={threshold})",
-    "prelu": "F.prelu({0}, {1})",
     "glu": "F.glu({0}, dim={dim})",
     "logical_not": "torch.logical_not({0})",
     "where": "torch.where({0}, {1}, {2})",
@@ -152,24 +150,17 @@ _OPS: dict[str, Template] = {
     "cholesky_inverse": "torch.cholesky_inverse({0}, upper={upper})",
     "narrow": "{0}.narrow({dim}, {start}, {length})",
     "movedim": "{0}.movedim({source}, {destination})",
-    "unsqueeze": "{0}.unsqueeze({dim})",
     "select": "{0}.select({dim}, {index})",
     "select_at": "{0}.select({dim}, int({1}))",
     "transpose": "{0}.transpose({dim0}, {dim1})",
     "permute": "{0}.permute({dims})",
     "slice": "{0}[{sliced}]",
-    "squeeze": "{0}.squeeze({dim})",
-    "expand": "{0}.expand({size})",
     "diagonal": "{0}.diagonal({offset}, {dim1}, {dim2})",
     "unflatten": "{0}.unflatten({dim}, {sizes})",
     "unfold": "{0}.unfold({dimension}, {size}, {step})",
     "split": "{0}.split({split_size}, dim={dim})",
     "unbind": "{0}.unbind({dim})",
     "clone": "{0}.clone()",
-    "contiguous": "{0}.contiguous()",
-    "detach": "{0}.detach()",
-    "reshape": "{0}.reshape({shape})",
-    "flatten": "{0}.flatten({start_dim}, {end_dim})",
     "cat": "torch.cat({operands}, dim={dim})",
     "stack": "torch.stack({operands}, dim={dim})",
     "flip": "torch.flip({0}, {dims})",
@@ -179,7 +170,6 @@ _OPS: dict[str, Template] = {
     "copy": "{0}.clone().copy_({1})",
     "gather": "torch.gather({0}, {dim}, {1})",
     "index_select": "torch.index_select({0}, {dim}, {1})",
-    "index": "{0}[{1}, {2}]",
     "select_scatter": "torch.select_scatter({0}, {1}, {dim}, {index})",
     "slice_scatter": "torch.slice_scatter({0}, {1}, {dim}, {start}, {end}, {step})",
     "diagonal_scatter": "torch.diagonal_scatter({0}, {1}, {offset}, {dim1}, {dim2})",
