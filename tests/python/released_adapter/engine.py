@@ -1,5 +1,3 @@
-import torch
-
 from ...adapter import REVERSE_MODES
 from ...arrays import NumpyAdapter
 from ...case import Case
