@@ -20,6 +20,8 @@ constexpr double kTimeoutFactor = 15;
 /// With more elements than this in all its tensors, a model goes onto the scalar tape only as a
 /// suspect.
 constexpr size_t kMostForTape = 20'000;
+/// With no more elements than this, a piece is quick to judge there.
+constexpr size_t kSmallPiece = 1000;
 
 /// The program alone, returning every result in order. A result that might be its own operand is
 /// copied, so that it has a gradient of its own.
@@ -123,15 +125,19 @@ class Locator {
     const char* part = whole_piece.producer(symptom.subject) == nullptr ? "value" : "derivative";
     const std::string seen = symptom.trouble ? first_line(symptom.trouble.message)
                                              : fmt::format("its {} {}", part, off_by(symptom.gap));
-    Case small = symptom.trouble.status == Status::kHang
-                     ? whole_piece
-                     : cropped(whole_piece, symptom, engine_, oracle_);
+    Case small = whole_piece;
     Verdict verdict;
-    try {
-      verdict = judge(Trace(small), engines_, Effort::kSuspects);
-    } catch (const InvalidCase& error) {
-      verdict = {.outcome = Outcome::kInconclusive,
-                 .reason = "the reference cannot run it: " + error.cause()};
+    // Other elements, such as one on a jump, may be all that keeps the oracles from deciding.
+    for (const size_t elements : {kSmallPiece, size_t{0}}) {
+      if (symptom.trouble.status != Status::kHang)
+        small = cropped(std::move(small), symptom, elements, engine_, oracle_);
+      try {
+        verdict = judge(Trace(small), engines_, Effort::kSuspects);
+      } catch (const InvalidCase& error) {
+        verdict = {.outcome = Outcome::kInconclusive,
+                   .reason = "the reference cannot run it: " + error.cause()};
+      }
+      if (verdict.outcome != Outcome::kInconclusive || symptom.trouble) break;
     }
     if (verdict.defect) {
       note("at full size: " + seen);
@@ -144,13 +150,14 @@ class Locator {
       if (blamed_ != kAbsent && rows_[blamed_].gradient) rows_[blamed_].gradient->is_wrong = true;
       return conclude(std::move(verdict), at, std::move(small));
     }
-    if (!symptom.trouble && !symptom.gap.diverges()) return true;
     const bool is_cleared = !symptom.trouble && verdict.outcome == Outcome::kPass;
-    note(fmt::format(
-        "{}: {}{}", place_of(model_, at), seen,
-        is_cleared ? "; the exact oracle finds that a kink or rounding allows it" : ""));
-    if (!is_cleared) doubt("a mismatch is not confirmed: " + verdict.reason, at);
-
+    const bool is_faint = !symptom.trouble && !symptom.gap.diverges();
+    if (is_cleared && is_faint) return true;
+    note(fmt::format("{}: {}{}", place_of(model_, at), seen,
+                     is_cleared ? "; the exact oracle finds that a kink or rounding allows it"
+                     : is_faint ? "; that is within the rounding of its larger neighbours"
+                                : ""));
+    if (!is_cleared && !is_faint) doubt("a mismatch is not confirmed: " + verdict.reason, at);
     return true;
   }
 

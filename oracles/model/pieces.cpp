@@ -12,8 +12,6 @@
 namespace gradfuzz {
 namespace {
 
-/// With no more elements than this, a piece is quick to judge on the scalar tape.
-constexpr size_t kSmall = 1000;
 constexpr int kMostCrops = 1000;
 
 void add_operands(ModelPiece& piece, const Case& model, const Statement& call,
@@ -162,7 +160,7 @@ Symptom symptom_of(const Case& c, Engine& engine, Engine& oracle) {
   return symptom;
 }
 
-Case cropped(Case piece, const Symptom& symptom, Engine& engine, Engine& oracle) {
+Case cropped(Case piece, const Symptom& symptom, size_t elements, Engine& engine, Engine& oracle) {
   int crops = 0;
   std::optional<Case> smaller;
   const Offer offer = [&](const std::function<void(Case&)>& edit) {
@@ -181,7 +179,7 @@ Case cropped(Case piece, const Symptom& symptom, Engine& engine, Engine& oracle)
     smaller = std::move(candidate);
     return true;
   };
-  while (given_elements(piece) > kSmall && shrink_inputs(piece, offer) && smaller)
+  while (given_elements(piece) > elements && shrink_inputs(piece, offer) && smaller)
     piece = std::move(*smaller);
   return piece;
 }

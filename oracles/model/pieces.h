@@ -64,8 +64,8 @@ struct Symptom {
 };
 Symptom symptom_of(const Case& c, Engine& engine, Engine& oracle);
 
-/// Crops the inputs of a piece for as long as it shows the symptom, until it is small.
-Case cropped(Case piece, const Symptom& symptom, Engine& engine, Engine& oracle);
+/// Crops the inputs of a piece for as long as it shows the symptom, down to so many elements.
+Case cropped(Case piece, const Symptom& symptom, size_t elements, Engine& engine, Engine& oracle);
 
 /// Of the inputs and directions.
 size_t given_elements(const Case& c);

@@ -293,7 +293,7 @@ def test_what_cancellation_leaves_follows_the_size_of_its_neighbours(compare):
 def test_a_model_with_a_mask_is_held_to_each_element(run, tmp_path):
     class Scores(nn.Module):
         def forward(self, x, mask):
-            return functional.gelu(x) * mask
+            return functional.gelu(x, approximate="tanh") * mask
 
     torch.manual_seed(0)
     # The gradient at these few elements dwarfs the rest, and is right whatever the form of gelu.

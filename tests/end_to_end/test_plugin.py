@@ -26,7 +26,7 @@ def kinds(summary):
 
 
 def test_correct_ops_raise_no_alarm(run, tmp_path):
-    ops = "Mish,bias_act,squash,surprise,attend,middle,Cube,mul,transpose"
+    ops = "Mish,bias_act,squash,surprise,attend,middle,Cube,faint_swish,mul,transpose"
     summary = fuzz(run, PLUGINS / "right_torch.py", ops, 60, *TORCH, "--audit", "0", status=0)
     assert summary["unsupported"] == 0
     assert summary["passed"] > 0.85 * summary["cases"]
@@ -88,6 +88,7 @@ def verdicts(run, folder, plugin, engine, cases):
             {
                 ("slightly_steep", "once"): "wrong-derivative",
                 ("slightly_steep", "forward"): "unsupported",
+                ("faint", "once"): "wrong-derivative",
                 ("ignores_strides", "twice"): "pass",
                 ("ignores_strides", "strides"): "wrong-value",
             },

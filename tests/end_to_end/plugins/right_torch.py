@@ -57,3 +57,8 @@ class Cube(torch.autograd.Function):
     def backward(ctx, grad):
         (x,) = ctx.saved_tensors
         return 3 * x * x * grad
+
+
+@gradfuzz.op("...", elementwise=True)
+def faint_swish(x):
+    return 1e-14 * x * torch.sigmoid(x)

@@ -22,3 +22,17 @@ def ignores_strides(x):
     if not x.T.is_contiguous():
         return 2 * x
     return 2 * x.T.reshape(x.shape)
+
+
+@gradfuzz.op("...", elementwise=True, name="faint")
+class Faint(torch.autograd.Function):
+    """Its slope has the wrong sign, and is far below any absolute floor."""
+
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return 1e-14 * torch.sin(x)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return -1e-14 * grad * torch.cos(*ctx.saved_tensors)
