@@ -4,13 +4,15 @@
 #include "harness/cli/commands.h"
 #include "harness/report/report.h"
 #include "harness/store/store.h"
-#include "ops/format/json.h"
-#include "ops/format/show.h"
 #include "ops/rewrites/edit.h"
 #include "oracles/model/locate.h"
 
 namespace gradfuzz::cli {
 namespace {
+
+struct CaseOptions : OutputOptions, EngineOptions, StoreOptions {
+  std::vector<std::string> paths;
+};
 
 /// Of a model, the part that fails.
 Case load_for(const Runner& runner, const std::string& file) {
@@ -46,9 +48,7 @@ Json shapes_of(const Case& c) {
   }
 }
 
-}  // namespace
-
-ExitStatus reduce(const Options& options) {
+ExitStatus reduce_case(const CaseOptions& options) {
   const EngineChoice choice = options.engine_choice();
   const Runner runner(choice);
   Case c = load_for(runner, options.paths[0]);
@@ -64,12 +64,10 @@ ExitStatus reduce(const Options& options) {
   }
   confirm_afresh(runner, *finding);
   investigate(runner, *finding);
-  const Claim claim =
-      claim_for(finding->minimized, finding->defect, choice.timeout_seconds(), finding->flaky);
   const Store::Saved files =
       Store(options.store_folder())
           .save(key_of(engine), finding->identity,
-                files_of(*finding, engine, runner.engine().reproducer(finding->minimized, claim)));
+                files_of(*finding, runner.engine(), choice.timeout_seconds()));
   Json json = to_json(*finding);
   json["engine"] = to_json(engine);
   json["case"] = files.case_file.string();
@@ -81,16 +79,16 @@ ExitStatus reduce(const Options& options) {
   return kFine;
 }
 
-ExitStatus show(const Options& options) {
+ExitStatus show_case(const CaseOptions& options) {
   const Case c = load_case(options.paths[0]);
-  const std::string text = gradfuzz::show(c);
+  const std::string text = show(c);
   Json json = {{"case", options.paths[0]}, {"program", text}};
   if (options.json) json["shapes"] = shapes_of(c);
   print_result(options, json, text);
   return kFine;
 }
 
-ExitStatus repro(const Options& options) {
+ExitStatus repro(const CaseOptions& options) {
   const EngineChoice choice = options.engine_choice();
   const Runner runner(choice);
   Case c = load_for(runner, options.paths[0]);
@@ -112,6 +110,20 @@ ExitStatus repro(const Options& options) {
                 {"source", reproducer.source}},
                reproducer.source);
   return kFine;
+}
+
+}  // namespace
+
+void add_case_commands(Flags& app) {
+  const auto add = [&](const char* name, const char* help, ExitStatus (*run)(const CaseOptions&)) {
+    auto [flags, o] = app.command(name, help, run);
+    o.add_engine_flags(flags);
+    flags.arguments("CASE", o.paths, "A case file", 1);
+    if (run == reduce_case) o.add_out_flag(flags);
+  };
+  add("reduce", "Minimize a failing case, and save it as a finding", reduce_case);
+  add("show", "Print a case as a short program", show_case);
+  add("repro", "Print a standalone reproducer for the engine", repro);
 }
 
 }  // namespace gradfuzz::cli

@@ -6,13 +6,17 @@
 #include "harness/report/report.h"
 #include "harness/report/side_by_side.h"
 #include "harness/store/files.h"
-#include "ops/format/show.h"
 #include "ops/interpreter/overwrites.h"
 #include "ops/rewrites/types.h"
 #include "oracles/model/locate.h"
 
 namespace gradfuzz::cli {
 namespace {
+
+struct CheckOptions : OutputOptions, EngineOptions {
+  std::vector<std::string> paths;
+  bool drift = false;
+};
 
 bool is_narrow(const Case& c) {
   return std::ranges::any_of(types_of(c), [](DType dtype) { return dtype != DType::kF64; });
@@ -125,7 +129,7 @@ Checked check_model(const Runner& runner, const std::string& file, const Case& m
 
 class Checker {
  public:
-  Checker(const Options& options, bool is_alone) : options_(options), is_alone_(is_alone) {
+  Checker(const CheckOptions& options, bool is_alone) : options_(options), is_alone_(is_alone) {
     for (const EngineChoice& choice : options.engine_choices())
       runners_.push_back(std::make_unique<Runner>(choice));
     counts_.resize(runners_.size());
@@ -194,7 +198,7 @@ class Checker {
     return std::ranges::count_if(counts_, [&](const Counts& one) { return one.contains(outcome); });
   }
 
-  const Options& options_;
+  const CheckOptions& options_;
   /// There is only one case.
   bool is_alone_;
   std::vector<std::unique_ptr<Runner>> runners_;
@@ -202,9 +206,7 @@ class Checker {
   Json results_ = Json::array();
 };
 
-}  // namespace
-
-ExitStatus check(const Options& options) {
+ExitStatus check(const CheckOptions& options) {
   const std::vector<std::filesystem::path> files = case_files(options.paths);
   Checker checker(options, files.size() == 1);
   Json invalid = Json::array();
@@ -214,11 +216,24 @@ ExitStatus check(const Options& options) {
     } catch (const InvalidCase& error) {
       // One bad file does not keep the others from being judged.
       if (files.size() == 1) throw;
-      fmt::print(stderr, "gradfuzz: {}\n", printable(error.what()));
+      warn(error.what());
       invalid.push_back({{"case", file.string()}, {"error", error.cause()}});
     }
   }
   return checker.finish(invalid);
+}
+
+}  // namespace
+
+void add_check(Flags& app) {
+  auto [flags, o] = app.command("check", "Judge case files, or folders of them", check);
+  o.add_engine_flags(flags);
+  flags.arguments("CASE", o.paths, "Case files or folders");
+  flags.flag(
+      "--drift", o.drift,
+      "Show each statement's error against its bound (default for one case with a narrow type)");
+  flags.flag("--bisect", o.bisect,
+             "For `git bisect run`: exit 125 where the case cannot be judged");
 }
 
 }  // namespace gradfuzz::cli

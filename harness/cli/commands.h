@@ -1,45 +1,27 @@
 #pragma once
 
 #include "harness/cli/options.h"
-#include "ops/format/case_json.h"
 
+/// Each of these adds a command and its flags.
 namespace gradfuzz::cli {
 
-ExitStatus fuzz(const Options& options);
-ExitStatus gen(const Options& options);
-
-ExitStatus check(const Options& options);
-ExitStatus reduce(const Options& options);
-ExitStatus show(const Options& options);
-ExitStatus repro(const Options& options);
-
-ExitStatus list_ops(const Options& options);
-ExitStatus list_engines(const Options& options);
-ExitStatus list_kinks(const Options& options);
-ExitStatus conform(const Options& options);
-
-ExitStatus replay_corpus(const Options& options);
-ExitStatus add_to_corpus(const Options& options);
-
-ExitStatus list_findings(const Options& options);
-ExitStatus mark_finding(const Options& options);
-ExitStatus versions(const Options& options);
-ExitStatus merge(const Options& options);
-ExitStatus write_report(const Options& options);
-
-ExitStatus import_model(const Options& options);
-ExitStatus compare_dumps(const Options& options);
-/// Serves `gradfuzz.check` in Python, on standard input, which is a socket.
-ExitStatus judge_function(const Options& options);
-
-/// Adds the ops of `--plugin` to the table.
-void load_plugin(const Options& options);
-
-inline constexpr const char* kNothingCompared = "no case was compared, so this run shows nothing";
-/// Says why on standard error.
-ExitStatus give_up(const std::string& why);
-
-/// Prints the JSON if `--json` was given, and else the text.
-void print_result(const Options& options, const Json& json, const std::string& text);
+void add_fuzz(Flags& app);
+void add_check(Flags& app);
+void add_versions(Flags& app);
+/// `reduce`, `show` and `repro`.
+void add_case_commands(Flags& app);
+void add_gen(Flags& app);
+void add_ops(Flags& app);
+void add_kinks(Flags& app);
+void add_conform(Flags& app);
+void add_engines(Flags& app);
+void add_corpus(Flags& app);
+void add_findings(Flags& app);
+void add_merge(Flags& app);
+void add_report(Flags& app);
+void add_import(Flags& app);
+void add_compare(Flags& app);
+/// It serves `gradfuzz.check` in Python, on standard input, which is a socket.
+void add_judge_function(Flags& app);
 
 }  // namespace gradfuzz::cli

@@ -4,11 +4,15 @@
 
 #include "harness/cli/commands.h"
 #include "harness/report/side_by_side.h"
-#include "ops/format/show.h"
 #include "oracles/model/dumps.h"
 
 namespace gradfuzz::cli {
 namespace {
+
+struct CompareOptions : OutputOptions {
+  std::vector<std::string> paths;
+  std::vector<std::string> transposed;
+};
 
 using Tensors = std::vector<TensorComparison>;
 
@@ -74,9 +78,7 @@ Json to_json(const DumpComparison& comparison) {
   return json;
 }
 
-}  // namespace
-
-ExitStatus compare_dumps(const Options& options) {
+ExitStatus compare_dumps(const CompareOptions& options) {
   if (options.paths.size() != 2) throw UsageError("compare takes two files");
   const NamedArrays first = load_arrays(options.paths[0]);
   const DumpComparison comparison =
@@ -95,6 +97,16 @@ ExitStatus compare_dumps(const Options& options) {
       options, to_json(comparison),
       printable(table_of(comparison.tensors) + "\n" + unpaired + findings_in(comparison.tensors)));
   return comparison.verdict.defect ? kFound : kFine;
+}
+
+}  // namespace
+
+void add_compare(Flags& app) {
+  auto [flags, o] =
+      app.command("compare", "Find the first tensor that differs between two dumps", compare_dumps);
+  flags.arguments("DUMP", o.paths, "The original's dump and the port's, as .npz or safetensors", 2);
+  flags.repeated("--transposed", o.transposed,
+                 "Names, with * and ?, that the port keeps transposed on purpose", ',');
 }
 
 }  // namespace gradfuzz::cli

@@ -4,11 +4,13 @@
 #include "harness/cli/commands.h"
 #include "harness/report/report.h"
 #include "harness/support/conformance.h"
-#include "ops/format/json.h"
 
 namespace gradfuzz::cli {
+namespace {
 
-ExitStatus conform(const Options& options) {
+struct ConformOptions : OutputOptions, EngineOptions, GeneratorOptions, StoreOptions {};
+
+ExitStatus conform(const ConformOptions& options) {
   std::array<int, 4> counts{};
   Json rules = Json::array();
   check_conformance(
@@ -32,6 +34,16 @@ ExitStatus conform(const Options& options) {
                fmt::format("{} ok, {} wrong, {} skipped, {} known bugs of the framework\n", kept,
                            broken, skipped, known));
   return broken > 0 ? kFound : kFine;
+}
+
+}  // namespace
+
+void add_conform(Flags& app) {
+  auto [flags, o] =
+      app.command("conform", "Say what is wrong with an adapter or a worker", conform);
+  o.add_engine_flags(flags);
+  o.add_ops_flag(flags);
+  o.add_corpus_flag(flags);
 }
 
 }  // namespace gradfuzz::cli

@@ -6,14 +6,24 @@
 #include "harness/store/files.h"
 #include "harness/triage/corpus.h"
 #include "harness/triage/recurrence.h"
-#include "ops/format/json.h"
-#include "ops/format/show.h"
 #include "ops/rewrites/edit.h"
 
 namespace gradfuzz::cli {
 namespace {
 
-void refuse_fault(const Options& options) {
+struct CorpusOptions : OutputOptions, EngineOptions, StoreOptions {
+  bool record = false;
+  bool all = false;
+
+  // Of `corpus add`.
+  std::vector<std::string> paths;
+  std::string name;
+  std::string why;
+  bool same_bug = false;
+  std::string upstream;
+};
+
+void refuse_fault(const CorpusOptions& options) {
   if (!options.fault.empty())
     throw UsageError(
         "--fault: a planted fault is no version of the engine, and cannot be recorded");
@@ -62,7 +72,7 @@ Verdict replay(const Runner& runner, const CorpusEntry& entry, const Case& c) {
   return verdict;
 }
 
-ExitStatus add_same_bug(const Options& options, const Runner& runner, const Case& given) {
+ExitStatus add_same_bug(const CorpusOptions& options, const Runner& runner, const Case& given) {
   Corpus corpus(options.corpus_folder());
   const EngineInfo& engine = runner.engine().info();
   const auto entry = std::ranges::find(corpus.entries(), options.name, &CorpusEntry::name);
@@ -83,9 +93,7 @@ ExitStatus add_same_bug(const Options& options, const Runner& runner, const Case
   return kFine;
 }
 
-}  // namespace
-
-ExitStatus replay_corpus(const Options& options) {
+ExitStatus replay_corpus(const CorpusOptions& options) {
   const Runner runner(options.engine_choice());
   if (options.record) refuse_fault(options);
   Corpus corpus(options.corpus_folder());
@@ -117,7 +125,7 @@ ExitStatus replay_corpus(const Options& options) {
   return alarms > 0 && !options.record ? kFound : kFine;
 }
 
-ExitStatus add_to_corpus(const Options& options) {
+ExitStatus add_to_corpus(const CorpusOptions& options) {
   refuse_fault(options);
   if (!std::filesystem::is_directory(options.corpus_folder())) {
     throw UsageError(fmt::format("--corpus: there is no folder {}; make it first",
@@ -127,15 +135,13 @@ ExitStatus add_to_corpus(const Options& options) {
       options.name[0] == '.') {
     throw UsageError(fmt::format("--name: \"{}\" cannot be a folder's name", options.name));
   }
-  const std::vector<std::filesystem::path> files = case_files(options.paths);
-  if (files.size() > 1)
-    throw UsageError(fmt::format("{} holds {} cases; name one", options.paths[0], files.size()));
-  const Case given = load_case(files[0]);
+  const std::filesystem::path file = single_case_file(options.paths[0]);
+  const Case given = load_case(file);
   if (given.is_model())
     throw UsageError(options.paths[0] + ": a model is too large for the corpus; `reduce` it first");
-  Options with_engine = options;
+  EngineOptions with_engine = options;
   if (options.engine.empty())
-    with_engine.engine = engine_of_finding(files[0].parent_path()).value_or("");
+    with_engine.engine = engine_of_finding(file.parent_path()).value_or("");
   const EngineChoice choice = with_engine.engine_choice();
   const Runner runner(choice);
   if (options.same_bug) return add_same_bug(options, runner, given);
@@ -165,6 +171,29 @@ ExitStatus add_to_corpus(const Options& options) {
                fmt::format("added {}, with outcome {} on {}\n", entry.folder.string(),
                            name_of(verdict.outcome), describe(runner.engine().info())));
   return kFine;
+}
+
+}  // namespace
+
+void add_corpus(Flags& app) {
+  auto [flags, o] =
+      app.command("corpus", "Replay the corpus against its expected results", replay_corpus);
+  o.add_engine_flags(flags);
+  o.add_corpus_flag(flags);
+  flags.flag("--record", o.record,
+             "Make the outcomes the expected ones for this engine and version");
+  flags.flag("--all", o.all, "Also the entries that are only about other engines");
+
+  Flags add = flags.command("add", "Add a finding's folder or a case file", o,
+                            [&o = o] { return add_to_corpus(o); });
+  o.add_engine_flags(add);
+  o.add_corpus_flag(add);
+  add.arguments("CASE", o.paths, "A case file", 1);
+  add.text("--name", o.name, "The entry's folder name", /*required=*/true);
+  add.text("--why", o.why, "Why the engine is wrong, with the right value derived");
+  add.flag("--same-bug", o.same_bug, "List the finding under the entry that has this name",
+           /*excludes=*/"--why");
+  add.text("--upstream", o.upstream, "A link to the engine's own report");
 }
 
 }  // namespace gradfuzz::cli

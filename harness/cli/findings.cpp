@@ -1,16 +1,29 @@
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "harness/cli/commands.h"
 #include "harness/report/side_by_side.h"
 #include "harness/store/history.h"
-#include "harness/store/merge.h"
-#include "ops/format/json.h"
-#include "ops/format/show.h"
+#include "harness/store/store.h"
 
 namespace gradfuzz::cli {
 namespace {
+
+struct FindingsOptions : OutputOptions, StoreOptions {
+  std::string engine;
+  std::vector<std::string> statuses;
+  std::string kind;
+  std::vector<std::string> ops;
+  bool all = false;
+  bool alarms = false;
+
+  // Of `findings mark`.
+  std::string id;
+  bool accepted = false;
+  std::string duplicate_of;
+  bool clear = false;
+  std::string note;
+  std::string link;
+};
 
 template <class Enum>
 Enum option_named(const char* option, const std::string& name, int count) {
@@ -23,9 +36,9 @@ Enum option_named(const char* option, const std::string& name, int count) {
 
 class Filter {
  public:
-  explicit Filter(const Options& options) : options_(options) {
+  explicit Filter(const FindingsOptions& options) : options_(options) {
     for (const std::string& name : options.statuses)
-      standings_.insert(option_named<FindingStatus>("--status", name, kFindingStatusCount));
+      statuses_.insert(option_named<FindingStatus>("--status", name, kFindingStatusCount));
     if (!options.kind.empty())
       kind_ = option_named<Defect::Kind>("--kind", options.kind, Defect::kKindCount);
   }
@@ -34,15 +47,15 @@ class Filter {
     const std::vector<std::string>& culprits = finding.identity.culprits;
     return (options_.all || finding.variant_of.empty()) &&
            (!options_.alarms || engine.alarms(finding)) &&
-           (standings_.empty() || standings_.contains(finding.status())) &&
+           (statuses_.empty() || statuses_.contains(finding.status())) &&
            (!kind_ || kind_ == finding.identity.kind) &&
            (options_.ops.empty() ||
             std::ranges::find_first_of(culprits, options_.ops) != culprits.end());
   }
 
  private:
-  const Options& options_;
-  std::set<FindingStatus> standings_;
+  const FindingsOptions& options_;
+  std::set<FindingStatus> statuses_;
   std::optional<Defect::Kind> kind_;
 };
 
@@ -54,7 +67,7 @@ std::string describe_mark(const std::optional<Mark>& mark) {
                      mark->link);
 }
 
-void expect_finding(const char* what, const std::string& id, const Options& options) {
+void expect_finding(const char* what, const std::string& id, const FindingsOptions& options) {
   if (!is_finding_id(id))
     throw UsageError(fmt::format("{}: \"{}\" is no id of a finding, such as 6a579bab", what, id));
   // A file of marks in a repository can be edited far from any store.
@@ -67,9 +80,7 @@ void expect_finding(const char* what, const std::string& id, const Options& opti
       fmt::format("{}: the store {} has no finding {}", what, options.store_folder(), id));
 }
 
-}  // namespace
-
-ExitStatus list_findings(const Options& options) {
+ExitStatus list_findings(const FindingsOptions& options) {
   const Filter filter(options);
   const Store store(options.store_folder(), Store::Access::kExisting);
   const std::vector<EngineHistory> engines =
@@ -94,54 +105,50 @@ ExitStatus list_findings(const Options& options) {
   return options.alarms && !listed.empty() ? kFound : kFine;
 }
 
-ExitStatus mark_finding(const Options& options) {
-  expect_finding("ID", options.name, options);
+ExitStatus mark_finding(const FindingsOptions& options) {
+  expect_finding("ID", options.id, options);
   std::optional<Mark> mark;
   if (!options.clear) mark = {options.duplicate_of, options.link, options.note};
   if (!options.accepted && !options.clear)
     expect_finding("--duplicate-of", options.duplicate_of, options);
-  if (options.duplicate_of == options.name)
+  if (options.duplicate_of == options.id)
     throw UsageError("--duplicate-of: that is the finding itself");
   if (!options.link.empty() && !is_link(options.link))
     throw UsageError(fmt::format("--link: \"{}\" is no http or https address", options.link));
-  write_mark(options.marks_file(), options.name, mark);
-  print_result(options, {{"id", options.name}, {"marks", options.marks_file().string()}},
-               printable(fmt::format("{} {} in {}\n", options.name,
-                                     mark ? describe_mark(mark) : "has no mark",
-                                     options.marks_file().string())));
+  write_mark(options.marks_file(), options.id, mark);
+  print_result(
+      options, {{"id", options.id}, {"marks", options.marks_file().string()}},
+      printable(fmt::format("{} {} in {}\n", options.id, mark ? describe_mark(mark) : "has no mark",
+                            options.marks_file().string())));
   return kFine;
 }
 
-ExitStatus merge(const Options& options) {
-  std::vector<Store> sources;
-  for (const std::string& path : options.paths)
-    sources.emplace_back(path, Store::Access::kExisting);
-  const Store target(options.store_folder());
-  merge_stores(sources, target);
-  Json engines = Json::array();
-  std::string text;
-  for (const EngineHistory& engine : read_history(target, read_marks(options.marks_file()))) {
-    const Night last = engine.nights.empty() ? Night() : engine.nights.back();
-    const int64_t alarms = std::ranges::count_if(engine.findings, [&](const Tracked& one) {
-      return engine.alarms(one) && one.variant_of.empty();
-    });
-    engines.push_back({{"engine", engine.key},
-                       {"nights", engine.nights.size()},
-                       {"findings", engine.findings.size()},
-                       {"last_night",
-                        {{"label", last.label},
-                         {"cases", last.cases()},
-                         {"alarms", alarms},
-                         {"unfinished", last.unfinished}}}});
-    text += fmt::format(
-        "{}: {} nights, {} findings; the last night had {} cases, and {} new or regressed\n",
-        engine.key, engine.nights.size(), engine.findings.size(), last.cases(), alarms);
-    if (!last.unfinished.empty())
-      text += fmt::format("    shards that are absent or unfinished: {}\n",
-                          fmt::join(last.unfinished, ", "));
-  }
-  print_result(options, {{"out", target.folder().string()}, {"engines", engines}}, printable(text));
-  return kFine;
+}  // namespace
+
+void add_findings(Flags& app) {
+  auto [flags, o] =
+      app.command("findings", "List and triage the findings in a store", list_findings);
+  o.add_out_flag(flags);
+  o.add_marks_flag(flags);
+  flags.text("--engine", o.engine, "Only this engine's");
+  flags.list("--status", o.statuses, "Only these, of new, known, regressed, flaky and fixed");
+  flags.text("--kind", o.kind, "Only this kind, such as wrong-derivative");
+  flags.list("--ops", o.ops, "Only those with one of these ops as a culprit");
+  flags.flag("--all", o.all, "Also each variant of a more general finding");
+  flags.flag("--alarms", o.alarms,
+             "Only what each engine's last night found new or regressed; exit 1 if there is any");
+
+  Flags mark = flags.command("mark", "Mark a finding as accepted or as a duplicate", o,
+                             [&o = o] { return mark_finding(o); });
+  o.add_out_flag(mark);
+  o.add_marks_flag(mark, /*must_exist=*/false);
+  mark.text("ID", o.id, "The finding's id", /*required=*/true);
+  Flags as = mark.one_of("As");
+  as.flag("--accepted", o.accepted, "It is known, and will not be fixed soon");
+  as.text("--duplicate-of", o.duplicate_of, "It is the same bug as the finding with this id");
+  as.flag("--clear", o.clear, "Remove its mark");
+  mark.text("--note", o.note, "One line for people");
+  mark.text("--link", o.link, "An http or https address, such as that of a bug report");
 }
 
 }  // namespace gradfuzz::cli

@@ -6,7 +6,6 @@
 
 #include "engines/protocol/channel.h"
 #include "harness/cli/commands.h"
-#include "ops/format/json.h"
 #include "oracles/black_box.h"
 #include "oracles/verdict/verdict.h"
 
@@ -110,9 +109,7 @@ Json json_of(const black_box::Report& report) {
           {"dtype", name_of(report.dtype)}};
 }
 
-}  // namespace
-
-ExitStatus judge_function(const Options& /*options*/) {
+ExitStatus judge_function(const OutputOptions& /*options*/) {
   struct stat input{};
   if (fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode)) {
     throw UsageError("judge-function serves gradfuzz.check in Python, and is not run by hand");
@@ -127,6 +124,12 @@ ExitStatus judge_function(const Options& /*options*/) {
   const black_box::Report report = black_box::check(function, inputs.arrays, options);
   send_frame(STDIN_FILENO, {compact({{"verdict", json_of(report)}}), {}});
   return kFine;
+}
+
+}  // namespace
+
+void add_judge_function(Flags& app) {
+  app.command("judge-function", "Serves gradfuzz.check", judge_function).first.hide();
 }
 
 }  // namespace gradfuzz::cli

@@ -6,21 +6,24 @@
 #include <csignal>
 #include <utility>
 
-#include "engines/protocol/fit.h"
-#include "generators/program/generate.h"
 #include "harness/campaign/campaign.h"
 #include "harness/cli/commands.h"
 #include "harness/report/report.h"
-#include "harness/store/files.h"
-#include "harness/support/survey.h"
-#include "ops/format/json.h"
-#include "ops/format/show.h"
 
 namespace gradfuzz::cli {
 namespace {
 
+struct FuzzOptions : OutputOptions, EngineOptions, GeneratorOptions, StoreOptions {
+  std::string time;
+  std::optional<int64_t> max_failures;
+  std::optional<int> jobs;
+  uint64_t audit = kDefaultAudit;
+  Search search;
+  std::string night;
+  std::optional<uint64_t> recycle;
+};
+
 constexpr double kDefaultSeconds = 60;
-constexpr uint64_t kDefaultGeneratedCases = 100;
 constexpr double kLogInterval = 10;
 constexpr int kMostDefaultJobs = 8;
 
@@ -74,7 +77,7 @@ class Progress {
   double logged_ = 0;
 };
 
-Order order_of(const Options& options, const EngineChoice& choice) {
+Order order_of(const FuzzOptions& options, const EngineChoice& choice) {
   cpu_set_t cores;
   const int usable = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
   Order order{.recipe = compact({options.dtypes, options.ops, options.statements.value_or(0),
@@ -90,7 +93,7 @@ Order order_of(const Options& options, const EngineChoice& choice) {
   return order;
 }
 
-ExitStatus conclude(const Options& options, const Summary& summary) {
+ExitStatus conclude(const FuzzOptions& options, const Summary& summary) {
   print_result(options, to_json(summary), to_text(summary));
   if (!summary.error.empty()) return give_up(summary.error);
   if (summary.alarms() > 0) return kFound;
@@ -99,10 +102,9 @@ ExitStatus conclude(const Options& options, const Summary& summary) {
   return summary.compared() > 0 || was_done ? kFine : give_up(kNothingCompared);
 }
 
-}  // namespace
-
-ExitStatus fuzz(const Options& options) {
-  const EngineChoice choice = options.engine_choice();
+ExitStatus fuzz(const FuzzOptions& options) {
+  EngineChoice choice = options.engine_choice();
+  choice.limits.runs = options.recycle.value_or(choice.limits.runs);
   Progress progress;
   const auto on_progress = [&](const Summary& summary) {
     progress.update(summary);
@@ -138,36 +140,31 @@ ExitStatus fuzz(const Options& options) {
   return conclude(options, summary);
 }
 
-ExitStatus gen(const Options& options) {
-  Policy policy = options.policy();
-  const uint64_t seed = options.seed.value_or(1);
-  const Shard shard = options.chosen_shard();
-  std::unique_ptr<Engine> engine;
-  if (options.names_an_engine()) {
-    engine = make_engine(options.engine_choice());
-    policy = within_types(policy, engine->info());
-    const SupportSurvey survey(engine->info(), options.corpus_folder(), options.store_folder());
-    policy = within_support(policy, survey.take(policy, *engine), engine->info());
-  }
-  const uint64_t sets = options.value_sets.value_or(engine ? value_sets_for(engine->info()) : 1);
-  Json files = Json::array();
-  Case first;
-  for (uint64_t done = 0; done < options.cases.value_or(kDefaultGeneratedCases); ++done) {
-    const uint64_t program = shard.program_number(done / sets);
-    const uint64_t number = program * sets + done % sets;
-    if (done % sets == 0) {
-      first = generate(policy, seed, program);
-      if (engine) first = fitted(std::move(first), engine->info());
-    }
-    const std::filesystem::path file = std::filesystem::path(options.store_folder()) /
-                                       fmt::format("case-{}-{:06}.json", seed, number);
-    write_file(file,
-               case_to_text(done % sets == 0 ? first : revalued(first, policy, seed, number)));
-    files.push_back(file.string());
-  }
-  print_result(options, {{"seed", seed}, {"cases", files.size()}, {"files", files}},
-               fmt::format("wrote {} cases to {}\n", files.size(), options.store_folder()));
-  return kFine;
+}  // namespace
+
+void add_fuzz(Flags& app) {
+  auto [flags, o] = app.command("fuzz", "Generate, check, reduce and record cases", fuzz);
+  o.add_engine_flags(flags, &o.dtypes);
+  o.add_generator_flags(flags);
+  flags.text("--time", o.time,
+             "How long to generate: 90s, 20m, 8h (default 60s, unless --cases is given)");
+  flags.number("--max-failures", &o.max_failures, "Stop once this many cases have failed", 1);
+  flags.number("--jobs", &o.jobs, "Workers at once (default: the cores, up to 8)", 1, 1024);
+  flags.number("--audit", &o.audit,
+               "Hold one passing case in this many to all three oracles; 0 for none (default 16)",
+               0);
+  flags.number(
+      "--candidates", &o.search.candidates,
+      "Run the most novel of this many draws for each case; 0 turns steering by coverage off", 0,
+      10'000);
+  flags.flag("!--no-mutants", o.search.mutate,
+             "Generate only, and make no mutants of the corpus's cases");
+  flags.text("--night", o.night, "A label: runs that share it count as one night");
+  flags.number("--recycle", &o.recycle, "Replace a worker after this many runs (default 100000)",
+               1);
+  o.add_out_flag(flags);
+  o.add_corpus_flag(flags);
+  o.add_marks_flag(flags);
 }
 
 }  // namespace gradfuzz::cli

@@ -1,11 +1,19 @@
 #include "harness/cli/commands.h"
 #include "harness/cli/importer.h"
-#include "ops/format/json.h"
-#include "ops/format/show.h"
 
 namespace gradfuzz::cli {
+namespace {
 
-ExitStatus import_model(const Options& options) {
+struct ImportOptions : OutputOptions {
+  std::vector<std::string> paths;
+  std::string inputs;
+  std::string weights;
+  bool penalty = false;
+  std::string out;
+  std::vector<std::string> pythons;
+};
+
+ExitStatus import_model(const ImportOptions& options) {
   if (options.pythons.size() > 1) throw UsageError("--python: it is given twice");
   const std::filesystem::path program = options.paths[0];
   const std::filesystem::path file = options.out.empty()
@@ -33,6 +41,19 @@ ExitStatus import_model(const Options& options) {
                 {"notes", imported.notes}},
                printable(text));
   return kFine;
+}
+
+}  // namespace
+
+void add_import(Flags& app) {
+  auto [flags, o] = app.command("import", "Turn a torch.export program into a case", import_model);
+  flags.arguments("MODEL", o.paths, "A .pt2 file that you trust", 1);
+  flags.text("--inputs", o.inputs,
+             "Its inputs, as .npz or safetensors (default: its example inputs)");
+  flags.text("--weights", o.weights, "Weights to use in place of its own, as .npz or safetensors");
+  flags.flag("--penalty", o.penalty, "Also ask for the gradient of a gradient penalty");
+  flags.text("--out", o.out, "The case file to write");
+  flags.repeated("--python", o.pythons, "An interpreter that has PyTorch");
 }
 
 }  // namespace gradfuzz::cli

@@ -9,6 +9,8 @@
 namespace gradfuzz::cli {
 namespace {
 
+struct KinksOptions : OutputOptions, EngineOptions {};
+
 /// The elements of all results of the first query, or nothing if the engine gave no answer.
 std::optional<std::vector<double>> slopes_of(Engine& engine, const Case& c) {
   const Given given = given_by(engine, c);
@@ -23,9 +25,7 @@ std::optional<std::vector<double>> slopes_of(Engine& engine, const Case& c) {
   return slopes;
 }
 
-}  // namespace
-
-ExitStatus list_kinks(const Options& options) {
+ExitStatus list_kinks(const KinksOptions& options) {
   std::vector<Case> cases;
   for (const auto& file : case_files({share_folder() / "corpus" / "kinks"}))
     cases.push_back(load_case(file));
@@ -51,6 +51,14 @@ ExitStatus list_kinks(const Options& options) {
   }
   print_result(options, json, aligned(rows));
   return kFine;
+}
+
+}  // namespace
+
+void add_kinks(Flags& app) {
+  auto [flags, o] =
+      app.command("kinks", "Show the slope that each engine chooses on each kink", list_kinks);
+  o.add_engine_flags(flags);
 }
 
 }  // namespace gradfuzz::cli

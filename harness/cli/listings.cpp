@@ -5,10 +5,15 @@
 #include "harness/report/side_by_side.h"
 #include "harness/support/probe.h"
 #include "harness/support/survey.h"
-#include "ops/format/json.h"
 
 namespace gradfuzz::cli {
 namespace {
+
+struct OpsOptions : OutputOptions, EngineOptions, GeneratorOptions, StoreOptions {
+  bool record = false;
+};
+
+struct EnginesOptions : OutputOptions, EngineOptions {};
 
 /// Sorted by name.
 std::set<std::string> names_of(Modes modes) {
@@ -54,7 +59,7 @@ void add_support(const Support& support, const Op& op, Json& entry, std::string&
   if (in_place != detail) detail += "; in place: " + in_place;
 }
 
-Support survey_for_listing(const Options& options, Engine& engine) {
+Support survey_for_listing(const OpsOptions& options, Engine& engine) {
   Policy policy = within_types(options.policy(), engine.info());
   // Each type takes an engine that compiles minutes.
   if (options.record || (options.dtypes.empty() && !engine.info().compiles))
@@ -71,9 +76,7 @@ Support survey_for_listing(const Options& options, Engine& engine) {
   return support;
 }
 
-}  // namespace
-
-ExitStatus list_ops(const Options& options) {
+ExitStatus list_ops(const OpsOptions& options) {
   const Policy policy = options.policy();
   Json json = {{"ops", Json::array()}};
   std::string text;
@@ -114,10 +117,10 @@ ExitStatus list_ops(const Options& options) {
   return kFine;
 }
 
-ExitStatus list_engines(const Options& options) {
+ExitStatus list_engines(const EnginesOptions& options) {
   Json engines = Json::array();
   std::string text;
-  Options all = options;
+  EngineOptions all = options;
   if (options.engine.empty() && options.worker.empty()) {
     for (const CatalogEntry& entry : catalog())
       all.engine += fmt::format("{}{}", all.engine.empty() ? "" : ",", entry.name);
@@ -141,6 +144,24 @@ ExitStatus list_engines(const Options& options) {
   }
   print_result(options, {{"engines", engines}}, text);
   return kFine;
+}
+
+}  // namespace
+
+void add_ops(Flags& app) {
+  auto [flags, o] =
+      app.command("ops", "List the op table; with --engine, what that engine supports", list_ops);
+  o.add_engine_flags(flags, &o.dtypes);
+  o.add_ops_flag(flags);
+  o.add_dtype_flag(flags);
+  o.add_corpus_flag(flags);
+  flags.flag("--record", o.record, "Probe anew, and put the result in the corpus");
+}
+
+void add_engines(Flags& app) {
+  auto [flags, o] =
+      app.command("engines", "List the engines, and whether each can start here", list_engines);
+  o.add_engine_flags(flags);
 }
 
 }  // namespace gradfuzz::cli

@@ -1,45 +1,12 @@
 #include "harness/cli/options.h"
 
-#include <fmt/ranges.h>
-
-#include <algorithm>
 #include <charconv>
-#include <cmath>
 #include <map>
-#include <sstream>
 
 #include "engines/process/installation.h"
-#include "harness/cli/unused_gpu.h"
+#include "harness/store/files.h"
 
 namespace gradfuzz::cli {
-namespace {
-
-/// A file by its absolute path, or a module by its name.
-std::string preload_item(const std::string& text) {
-  if (text.find('\n') != std::string::npos)
-    throw UsageError("--preload: a name with a line break in it cannot be used");
-  if (std::filesystem::is_regular_file(text)) return std::filesystem::absolute(text);
-  if (text.empty() || text.ends_with(".py") || text.find('/') != std::string::npos)
-    throw UsageError(fmt::format("--preload: there is no file \"{}\"", text));
-  return text;
-}
-
-uint64_t parse_size(const char* option, const std::string& text) {
-  const size_t unit = text.find_first_of("mMgG");
-  const std::optional<uint64_t> number = whole_number(text.substr(0, unit));
-  if (unit == std::string::npos || unit + 1 != text.size() || !number || *number == 0 ||
-      *number > 1'000'000)
-    throw UsageError(fmt::format("{}: \"{}\" is not a size such as 500m or 8g", option, text));
-  return *number << (text[unit] == 'm' || text[unit] == 'M' ? 20 : 30);
-}
-
-}  // namespace
-
-std::optional<uint64_t> whole_number(std::string_view text) {
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
 
 double parse_duration(const char* option, const std::string& text) {
   static const std::map<std::string, double> units = {{"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}};
@@ -53,100 +20,36 @@ double parse_duration(const char* option, const std::string& text) {
   return number * unit->second;
 }
 
-EngineChoice Options::engine_choice() const {
-  if (engine.find(',') != std::string::npos)
-    throw UsageError("--engine: only `check`, `kinks` and `engines` take several engines");
-  if (pythons.size() > 1) throw UsageError("--python: it is given twice for one engine");
-  const std::string python = pythons.empty() ? "" : pythons[0];
-  EngineChoice choice{.python = python, .worker = worker};
-  if (!engine.empty() || !worker.empty()) choice.hello.engine = engine.empty() ? "custom" : engine;
-  const CatalogEntry* entry = find_engine(choice.hello.engine);
-  if (entry == nullptr && worker.empty()) {
-    std::vector<const char*> names;
-    for (const CatalogEntry& known : catalog()) names.push_back(known.name);
-    throw UsageError(fmt::format("--engine: there is no engine \"{}\"; there are {}", engine,
-                                 fmt::join(names, ", ")));
-  }
-  if (!python.empty() && (!worker.empty() || !entry->in_python())) {
-    throw UsageError(
-        fmt::format("--python: engine {} does not run in Python", choice.hello.engine));
-  }
-  if (!is_device_name(device)) {
-    throw UsageError(
-        fmt::format("--device: \"{}\" is not a device such as cpu, cuda, cuda:1 or mps", device));
-  }
-  const std::string type = device.substr(0, device.find(':'));
-  if (worker.empty() && !entry->has_any_device() && device != "auto" && device != "cpu" &&
-      type != "cuda") {
-    throw UsageError(fmt::format(
-        "--device: engine {} has cpu, cuda and cuda:N, and not \"{}\"; torch, torch-func and "
-        "torch-compile have every device of PyTorch's",
-        entry->name, device));
-  }
-  choice.hello.device = device;
-  if (device == "auto") choice.on_start = report_unused_gpu;
-  if (!preloads.empty() && worker.empty() && !entry->in_python())
-    throw UsageError(fmt::format("--preload: engine {} does not run in Python", entry->name));
-  for (const std::string& item : preloads) {
-    std::string& items = choice.hello.options["preload"];
-    items += (items.empty() ? "" : "\n") + preload_item(item);
-  }
-  if (!fault.empty()) {
-    if (worker.empty() && !entry->has_faults)
-      throw UsageError(fmt::format("--fault: engine {} has no planted faults", entry->name));
-    choice.hello.options["fault"] = fault;
-  }
-  if (!timeout.empty()) choice.timeout = parse_duration("--timeout", timeout);
-  if (!memory.empty()) choice.limits.bytes = parse_size("--memory", memory);
-  choice.limits.runs = recycle.value_or(choice.limits.runs);
-  if (!plugin.empty() && entry != nullptr && !entry->in_python())
-    throw UsageError(
-        fmt::format("--plugin: engine {} does not run in Python; name one that does with --engine",
-                    entry->name));
-  if (!plugin.empty()) choice.hello.options["plugin"] = std::filesystem::absolute(plugin);
-  return choice;
+std::filesystem::path single_case_file(const std::string& path) {
+  const std::vector<std::filesystem::path> files = case_files({path});
+  if (files.size() > 1)
+    throw UsageError(fmt::format("{} holds {} cases; name one", path, files.size()));
+  return files[0];
 }
 
-std::vector<EngineChoice> Options::engine_choices() const {
-  if (engine.find(',') == std::string::npos) return {engine_choice()};
-  std::vector<EngineChoice> choices;
-  size_t in_python = 0;
-  std::istringstream names(engine);
-  for (Options own = *this; std::getline(names, own.engine, ',');) {
-    if (own.engine.empty() ||
-        std::ranges::count(choices, own.engine,
-                           [](const EngineChoice& choice) { return choice.hello.engine; }) > 0) {
-      throw UsageError(fmt::format("--engine: \"{}\" must name each engine once", engine));
-    }
-    // Each option goes to the engines that it can be meant for.
-    const CatalogEntry* entry = find_engine(own.engine);
-    own.worker = entry == nullptr ? worker : "";
-    own.fault = entry == nullptr || entry->has_faults ? fault : "";
-    own.preloads = entry == nullptr || entry->in_python() ? preloads : std::vector<std::string>();
-    own.pythons.clear();
-    if (entry != nullptr && entry->in_python() && !pythons.empty())
-      own.pythons = {pythons[std::min(in_python++, pythons.size() - 1)]};
-    choices.push_back(own.engine_choice());
-  }
-  if (!worker.empty() && std::ranges::count(choices, worker, &EngineChoice::worker) == 0)
-    throw UsageError("--worker: among several engines it serves one with a name of your own");
-  const auto none_takes = [&](const char* option) {
-    return std::ranges::none_of(
-        choices, [&](const EngineChoice& choice) { return choice.hello.options.contains(option); });
-  };
-  if (!fault.empty() && none_takes("fault"))
-    throw UsageError("--fault: none of the engines has planted faults");
-  if (!preloads.empty() && none_takes("preload"))
-    throw UsageError("--preload: none of the engines runs in Python");
-  if (pythons.size() > std::min<size_t>(in_python, 1) && pythons.size() != in_python) {
-    throw UsageError(
-        fmt::format("--python: it is given {} times, and {} of the engines run in Python",
-                    pythons.size(), in_python));
-  }
-  return choices;
+void GeneratorOptions::add_generator_flags(Flags& flags) {
+  add_dtype_flag(flags);
+  flags.number("--statements", &statements, "Straight-line programs of this many drawn ops", 1,
+               2000);
+  flags.number("--cases", &cases, "How many cases to generate", 1);
+  flags.number("--value-sets", &value_sets,
+               "Cases for each program (default 1, and 16 for an engine that compiles)", 1, 10'000);
+  flags.number("--seed", &seed, "The seed (default: one more than the store's last, or 1)", 0);
+  flags.text("--shard", shard, "I/N: only every Nth program, from program I on");
+  add_ops_flag(flags);
 }
 
-Policy Options::policy() const {
+void GeneratorOptions::add_dtype_flag(Flags& flags) {
+  flags.list("--dtype", dtypes,
+             "The types, of f64, f32, f16 and bf16; with several, some programs cast (default f64, "
+             "or on a device without it the types that it has)");
+}
+
+void GeneratorOptions::add_ops_flag(Flags& flags) {
+  flags.list("--ops", ops, "Only these ops, besides the glue that a program needs");
+}
+
+Policy GeneratorOptions::policy() const {
   Policy chosen;
   std::set<DType> types;
   for (const std::string& name : dtypes) {
@@ -168,7 +71,7 @@ Policy Options::policy() const {
   return chosen;
 }
 
-Shard Options::chosen_shard() const {
+Shard GeneratorOptions::chosen_shard() const {
   const size_t slash = shard.find('/');
   const auto index = whole_number(shard.substr(0, slash));
   const auto count =
@@ -180,7 +83,29 @@ Shard Options::chosen_shard() const {
   return {*index % *count, *count};
 }
 
-std::filesystem::path Options::corpus_folder() const {
+void StoreOptions::add_out_flag(Flags& flags) {
+  flags.text("--out", out, "Where to write (default gradfuzz-out)");
+}
+
+void StoreOptions::add_marks_flag(Flags& flags, bool must_exist) {
+  flags.text("--marks", marks, "The file of marks on findings (default: marks.txt in the store)");
+  flags.before_run([=, this] {
+    if (must_exist && !marks.empty() && !std::filesystem::exists(marks))
+      throw UsageError(fmt::format("--marks: there is no file {}", marks));
+  });
+}
+
+void StoreOptions::add_corpus_flag(Flags& flags) {
+  flags.text("--corpus", corpus,
+             "The folder of known findings (default: the one that comes with gradfuzz)");
+}
+
+std::filesystem::path StoreOptions::marks_file() const {
+  return marks.empty() ? std::filesystem::path(store_folder()) / "marks.txt"
+                       : std::filesystem::path(marks);
+}
+
+std::filesystem::path StoreOptions::corpus_folder() const {
   return corpus.empty() ? std::filesystem::weakly_canonical(share_folder() / "corpus")
                         : std::filesystem::path(corpus);
 }

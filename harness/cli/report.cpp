@@ -2,11 +2,15 @@
 
 #include "harness/cli/commands.h"
 #include "harness/report/dashboard/dashboard.h"
-#include "ops/format/show.h"
 
 namespace gradfuzz::cli {
+namespace {
 
-ExitStatus write_report(const Options& options) {
+struct ReportOptions : OutputOptions, StoreOptions {
+  int64_t nights = 7;
+};
+
+ExitStatus write_report(const ReportOptions& options) {
   const Store store(options.store_folder(), Store::Access::kExisting);
   const dashboard::Digest digest =
       dashboard::digest(store, read_marks(options.marks_file()), options.nights);
@@ -29,6 +33,17 @@ ExitStatus write_report(const Options& options) {
   }
   print_result(options, json, text + index + "\n");
   return kFine;
+}
+
+}  // namespace
+
+void add_report(Flags& app) {
+  auto [flags, o] = app.command(
+      "report", "Write the store's dashboard to report/index.html inside it", write_report);
+  o.add_out_flag(flags);
+  o.add_marks_flag(flags);
+  flags.number("--nights", &o.nights,
+               "Coverage is that of each engine's last nights, this many (default 7)", 1, 10'000);
 }
 
 }  // namespace gradfuzz::cli

@@ -4,23 +4,20 @@
 #include "harness/report/side_by_side.h"
 #include "harness/store/files.h"
 #include "harness/triage/recurrence.h"
-#include "ops/format/json.h"
-#include "ops/format/show.h"
 
 namespace gradfuzz::cli {
 namespace {
 
+struct VersionsOptions : OutputOptions, EngineOptions, StoreOptions {
+  std::vector<std::string> paths;
+};
+
 namespace fs = std::filesystem;
 
 /// The case file that the argument names, by itself or through the store.
-fs::path case_file_of(const Options& options) {
+fs::path case_file_of(const VersionsOptions& options) {
   const std::string& given = options.paths[0];
-  if (fs::exists(given) || !is_finding_id(given)) {
-    const std::vector<fs::path> files = case_files({given});
-    if (files.size() > 1)
-      throw UsageError(fmt::format("{} holds {} cases; name one", given, files.size()));
-    return files[0];
-  }
+  if (fs::exists(given) || !is_finding_id(given)) return single_case_file(given);
   const Store store(options.store_folder(), Store::Access::kExisting);
   std::string key;
   for (const EngineHistory& engine : read_history(store, {})) {
@@ -32,14 +29,12 @@ fs::path case_file_of(const Options& options) {
   return store.restore(key, given).case_file;
 }
 
-}  // namespace
-
-ExitStatus versions(const Options& options) {
+ExitStatus versions(const VersionsOptions& options) {
   const fs::path file = case_file_of(options);
   const fs::path folder = file.parent_path();
   CaseSequence sequence{.last = load_case(file)};
   Defect::Kind kind = Defect::Kind::kWrongDerivative;
-  Options own = options;
+  EngineOptions own = options;
   if (const std::optional<std::string> engine =
           file.filename() == "case.json" ? engine_of_finding(folder) : std::nullopt) {
     if (own.engine.empty()) own.engine = *engine;
@@ -67,7 +62,7 @@ ExitStatus versions(const Options& options) {
       worst = std::max(worst, result);
     } catch (const EngineUnavailable& error) {
       entry["reason"] = error.what();
-      fmt::print(stderr, "gradfuzz: {}\n", printable(error.what()));
+      warn(error.what());
     }
     rows.push_back({as_string(entry["version"]), as_string(entry["result"]), python});
     listed.push_back(std::move(entry));
@@ -76,6 +71,16 @@ ExitStatus versions(const Options& options) {
                printable(aligned(rows)));
   if (!worst) return give_up(kNothingCompared);
   return worst == Result::kPasses ? kFine : kFound;
+}
+
+}  // namespace
+
+void add_versions(Flags& app) {
+  auto [flags, o] =
+      app.command("versions", "Say with which of several --python a finding occurs", versions);
+  o.add_engine_flags(flags);
+  o.add_out_flag(flags);
+  flags.arguments("FINDING", o.paths, "An id in the store, a finding's folder, or a case file", 1);
 }
 
 }  // namespace gradfuzz::cli

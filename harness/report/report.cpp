@@ -4,6 +4,7 @@
 
 #include <sstream>
 
+#include "engines/protocol/fit.h"
 #include "harness/report/drift_table.h"
 #include "ops/format/json.h"
 #include "ops/format/show.h"
@@ -126,14 +127,20 @@ std::string report(const Finding& finding, const EngineInfo& engine) {
   return text;
 }
 
-Files files_of(const Finding& finding, const EngineInfo& engine, const Reproducer& reproducer) {
+Files files_of(const Finding& finding, Engine& engine, double timeout) {
+  const EngineInfo& info = engine.info();
+  const Claim claim = claim_for(finding.minimized, finding.defect, timeout, finding.flaky);
+  // A worker cannot spell what it no longer declares.
+  const Reproducer reproducer = lacking(finding.minimized, info).empty()
+                                    ? engine.reproducer(finding.minimized, claim)
+                                    : Reproducer{"repro.txt", claim.summary + "\n"};
   Json json = to_json(finding);
-  json["engine"] = to_json(engine);
+  json["engine"] = to_json(info);
   json["program"] = show(finding.minimized);
   Files files = {{"case.json", case_to_text(finding.minimized)},
                  {"original.json", case_to_text(finding.original)},
                  {"finding.json", pretty(json)},
-                 {"report.md", report(finding, engine)},
+                 {"report.md", report(finding, info)},
                  {reproducer.file_name, reproducer.source}};
   for (size_t i = 0; i < finding.earlier.size(); ++i)
     files[fmt::format("earlier/{:04}.json", i)] = case_to_text(finding.earlier[i]);

@@ -18,8 +18,8 @@ std::string evidence(const Case& c, const Defect& defect);
 /// A finding's `report.md`.
 std::string report(const Finding& finding, const EngineInfo& engine);
 
-/// All that its folder in a store holds.
-Files files_of(const Finding& finding, const EngineInfo& engine, const Reproducer& reproducer);
+/// All that its folder in a store holds. The engine writes the reproducer.
+Files files_of(const Finding& finding, Engine& engine, double timeout);
 
 /// What a reproducer has to show. The case must have plain names, as `renamed` gives.
 Claim claim_for(const Case& c, const Defect& defect, double timeout, bool flaky);

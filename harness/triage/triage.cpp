@@ -1,6 +1,6 @@
 #include "harness/triage/triage.h"
 
-#include "engines/protocol/fit.h"
+#include "harness/campaign/run_state.h"
 #include "harness/report/report.h"
 #include "harness/triage/recurrence.h"
 #include "ops/format/json.h"
@@ -13,32 +13,16 @@ constexpr int64_t kFamiliarHits = 4;
 /// For one reduction. With control flow, each can take ten seconds.
 constexpr size_t kMostCompilations = 40;
 
-Files files_for(const Runner& runner, const Finding& finding, double timeout) {
-  const EngineInfo& engine = runner.engine().info();
-  const Claim claim = claim_for(finding.minimized, finding.defect, timeout, finding.flaky);
-  // A worker cannot spell what it no longer declares.
-  return files_of(finding, engine,
-                  lacking(finding.minimized, engine).empty()
-                      ? runner.engine().reproducer(finding.minimized, claim)
-                      : Reproducer{"repro.txt", claim.summary + "\n"});
-}
-
 }  // namespace
 
-Triage::Triage(const Campaign& campaign, const Corpus& corpus, const Store& store, Journal& journal,
-               Summary& summary, std::mutex& mutex)
-    : campaign_(campaign),
-      corpus_(corpus),
-      store_(store),
-      journal_(journal),
-      summary_(summary),
-      mutex_(mutex),
-      history_(read_history(store, campaign.marks, key_of(summary.engine)).at(0)),
-      statuses_(campaign.marks, history_, journal.night()) {}
+Triage::Triage(RunState& run)
+    : run_(run),
+      history_(read_history(run.store, run.campaign.marks, key_of(run.summary.engine)).at(0)),
+      statuses_(run.campaign.marks, history_, run.journal->night()) {}
 
 void Triage::replay_stored(const Runner& runner) {
   for (const Tracked& stored : history_.findings) {
-    const Files files = store_.files(history_.key, stored.id);
+    const Files files = run_.store.files(history_.key, stored.id);
     const Defect::Kind kind = stored.identity.kind;
     const bool was_fixed = statuses_.is_fixed(stored.id);
     std::optional<Result> result;
@@ -51,39 +35,57 @@ void Triage::replay_stored(const Runner& runner) {
       occurrence.finding.defect.message =
           parse_json(occurrence.stored)["defect"].value("message", "");
     } catch (const InvalidCase& error) {
-      const std::scoped_lock lock(mutex_);
-      campaign_.on_notice(fmt::format("cannot replay {}: {}", stored.id, error.what()));
+      run_.notice(fmt::format("cannot replay {}: {}", stored.id, error.what()));
     }
     // What was fixed long ago is still replayed, but is no news.
     if (!result || (was_fixed && result == Result::kPasses)) continue;
-    const Corpus::Match match = corpus_.match(stored.identity, sequence.last, runner);
+    const Corpus::Match match = run_.corpus.match(stored.identity, sequence.last, runner);
     occurrence.novelty = match.novelty;
     occurrence.entry = match.entry;
     occurrence.result = *result;
     occurrence.status = statuses_.status(stored.identity, stored.id, *result, match.novelty);
-    occurrence.files = journal_.note(occurrence);
-    const std::scoped_lock lock(mutex_);
-    if (is_alarm(occurrence.status)) campaign_.on_finding(occurrence);
-    summary_.findings[stored.id] = std::move(occurrence);
+    occurrence.files = run_.journal->note(occurrence);
+    const std::scoped_lock lock(run_.mutex);
+    if (is_alarm(occurrence.status)) run_.campaign.on_finding(occurrence);
+    run_.summary.findings[stored.id] = std::move(occurrence);
   }
   // A known bug may have left the worker in any state.
   if (!history_.findings.empty()) runner.engine().restart();
 }
 
 bool Triage::has_failed(const Identity& identity) const {
-  const std::scoped_lock lock(mutex_);
-  const auto found = summary_.findings.find(identity.id());
-  return found != summary_.findings.end() && found->second.result != Result::kPasses;
+  const std::scoped_lock lock(run_.mutex);
+  const auto found = run_.summary.findings.find(identity.id());
+  return found != run_.summary.findings.end() && found->second.result != Result::kPasses;
+}
+
+std::optional<std::string> Triage::attribute(const Runner& runner, const Failure& failure,
+                                             const ProgramFindings& met) {
+  // Those of the batch's start keep the result the same at any number of jobs. On an engine that
+  // compiles, that would cost minutes of reducing one bug again, so there the newest count too.
+  const auto candidates = [&] {
+    const std::scoped_lock lock(run_.mutex);
+    return runner.engine().info().compiles ? earlier_findings() : at_batch_start_;
+  };
+  const Defect::Kind kind = failure.defect.kind;
+  std::optional<std::string> id =
+      met.contains(kind) ? met.at(kind) : explain(runner, failure.c, failure.defect, candidates());
+  if (!id) return std::nullopt;
+  const std::scoped_lock lock(run_.mutex);
+  run_.summary.findings.at(*id).absorb(
+      {.hits = 1, .first_case = failure.number, .first_seconds = failure.seconds});
+  return id;
 }
 
 std::optional<std::string> Triage::follow_up(const Runner& runner, const Failure& failure) {
   const auto set_aside = [&] {
-    return store_.save_case("unfinished", failure.c, journal_.seed(), failure.number).string();
+    return run_.store.save_case("unfinished", failure.c, run_.journal->seed(), failure.number)
+        .string();
   };
   try {
     std::optional<Finding> finding = minimize(runner, failure.c, failure.defect, kMostCompilations);
     if (!finding) return std::nullopt;
-    Corpus::Match match = corpus_.match(finding->identity, finding->minimized, runner);
+    Corpus::Match match = run_.corpus.match(finding->identity, finding->minimized, runner);
     // A familiar finding has been confirmed already, and a fresh worker can take seconds.
     if (match.novelty != Novelty::kKnown && !has_failed(finding->identity)) {
       confirm_afresh(runner, *finding);
@@ -91,7 +93,7 @@ std::optional<std::string> Triage::follow_up(const Runner& runner, const Failure
                                                              failure.earlier)
                                        : std::nullopt) {
         finding = std::move(caused);
-        match = corpus_.match(finding->identity, finding->minimized, runner);
+        match = run_.corpus.match(finding->identity, finding->minimized, runner);
       }
     }
     std::string id = finding->identity.id();
@@ -106,17 +108,9 @@ std::optional<std::string> Triage::follow_up(const Runner& runner, const Failure
     throw EngineUnavailable(fmt::format("{}\nThe failing case that was being examined is {}",
                                         error.what(), set_aside()));
   } catch (const Interrupted&) {
-    const std::string file = set_aside();
-    const std::scoped_lock lock(mutex_);
-    campaign_.on_notice("a failing case was not reduced yet; it is " + file);
+    run_.notice("a failing case was not reduced yet; it is " + set_aside());
     throw;
   }
-}
-
-void Triage::count_hit(const std::string& id, const Failure& failure) {
-  const std::scoped_lock lock(mutex_);
-  summary_.findings.at(id).absorb(
-      {.hits = 1, .first_case = failure.number, .first_seconds = failure.seconds});
 }
 
 void Triage::record(const Runner& runner, Occurrence occurrence) {
@@ -124,8 +118,8 @@ void Triage::record(const Runner& runner, Occurrence occurrence) {
   const std::string id = finding.identity.id();
   occurrence.result = finding.flaky ? Result::kFlaky : Result::kFails;
   occurrence.status = statuses_.status(finding.identity, id, occurrence.result, occurrence.novelty);
-  std::unique_lock lock(mutex_);
-  const auto [place, is_first] = summary_.findings.try_emplace(id, occurrence);
+  std::unique_lock lock(run_.mutex);
+  const auto [place, is_first] = run_.summary.findings.try_emplace(id, occurrence);
   Occurrence& kept = place->second;
   if (!is_first && kept.result != Result::kPasses) return kept.absorb(occurrence);
   // If the stored case passes now, this one takes its place.
@@ -138,16 +132,16 @@ void Triage::record(const Runner& runner, Occurrence occurrence) {
     investigate(runner, finding);
   }
   const Store::Saved files =
-      journal_.note(occurrence, files_for(runner, finding, campaign_.timeout));
+      run_.journal->note(occurrence, files_of(finding, runner.engine(), run_.campaign.timeout));
   lock.lock();
   kept.finding = std::move(finding);
   kept.files = files;
-  campaign_.on_finding(kept);
+  run_.campaign.on_finding(kept);
 }
 
 std::vector<EarlierFinding> Triage::earlier_findings() const {
   std::vector<EarlierFinding> found;
-  for (const auto& [id, occurrence] : summary_.findings) {
+  for (const auto& [id, occurrence] : run_.summary.findings) {
     const Finding& finding = occurrence.finding;
     const bool familiar = occurrence.novelty == Novelty::kKnown || occurrence.hits >= kFamiliarHits;
     if (occurrence.result != Result::kPasses)

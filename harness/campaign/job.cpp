@@ -1,0 +1,93 @@
+#include "harness/campaign/job.h"
+
+#include <algorithm>
+
+#include "engines/protocol/fit.h"
+#include "generators/program/generate.h"
+#include "ops/ir/error.h"
+
+namespace gradfuzz {
+namespace {
+
+constexpr int64_t kMostSavedOracleFaults = 20;
+constexpr size_t kMostEarlierCases = 1000;
+
+}  // namespace
+
+void Job::run_program(uint64_t position) {
+  const uint64_t sets = run_.value_sets;
+  const uint64_t seed = run_.summary.seed;
+  const uint64_t program = run_.campaign.order.shard.program_number(position);
+  // A job that the others do not wait for must not read a policy that they may change.
+  const std::optional<Policy> own =
+      sets > 1 ? std::optional(run_.steering->policy()) : std::nullopt;
+  const Policy& policy = own ? *own : run_.steering->policy();
+  Case first = fitted(generate(policy, seed, program), runner_.engine().info());
+  const uint64_t done = position * sets;
+  const uint64_t count = std::min(sets, std::max(run_.journal->last_case(), done + 1) - done);
+  met_.clear();
+  std::vector<Point> tried;
+  for (uint64_t set = 0; set < count; ++set) {
+    const uint64_t number = program * sets + set;
+    // Shifted, so that it is not the same value set of every program.
+    const uint64_t place = done + set + (sets > 1 ? position : 0);
+    const bool audited = run_.campaign.audit_every > 0 && place % run_.campaign.audit_every == 0;
+    Case c = set > 0 ? revalued(first, policy, seed, number)
+                     : (count == 1 ? std::exchange(first, {}) : first);
+    if (!run_case(std::move(c), number, audited ? Effort::kAll : Effort::kSuspects, tried)) break;
+  }
+  scheduler_.finish(number_, std::move(tried));
+}
+
+bool Job::run_case(Case c, uint64_t number, Effort effort, std::vector<Point>& tried) {
+  const uint64_t age = runner_.engine().age();
+  std::vector<Point> points;
+  Verdict verdict = judge(c, number, effort, points);
+  if (verdict.defect && !account_for({c, *verdict.defect, number, run_.elapsed(), earlier_}))
+    verdict = {.outcome = Outcome::kInconclusive, .reason = "timed out once, and not again"};
+  tried.insert(tried.end(), points.begin(), points.end());
+
+  const std::scoped_lock lock(run_.mutex);
+  Summary& summary = run_.summary;
+  if (verdict.by_exact && verdict.outcome != Outcome::kInconclusive && !verdict.refused)
+    summary.coverage.add(points);
+  summary.count(c, verdict);
+  if (!verdict.oracle_fault.empty() && summary.oracle_faults <= kMostSavedOracleFaults) {
+    const std::string file = run_.store.save_case("oracle-faults", c, summary.seed, number);
+    run_.campaign.on_notice(fmt::format("BUG IN GRADFUZZ: {} ({})", verdict.oracle_fault, file));
+  }
+  earlier_.push_back(std::move(c));
+  if (earlier_.size() > kMostEarlierCases) earlier_.pop_front();
+  if (runner_.engine().age() < age) earlier_.clear();
+  // A program that does not compile would be compiled again for each set, with the same end.
+  const bool ran =
+      verdict.defect ? verdict.defect->has_element() : verdict.outcome != Outcome::kUnsupported;
+  return !scheduler_.must_stop() && (ran || run_.campaign.order.cases);
+}
+
+Verdict Job::judge(Case& c, uint64_t number, Effort effort, std::vector<Point>& points) const {
+  try {
+    const PointRecorder recorder(c);
+    const Trace trace(c, recorder.watcher());
+    points = recorder.points();
+    Verdict verdict = runner_.or_first_order(runner_.judge(trace, effort), c, effort);
+    if (!verdict.gap.empty()) points = points_of(c);
+    return verdict;
+  } catch (const InvalidCase& error) {
+    throw std::logic_error(fmt::format("a bug in gradfuzz: case {} of seed {} is invalid: {}",
+                                       number, run_.summary.seed, error.what()));
+  }
+}
+
+bool Job::account_for(const Triage::Failure& failure) {
+  std::optional<std::string> id = run_.triage->attribute(runner_, failure, met_);
+  if (!id) {
+    // Minutes of compiling would leave every other job idle at the end of the batch.
+    if (runner_.engine().info().compiles) scheduler_.stop_waiting_for(number_);
+    id = run_.triage->follow_up(runner_, failure);
+  }
+  if (id) met_[failure.defect.kind] = *id;
+  return id.has_value();
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,59 @@
+#include "harness/campaign/run_state.h"
+#include "harness/report/report.h"
+#include "harness/store/files.h"
+#include "harness/support/survey.h"
+#include "ops/rewrites/types.h"
+
+namespace gradfuzz {
+namespace {
+
+void open_journal(RunState& run, const EngineInfo& engine, Policy supported) {
+  const std::scoped_lock lock(run.mutex);
+  Summary& summary = run.summary;
+  summary.engine = engine;
+  run.steering.emplace(std::move(supported), run.campaign.search, run.corpus, engine);
+  summary.coverage.expect(run.steering->policy());
+  run.value_sets = run.campaign.value_sets.value_or(value_sets_for(engine));
+  Journal& journal = run.journal.emplace(run.store, engine, run.campaign.order, run.value_sets);
+  run.triage.emplace(run);
+  summary.seed = journal.seed();
+  summary.night = journal.night();
+  if (journal.resumes()) summary.resumed_at = journal.resume_point().next() * run.value_sets;
+  summary.has_begun = true;
+  run.campaign.on_progress(summary);
+}
+
+/// Generated cases seldom land on a kink, so the corpus's are asked, where that costs little.
+void note_kinks(RunState& run, const Runner& runner) {
+  const std::filesystem::path folder = run.corpus.folder() / "kinks";
+  if (runner.engine().info().compiles || !std::filesystem::exists(folder)) return;
+  for (const std::filesystem::path& file : case_files({folder})) {
+    const Case c = load_case(file);
+    if (run.steering->policy().ops[c.statements.at(0).op->index].weight == 0) continue;
+    const Verdict verdict = runner.judge(c, Effort::kQuick);
+    const std::scoped_lock lock(run.mutex);
+    run.summary.note_kink(verdict);
+  }
+}
+
+}  // namespace
+
+void start_up(RunState& run, const Runner& runner) {
+  const EngineInfo& engine = runner.engine().info();
+  const Policy policy = within_types(run.campaign.policy, engine);
+  if (policy.dtypes != run.campaign.policy.dtypes) {
+    run.notice(fmt::format("{} is fuzzed in the types that it has: {}", describe(engine),
+                           names_of(policy.dtypes)));
+  }
+  const SupportSurvey survey(engine, run.corpus.folder(), run.store.folder());
+  if (!survey.is_on_record()) run.notice(fmt::format("probing what {} supports", describe(engine)));
+  const Support support = survey.take(policy, runner.engine());
+  support.save(run.store.folder());
+  open_journal(run, engine, within_support(policy, support, engine));
+  run.triage->replay_stored(runner);
+  for (Occurrence& loss : survey.losses(policy, runner.engine(), support))
+    run.triage->record(runner, std::move(loss));
+  note_kinks(run, runner);
+}
+
+}  // namespace gradfuzz
