@@ -1,5 +1,5 @@
 # Copy this to .github/workflows/gradfuzz.yml, and set the variable GRADFUZZ_REPOSITORY to the
-# OWNER/NAME of your copy of gradfuzz. docs/nightly.md says more.
+# OWNER/NAME of your copy of gradfuzz. docs/guides/run-every-night.md says more.
 name: gradfuzz
 on:
   schedule:

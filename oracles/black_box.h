@@ -10,7 +10,7 @@
 #include "oracles/verdict/outcome.h"
 
 /// Judges a function that has no reference definition, by differences of its own values.
-/// docs/own-functions.md gives the method. Users include this, so it needs no other library.
+/// docs/internals/judging.md gives the method. Users include this, so it needs no other library.
 namespace gradfuzz::black_box {
 
 using Arrays = std::vector<Array>;

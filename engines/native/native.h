@@ -1,4 +1,4 @@
-// The native engine as a library. docs/native-engine.md is its guide.
+// The native engine as a library. docs/internals/native-engine.md is its guide.
 #pragma once
 
 #include "engines/native/core/runtime.h"

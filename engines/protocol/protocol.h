@@ -8,7 +8,8 @@
 #include "engines/protocol/engine.h"
 #include "ops/format/case_json.h"
 
-/// The messages of docs/worker-protocol.md. Each `decode` throws InvalidCase on a malformed one.
+/// The messages of docs/reference/worker-protocol.md. Each `decode` throws InvalidCase on a
+/// malformed one.
 namespace gradfuzz {
 
 inline constexpr int kProtocolVersion = 1;

@@ -23,8 +23,8 @@ std::optional<std::string> engine_of_finding(const std::filesystem::path& folder
 using Files = std::map<std::string, std::string>;
 
 /// The folder that campaigns write to. Its database holds everything, and the findings' folders are
-/// copies for people. docs/store.md describes it. Methods throw std::runtime_error if it cannot be
-/// read or written, and may be called from any thread.
+/// copies for people. docs/reference/store.md describes it. Methods throw std::runtime_error if it
+/// cannot be read or written, and may be called from any thread.
 class Store {
  public:
   enum class Access : uint8_t {

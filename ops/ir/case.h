@@ -93,7 +93,7 @@ struct Query {
   bool is_reverse() const { return kind == Kind::kGrad || kind == Kind::kBackward; }
 };
 
-/// A program, its input values and its queries. docs/cases.md gives the rules.
+/// A program, its input values and its queries. docs/reference/cases.md gives the rules.
 struct Case {
   std::string title;
   std::vector<Input> inputs;

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-/// Bounds on a case. docs/cases.md lists them for users.
+/// Bounds on a case. docs/reference/cases.md lists them for users.
 namespace gradfuzz::limits {
 
 inline constexpr size_t kFileBytes = size_t{64} << 20;

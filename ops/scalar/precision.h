@@ -7,7 +7,8 @@
 
 namespace gradfuzz {
 
-/// What honest arithmetic in one type may do to a number. docs/verdicts.md gives the reasons.
+/// What honest arithmetic in one type may do to a number. docs/internals/judging.md gives the
+/// reasons.
 struct Precision {
   DType dtype;
   /// The relative error granted to one step.

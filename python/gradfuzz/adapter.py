@@ -64,7 +64,7 @@ def _place_in_adapter(error: Exception) -> str | None:
 
 
 class Adapter(ABC):
-    """docs/connect.md describes the fields, and the functions that `calls` may have."""
+    """docs/reference/adapters.md describes the fields, and the functions that `calls` may have."""
 
     framework: str
     label: str

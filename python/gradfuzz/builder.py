@@ -1,4 +1,4 @@
-"""Writes a case by hand. docs/cases.md has the rules, and the command checks them."""
+"""Writes a case by hand. docs/reference/cases.md has the rules, and the command checks them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""docs/case.schema.json accepts what gradfuzz reads and writes, and rejects what it rejects."""
+"""The manual's schema accepts what gradfuzz reads and writes, and rejects what it rejects."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ import pytest
 from cases import EXAMPLES
 from client import ROOT
 
-SCHEMA = json.loads((ROOT / "docs" / "case.schema.json").read_text())
+SCHEMA = json.loads((ROOT / "docs/reference/case.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 CORPUS = sorted((ROOT / "corpus").rglob("case.json"))
 
@@ -44,7 +44,8 @@ def test_generated_cases(generated: list[Any]) -> None:
 
 
 def test_the_examples_of_the_tests_and_the_docs(gradfuzz: Path, tmp_path: Path) -> None:
-    documented = re.findall(r"```json\n(.*?)```", (ROOT / "docs" / "cases.md").read_text(), re.S)
+    page = (ROOT / "docs/reference/cases.md").read_text()
+    documented = re.findall(r"```json\n(.*?)```", page, re.S)
     for case in [json.loads(documented[0]), *(example.case for example in EXAMPLES.values())]:
         VALIDATOR.validate(case)
         assert accepts(gradfuzz, case, tmp_path)

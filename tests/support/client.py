@@ -1,4 +1,4 @@
-"""The harness's side of the worker protocol, written from docs/worker-protocol.md alone."""
+"""The harness's side of the worker protocol, from docs/reference/worker-protocol.md alone."""
 
 from __future__ import annotations
 

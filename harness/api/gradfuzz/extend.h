@@ -11,7 +11,7 @@
 // IWYU pragma: end_exports
 
 /// For a program that is gradfuzz with ops and engines of its own: call `add_op` and `add_engine`,
-/// and then `run`. docs/installing.md has an example.
+/// and then `run`. docs/reference/api.md has an example.
 namespace gradfuzz {
 
 /// The whole command, with the workers and the corpus of the installation that was linked.

@@ -17,7 +17,7 @@
 #include "oracles/black_box.h"
 #include "torch_precision.h"
 
-/// Checks the derivatives of a function of LibTorch tensors; see docs/own-functions.md. It is all
+/// Checks the derivatives of a function of LibTorch tensors; see docs/reference/api.md. It is all
 /// in this header, so that it is compiled against the user's own LibTorch.
 namespace gradfuzz {
 

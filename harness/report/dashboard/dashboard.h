@@ -8,7 +8,7 @@
 #include "ops/format/json.h"
 
 /// A store is boiled down to one JSON object, and every file of a report is made from that.
-/// docs/dashboard.md lists its fields.
+/// docs/reference/store.md lists its fields.
 namespace gradfuzz::dashboard {
 
 struct Digest {

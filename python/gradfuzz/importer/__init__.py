@@ -1,1 +1,1 @@
-"""Turns a `torch.export` program into the statements of a case. docs/models.md says how."""
+"""Turns a `torch.export` program into a case's statements. See docs/reference/commands.md."""

@@ -1,4 +1,4 @@
-"""Answers the `import` request of docs/worker-protocol.md."""
+"""Answers the `import` request of docs/reference/worker-protocol.md."""
 
 from __future__ import annotations
 

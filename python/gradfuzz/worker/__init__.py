@@ -1,1 +1,1 @@
-"""The process that the command starts, and its side of docs/worker-protocol.md."""
+"""The process that the command starts, and its side of docs/reference/worker-protocol.md."""

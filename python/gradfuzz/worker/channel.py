@@ -1,4 +1,4 @@
-"""Frames on a stream socket, as docs/worker-protocol.md lays them out."""
+"""Frames on a stream socket, as docs/reference/worker-protocol.md lays them out."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Serves the requests of docs/worker-protocol.md."""
+"""Serves the requests of docs/reference/worker-protocol.md."""
 
 from __future__ import annotations
 
