@@ -74,6 +74,19 @@ def preload(item: str) -> None:
         importlib.import_module(item)
 
 
+def preload_text(file_name: str, text: str) -> None:
+    """Runs a copy of a file, as a module."""
+    import linecache
+    import types
+
+    name = f"gradfuzz_preload_{len(sys.modules)}"
+    module = sys.modules[name] = types.ModuleType(name)
+    path = module.__file__ = f"{name}/{file_name}"
+    # Tracebacks and compilers look for the source there.
+    linecache.cache[path] = (len(text), None, [f"{line}\n" for line in text.split("\n")], path)
+    exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+
+
 def load_plugin(path: str) -> dict[str, Any]:
     """The file's ops by name. This stands in for gradfuzz, which need not be installed."""
     from unittest import mock

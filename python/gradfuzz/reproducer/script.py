@@ -13,6 +13,7 @@ from . import runtime
 from .claim import Claim, Derivation, Difference
 from .dialect import Dialect
 from .linker import link
+from .preloads import preload_lines
 from .program import Program, bind, compiled_call, function, names_of
 
 _WIDTH = 92
@@ -192,7 +193,9 @@ def _prologue(adapter: Adapter) -> str:
     """What the worker did before it imported the framework."""
     switches = {} if adapter.device == "cpu" else adapter.gpu_environment
     lines = [f"os.environ[{literal(name)}] = {literal(value)}" for name, value in switches.items()]
-    return "\n".join([*lines, *(f"preload({literal(item)})" for item in adapter.preloads)])
+    for item in adapter.preloads:
+        lines += preload_lines(item)
+    return "\n".join(lines)
 
 
 def write_script(adapter: Adapter, dialect: Dialect, case: Case, claim: Claim) -> str:

@@ -228,6 +228,36 @@ def test_preloads_run_once_in_order_before_the_framework_also_in_a_reproducer(wr
     assert log.read_text() == "[False]['module']['1'][False]['module']['7']"
 
 
+def reproducer_with(*preloads):
+    with Client() as client:
+        assert "failure" not in client.ask(hello("cpu", *preloads))
+        return client.reproducer(cube(GRAD), claim("completes"))["source"]
+
+
+def test_a_reproducer_carries_a_small_preload_as_text(write, tmp_path):
+    function = 'def program():\n    return \'"""\\\\ \xe9\f {0}\'\n'
+    awkward = tmp_path / 'it\'s a """ {file}\\n.py'
+    text = f"# coding: latin-1\nimport inspect\n{function}print(inspect.getsource(program))\n"
+    awkward.write_bytes(f"{text}sys = torch = None".encode("latin-1"))
+    files = [awkward, write("", "empty.py")]
+    source = reproducer_with(*files)
+    for file in files:
+        file.unlink()
+    assert str(tmp_path) not in source
+    assert execute(source).startswith(function)
+
+
+def test_a_reproducer_names_a_preload_that_is_long_or_needs_its_folder(write):
+    write("", "neighbour.py")
+    files = [
+        write("#" * 5000, "long.py"),
+        write("open(__file__).close()", "reads.py"),
+        write("def later():\n    import neighbour", "imports.py"),
+    ]
+    source = reproducer_with(*files)
+    assert all(f"preload({str(file)!r})" in source for file in files)
+
+
 @pytest.mark.parametrize("as_module", [False, True])
 @pytest.mark.parametrize(
     ("source", "cause"),
