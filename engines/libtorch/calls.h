@@ -30,7 +30,7 @@ struct Row {
 
 const std::vector<Row>& rows();
 /// LibTorch is the only second opinion on a value, so as an oracle it takes the detours. As an
-/// engine it does not, and can be convicted.
+/// engine it does not, so that those bugs are found.
 void take_detours();
 /// The first row that fits. Throws c10::NotImplementedError if there is none.
 const Row& row_for(const Statement& call);

@@ -15,10 +15,10 @@ using Tensors = std::vector<Tensor>;
 
 /// What a row's code calls `c`. A reproducer puts names and literals in place of these accessors,
 /// as CppDialect::call describes, so a row may use `c` in no other way.
-class Arguments {
+class Arguments : public CallAttributes {
  public:
   Arguments(const Statement& call, Tensors operands)
-      : call_(call), operands_(std::move(operands)) {}
+      : CallAttributes(*call.op, call.attributes), operands_(std::move(operands)) {}
 
   Tensor& operator[](size_t operand) { return operands_[operand]; }
   std::optional<Tensor> optional(size_t operand) const {
@@ -26,24 +26,13 @@ class Arguments {
   }
   const Tensors& all() const { return operands_; }
 
-  bool flag(std::string_view name) const { return std::get<bool>(attribute(name)); }
-  int64_t integer(std::string_view name) const { return std::get<int64_t>(attribute(name)); }
-  double real(std::string_view name) const { return std::get<double>(attribute(name)); }
   at::IntArrayRef integers(std::string_view name) const { return std::get<Ints>(attribute(name)); }
   int64_t only(std::string_view name) const { return integers(name).front(); }
-  const std::string& choice(std::string_view name) const {
-    return std::get<std::string>(attribute(name));
-  }
   at::ScalarType dtype(std::string_view name) const {
     return scalar_type(dtype_named(choice(name)).value_or(DType::kF64));
   }
 
  private:
-  const Attribute& attribute(std::string_view name) const {
-    return call_.attributes.at(call_.op->attribute_index(name));
-  }
-
-  const Statement& call_;
   Tensors operands_;
 };
 

@@ -14,7 +14,6 @@
 #include <filesystem>
 #include <fstream>
 #include <thread>
-#include <utility>
 
 #include "engines/protocol/channel.h"
 #include "engines/protocol/engine.h"

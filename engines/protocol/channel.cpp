@@ -8,7 +8,6 @@
 #include <bit>
 #include <cerrno>
 #include <cstdint>
-#include <cstring>
 
 namespace gradfuzz {
 namespace {

@@ -114,10 +114,8 @@ EngineInfo decode_info(const Frame& frame) {
       .device = field(json, "device", as_string),
       .ops = set_field(json, "ops", as_string),
       .in_place_ops = set_field(json, "in_place_ops", as_string),
-      .modes = set_field(json, "modes",
-                         [](const Json& item) { return as_named<Mode>(item, kModeCount); }),
-      .dtypes =
-          set_field(json, "dtypes", [](const Json& item) { return as_named<DType>(item, 6); }),
+      .modes = set_field(json, "modes", as_mode),
+      .dtypes = set_field(json, "dtypes", as_dtype),
       .settings = field_or(json, "settings", as_string_map, std::map<std::string, std::string>()),
       .views = set_field(json, "views", as_string),
       .abilities =

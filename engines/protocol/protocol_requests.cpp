@@ -73,7 +73,7 @@ Claim claim_from_json(const Json& json, const Case& c, const Blob& blob) {
   claim.expected = field(json, "expected", as_real);
   claim.tolerance = field(json, "tolerance", as_real);
   claim.shape = list_field(json, "shape", as_integer);
-  claim.dtype = field(json, "dtype", [](const Json& item) { return as_named<DType>(item, 6); });
+  claim.dtype = field(json, "dtype", as_dtype);
   claim.seconds = field(json, "seconds", as_real);
   claim.runs = static_cast<int>(field(json, "runs", as_integer));
   claim.may_refuse = field(json, "may_refuse", as_bool);

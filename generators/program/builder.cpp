@@ -1,8 +1,5 @@
 #include "generators/program/builder.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "generators/values/values.h"
 #include "ops/ir/error.h"
 #include "ops/rewrites/types.h"

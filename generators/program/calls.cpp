@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "generators/program/operands.h"
 #include "generators/values/values.h"

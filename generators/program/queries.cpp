@@ -62,14 +62,13 @@ class QueryDraw {
 
   /// Gives the query the directions that it lacks, and its results.
   Query add(Query query, bool differentiate_directions = false) {
-    const bool reverse = query.is_reverse();
-    const ValueIds& directed = reverse ? query.of : query.wrt;
+    const ValueIds& directed = query.like_directions();
     while (query.seeds.size() < directed.size())
       query.seeds.push_back(direction_for(directed[query.seeds.size()], differentiate_directions));
     query.results.clear();
-    for (const ValueId id : reverse ? query.wrt : query.of)
+    for (const ValueId id : query.like_results())
       likes_[query.results.emplace_back(case_.fresh('g'))] = like(id);
-    query.keep_graph = reverse;
+    query.keep_graph = query.is_reverse();
     return case_.queries.emplace_back(std::move(query));
   }
 

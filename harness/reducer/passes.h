@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "ops/interpreter/trace.h"
 #include "ops/rewrites/crops.h"
 

@@ -1,7 +1,6 @@
 #include "harness/reducer/refit.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "ops/interpreter/trace.h"
@@ -87,13 +86,13 @@ void refit(Case& c) {
     std::map<ValueId, const Value*> likes;
     const auto like = [&](ValueId id) { return likes.contains(id) ? likes[id] : &run.value(id); };
     for (const Query& query : c.queries) {
-      const ValueIds& directed = query.is_reverse() ? query.of : query.wrt;
-      const ValueIds& targets = query.is_reverse() ? query.wrt : query.of;
+      const ValueIds& directed = query.like_directions();
+      const ValueIds& targets = query.like_results();
       const auto is_unplaced_direction = [&](ValueId id) {
         return !likes.contains(id) && std::ranges::count(c.seeds, id, &Input::id) > 0;
       };
       if (std::ranges::any_of(query.wrt, is_unplaced_direction))
-        reject("a seed that no query uses is differentiated");
+        reject("a direction that no query uses is differentiated");
       for (size_t i = 0; i < directed.size(); ++i) likes[query.seeds[i]] = like(directed[i]);
       for (size_t i = 0; i < query.results.size(); ++i) likes[query.results[i]] = like(targets[i]);
     }
@@ -111,10 +110,10 @@ void ask_standard_queries(Case& c, Mode mode, DirectionStyle style) {
   }
   const auto ask = [&](bool reverse, ValueIds of, ValueIds wrt, bool inner) {
     Query query{reverse ? Query::Kind::kGrad : Query::Kind::kJvp, std::move(of), std::move(wrt)};
-    while (query.seeds.size() < (reverse ? query.of : query.wrt).size()) {
+    while (query.seeds.size() < query.like_directions().size()) {
       query.seeds.push_back(add_direction(c, Array::filled(DType::kF64, {0}, 0), inner));
     }
-    while (query.results.size() < (reverse ? query.wrt : query.of).size())
+    while (query.results.size() < query.like_results().size())
       query.results.push_back(c.fresh('g'));
     query.keep_graph = query.create_graph = reverse && inner;
     return c.queries.emplace_back(std::move(query));

@@ -34,7 +34,7 @@ std::vector<std::vector<Input>> snapshots(const Case& c, ValueIds Statement::* i
 Statement copy_from_input(Case& c, Input input) {
   const ValueId written = std::exchange(input.id, c.fresh('x'));
   c.inputs.push_back(std::move(input));
-  return Statement::call(op_named("clone"), {c.inputs.back().id}, {written});
+  return copying(c.inputs.back().id, written);
 }
 
 void isolate(Case& c, const Statement& call, const std::vector<Input>& operands) {

@@ -25,10 +25,6 @@ constexpr uint64_t kMostSamples = 40;
 constexpr int kCrashesInARow = 24;
 constexpr uint64_t kSamplesOfAddedOp = 6;
 
-const Op* op_of(const std::string& form) {
-  return find_op(form.ends_with('_') ? form.substr(0, form.size() - 1) : form);
-}
-
 bool is_construct(const Statement& statement, Construct construct) {
   using Kind = Statement::Kind;
   if (construct == Construct::kCheckpoint) return statement.checkpointed && statement.trips > 0;
@@ -148,14 +144,6 @@ bool is_defined(const std::string& form, DType dtype) {
     if (probe_case(form, Mode::kReverse, dtype, sample)) return true;
   }
   return false;
-}
-
-bool declares(const EngineInfo& engine, const std::string& form) {
-  const Op* op = op_of(form);
-  if (op != nullptr)
-    return (form == op->name ? engine.ops : engine.in_place_ops).contains(op->name);
-  return form != name_of(Construct::kCheckpoint) ||
-         engine.abilities.contains(Ability::kCheckpoints);
 }
 
 /// The most precise type first, and in each the plainest mode.

@@ -21,11 +21,10 @@ constexpr double kApartIfCompiled = 0.7;
 
 /// An op of the user's own changes while the engine's version does not, so no record holds it.
 bool is_added(std::string_view form) {
-  const Op* op = find_op(form.substr(0, form.size() - (form.ends_with('_') ? 1 : 0)));
+  const Op* op = op_of(form);
   return op != nullptr && op->is(kAdded);
 }
 
-Mode as_mode(const Json& json) { return as_named<Mode>(json, kModeCount); }
 DType as_real_type(const Json& json) { return as_named<DType>(json, kRealTypes.size()); }
 
 ModesByType as_modes_by_type(const Json& json) {
@@ -148,6 +147,14 @@ fs::path Support::save(const fs::path& folder) const {
   return file;
 }
 
+bool declares(const EngineInfo& engine, const std::string& form) {
+  const Op* op = op_of(form);
+  if (op != nullptr)
+    return (form == op->name ? engine.ops : engine.in_place_ops).contains(op->name);
+  return form != name_of(Construct::kCheckpoint) ||
+         engine.abilities.contains(Ability::kCheckpoints);
+}
+
 bool is_older(const std::string& version, const std::string& other) {
   const auto parts = [](const std::string& text) {
     std::string release = text.substr(0, text.find_first_not_of("0123456789."));
@@ -195,24 +202,21 @@ Policy within_support(Policy policy, const Support& support, const EngineInfo& e
   policy.restrict_to(offered.in_any());
   policy.scalar_axes = engine.scalar_axes;
   policy.updates_in_value_sets = engine.abilities.contains(Ability::kUpdate);
-  const auto narrow = [&](ModesByType& modes, const std::string& form, bool declared) {
-    const ModesByType lacks = declared ? support.form(form).lacks : kAllModes;
+  const auto narrow = [&](ModesByType& modes, const std::string& form) {
+    const ModesByType lacks = declares(engine, form) ? support.form(form).lacks : kAllModes;
     for (const DType dtype : kRealTypes) modes[dtype] &= offered[dtype] & ~lacks[dtype];
   };
   for (const Op& op : op_table()) {
     OpPolicy& entry = policy.ops[op.index];
-    narrow(entry.modes, op.name, engine.ops.contains(op.name));
-    narrow(entry.in_place_modes, form_of(op, true), engine.in_place_ops.contains(op.name));
+    narrow(entry.modes, op.name);
+    narrow(entry.in_place_modes, form_of(op, true));
   }
   if (engine.compiles) {
     policy.shallow = kShallowIfCompiled;
     policy.apart_if_shallow = kApartIfCompiled;
   }
-  for (int i = 0; i < kConstructCount; ++i) {
-    const auto construct = static_cast<Construct>(i);
-    narrow(policy.constructs.at(i) = kAllModes, std::string(name_of(construct)),
-           construct != Construct::kCheckpoint || engine.abilities.contains(Ability::kCheckpoints));
-  }
+  for (int i = 0; i < kConstructCount; ++i)
+    narrow(policy.constructs.at(i) = kAllModes, std::string(name_of(static_cast<Construct>(i))));
   return policy;
 }
 

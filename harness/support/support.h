@@ -53,7 +53,13 @@ struct Support {
 /// For each type that has any, a list of modes.
 Json to_json(const ModesByType& modes);
 
+/// Null for a construct.
+inline const Op* op_of(std::string_view form) {
+  return find_op(form.substr(0, form.size() - (form.ends_with('_') ? 1 : 0)));
+}
 inline std::string form_of(const Op& op, bool in_place) { return op.name + (in_place ? "_" : ""); }
+
+bool declares(const EngineInfo& engine, const std::string& form);
 
 /// The records in a store or a corpus for this engine and kind of device, oldest version first.
 /// Throws InvalidCase, with the file's name, if one cannot be read.

@@ -4,7 +4,6 @@
 #include "ops/format/case_json.h"
 #include "ops/format/json.h"
 #include "ops/interpreter/trace.h"
-#include "ops/ir/limits.h"
 #include "ops/ir/structure.h"
 
 namespace gradfuzz {
@@ -25,9 +24,7 @@ Case load_model(const Json& json, const std::filesystem::path& folder) {
   Case c = case_from_json(json, nullptr, [&](const std::string& key) {
     const auto found = std::ranges::find(arrays, key, &NamedArray::name);
     if (found == arrays.end()) reject("the tensor file has no {}", compact(key));
-    elements += std::ssize(found->array.data);
-    if (elements > limits::kArrayElements)
-      reject("the tensors are past the limit of {} elements", limits::kArrayElements);
+    count_elements(elements, std::ssize(found->array.data), "tensors");
     return found->array;
   });
   check_structure(c);

@@ -25,6 +25,8 @@ class JsonText;
 
 /// The fields of an array, into an object that is open.
 void write_array(JsonText& out, const Array& array, Blob* blob);
+DType as_dtype(const Json& json);
+Mode as_mode(const Json& json);
 Array array_from_json(const Json& json, const Blob* blob = nullptr);
 
 /// On one line. With a blob, what is only for people and for files is left out.

@@ -49,9 +49,7 @@ std::vector<Attribute> read_attributes(const Json& json, const Op& op) {
 
 /// With its type and shape only.
 Array empty_array(const Json& json) {
-  Array array;
-  array.dtype = field_or(
-      json, "dtype", [](const Json& item) { return as_named<DType>(item, 6); }, DType::kF64);
+  Array array{field_or(json, "dtype", as_dtype, DType::kF64)};
   if (!json.contains("shape")) reject(R"(the field "shape" is missing)");
   array.shape = list_field(json, "shape", as_integer);
   return array;
@@ -238,6 +236,9 @@ class Reader {
 };
 
 }  // namespace
+
+DType as_dtype(const Json& json) { return as_named<DType>(json, 6); }
+Mode as_mode(const Json& json) { return as_named<Mode>(json, kModeCount); }
 
 Array array_from_json(const Json& json, const Blob* blob) {
   Array array = empty_array(json);

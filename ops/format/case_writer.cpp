@@ -1,4 +1,3 @@
-#include <cmath>
 
 #include "ops/format/case_json.h"
 #include "ops/format/json.h"

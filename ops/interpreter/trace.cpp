@@ -27,13 +27,9 @@ Trace::Trace(const Case& c, Interpreter::Watcher watcher, Grant grant)
 }
 
 const Value& Trace::like(ValueId id) const {
-  const Query* query = case_.producer(id);
-  if (query == nullptr) return run_.value(id);
-  // Results are never repeated, and mostly consecutive.
-  size_t place = id - query->results[0];
-  if (place >= query->results.size() || query->results[place] != id)
-    place = position_of(query->results, id);
-  return like((query->is_reverse() ? query->wrt : query->of)[place]);
+  const Case::Origin origin = case_.origin(id);
+  return origin.producer == nullptr ? run_.value(id)
+                                    : like(origin.producer->like_results()[origin.position]);
 }
 
 void Trace::check_reply_size() const {
@@ -51,7 +47,7 @@ void Trace::check_reply_size() const {
 
 void Trace::check_query(size_t index) {
   const Query& query = case_.queries[index];
-  const ValueIds& directed = query.is_reverse() ? query.of : query.wrt;
+  const ValueIds& directed = query.like_directions();
   for (size_t i = 0; i < directed.size(); ++i) {
     const Value& want = like(directed[i]);
     const Value& have = like(query.seeds[i]);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "ops/interpreter/interpreter.h"
 #include "ops/ir/case.h"
 

@@ -6,23 +6,6 @@
 
 namespace gradfuzz {
 
-namespace {
-
-/// The ids of a list are mostly consecutive, so this place is worth a look before a search.
-size_t likely_place(ValueId id, ValueId first) { return static_cast<size_t>(id) - first; }
-
-const Input* find_by_place(const std::vector<Input>& list, ValueId id) {
-  const size_t place = list.empty() ? 0 : likely_place(id, list[0].id);
-  return place < list.size() && list[place].id == id ? &list[place] : nullptr;
-}
-
-bool is_in_place(const ValueIds& ids, ValueId id) {
-  return !ids.empty() && likely_place(id, ids[0]) < ids.size() &&
-         ids[likely_place(id, ids[0])] == id;
-}
-
-}  // namespace
-
 ValueId Case::declare(std::string name) {
   int32_t number = 0;
   if (!name.empty() && std::from_chars(&name[1], &name[name.size()], number).ec == std::errc()) {
@@ -37,26 +20,24 @@ ValueId Case::fresh(char letter) {
   return static_cast<ValueId>(names_.size() - 1);
 }
 
-const Input* Case::given(ValueId id) const {
-  for (const auto* list : {&inputs, &seeds}) {
-    if (const Input* found = find_by_place(*list, id)) return found;
+Case::Origin Case::origin(ValueId id) const {
+  // The ids of a list are mostly consecutive, so a first round looks only where that would put it.
+  for (const bool guess : {true, false}) {
+    const auto position_in = [&](const auto& list, auto id_of) -> size_t {
+      if (!guess || list.empty()) return std::ranges::find(list, id, id_of) - list.begin();
+      const size_t at = static_cast<size_t>(id) - id_of(list[0]);
+      return at < list.size() && id_of(list[at]) == id ? at : list.size();
+    };
+    for (const auto* list : {&inputs, &seeds}) {
+      const size_t at = position_in(*list, std::mem_fn(&Input::id));
+      if (at < list->size()) return {.given = &(*list)[at]};
+    }
+    for (const Query& query : queries) {
+      const size_t at = position_in(query.results, std::identity());
+      if (at < query.results.size()) return {.producer = &query, .position = at};
+    }
   }
-  for (const auto* list : {&inputs, &seeds}) {
-    const auto found = std::ranges::find(*list, id, &Input::id);
-    if (found != list->end()) return &*found;
-  }
-  return nullptr;
-}
-
-const Query* Case::producer(ValueId id) const {
-  if (find_by_place(inputs, id) != nullptr) return nullptr;
-  for (const Query& query : queries) {
-    if (is_in_place(query.results, id)) return &query;
-  }
-  for (const Query& query : queries) {
-    if (contains(query.results, id)) return &query;
-  }
-  return nullptr;
+  return {};
 }
 
 ValueIds Case::intermediates() const {

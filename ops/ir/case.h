@@ -91,6 +91,9 @@ struct Query {
   bool create_graph = false;
 
   bool is_reverse() const { return kind == Kind::kGrad || kind == Kind::kBackward; }
+  /// The values whose shapes and types the directions have, and those that the results have.
+  const ValueIds& like_directions() const { return is_reverse() ? of : wrt; }
+  const ValueIds& like_results() const { return is_reverse() ? wrt : of; }
 };
 
 /// A program, its input values and its queries. docs/reference/cases.md gives the rules.
@@ -116,10 +119,18 @@ struct Case {
   /// A new id, named by the letter and a number that no other name has.
   ValueId fresh(char letter);
 
+  /// Where an id is defined, unless a statement defines it.
+  struct Origin {
+    const Input* given = nullptr;
+    const Query* producer = nullptr;
+    /// Among the producer's results.
+    size_t position = 0;
+  };
+  Origin origin(ValueId id) const;
   /// The input or direction with this id, if it is one.
-  const Input* given(ValueId id) const;
+  const Input* given(ValueId id) const { return origin(id).given; }
   /// The query that has this result, if one does.
-  const Query* producer(ValueId id) const;
+  const Query* producer(ValueId id) const { return origin(id).producer; }
   /// The queried values that are results of statements.
   ValueIds intermediates() const;
 

@@ -135,8 +135,8 @@ class QueryOrder {
     const bool reverse = query.is_reverse();
     if (query.of.empty() || query.wrt.empty()) reject("`of` and `wrt` must each name a tensor");
     expect_count(reverse ? "cotangents" : "tangents", query.seeds.size(),
-                 (reverse ? query.of : query.wrt).size());
-    expect_count("results", query.results.size(), (reverse ? query.wrt : query.of).size());
+                 query.like_directions().size());
+    expect_count("results", query.results.size(), query.like_results().size());
     if (reverse && released_) reject("an earlier query did not keep the graph");
     if (!reverse && updated_) reject("forward mode cannot follow an update");
     if (query.create_graph && !query.keep_graph) reject("create_graph needs keep_graph");

@@ -47,6 +47,10 @@ ValueId add_direction(Case& c, Array value, bool differentiated) {
   return c.seeds.back().id;
 }
 
+Statement copying(ValueId source, ValueId copy) {
+  return Statement::call(op_named("clone"), {source}, {copy});
+}
+
 double ordinary_value(size_t position) {
   constexpr std::array kValues = {0.5, 1.5, 0.7, 2.5, 0.3, 1.2, 0.9, 1.8, 0.4, 2.2, 0.6};
   return kValues.at(position % kValues.size());

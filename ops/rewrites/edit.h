@@ -17,6 +17,9 @@ std::vector<int> program_uses(const Case& c);
 ValueId add_input(Case& c, Array value, bool differentiated = false);
 ValueId add_direction(Case& c, Array value, bool differentiated = false);
 
+/// Defines `copy` with the value of `source`, in storage of its own.
+Statement copying(ValueId source, ValueId copy);
+
 /// Short values that are special to no op, and differ from their neighbours.
 double ordinary_value(size_t position);
 

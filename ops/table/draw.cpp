@@ -24,6 +24,12 @@ int64_t Draw::maybe_from_end(int64_t axis, int64_t rank) {
   return chance(0.35) ? axis - rank : axis;
 }
 
+Ints Draw::axes(int64_t count, int64_t rank) {
+  Ints chosen = distinct(count, rank);
+  for (int64_t& one : chosen) one = maybe_from_end(one, rank);
+  return chosen;
+}
+
 Ints Draw::distinct(int64_t count, int64_t bound) {
   Ints numbers(bound);
   std::iota(numbers.begin(), numbers.end(), 0);

@@ -72,6 +72,8 @@ class Draw {
   /// counted from the front.
   int64_t axis(std::string_view attribute, const Shape& shape);
   int64_t maybe_from_end(int64_t axis, int64_t rank);
+  /// `count` different axes in random order, each sometimes counted from the end.
+  Ints axes(int64_t count, int64_t rank);
   /// `count` different numbers below `bound`, in random order.
   Ints distinct(int64_t count, int64_t bound);
   /// `count` numbers below `bound`.

@@ -75,7 +75,7 @@ int64_t Call::at_least(std::string_view name, int64_t least) const {
   return value;
 }
 
-const Attribute& Call::attribute(std::string_view name) const {
+const Attribute& CallAttributes::attribute(std::string_view name) const {
   const size_t index = op_.attribute_index(name);
   if (index >= attributes_.size()) {
     throw std::logic_error(fmt::format("{} declares no attribute {}", op_.name, name));

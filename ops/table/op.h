@@ -41,15 +41,11 @@ enum Trait : uint16_t {
 
 struct Op;
 
-/// The operands and attributes of one application of an op.
-class Call {
+/// The attributes of one application of an op, by name.
+class CallAttributes {
  public:
-  Call(const Op& op, std::span<const Tensor* const> operands, std::span<const Attribute> attributes)
-      : op_(op), operands_(operands), attributes_(attributes) {}
-
-  size_t count() const { return operands_.size(); }
-  bool has(size_t operand) const { return operands_[operand] != nullptr; }
-  const Tensor& operator[](size_t operand) const { return *operands_[operand]; }
+  CallAttributes(const Op& op, std::span<const Attribute> attributes)
+      : op_(op), attributes_(attributes) {}
 
   bool flag(std::string_view name) const { return std::get<bool>(attribute(name)); }
   int64_t integer(std::string_view name) const { return std::get<int64_t>(attribute(name)); }
@@ -58,6 +54,24 @@ class Call {
   const std::string& choice(std::string_view name) const {
     return std::get<std::string>(attribute(name));
   }
+
+ protected:
+  const Attribute& attribute(std::string_view name) const;
+
+  const Op& op_;
+  std::span<const Attribute> attributes_;
+};
+
+/// The same, with its operands.
+class Call : public CallAttributes {
+ public:
+  Call(const Op& op, std::span<const Tensor* const> operands, std::span<const Attribute> attributes)
+      : CallAttributes(op, attributes), operands_(operands) {}
+
+  size_t count() const { return operands_.size(); }
+  bool has(size_t operand) const { return operands_[operand] != nullptr; }
+  const Tensor& operator[](size_t operand) const { return *operands_[operand]; }
+
   /// An integer attribute as an axis of the first operand.
   int64_t axis(std::string_view name) const { return wrap_axis(integer(name), (*this)[0].rank()); }
   /// An integer attribute that must be at least `least`.
@@ -66,11 +80,7 @@ class Call {
   Call with(std::span<const Tensor* const> operands) const { return {op_, operands, attributes_}; }
 
  private:
-  const Attribute& attribute(std::string_view name) const;
-
-  const Op& op_;
   std::span<const Tensor* const> operands_;
-  std::span<const Attribute> attributes_;
 };
 
 struct Results {

@@ -2,9 +2,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "harness/report/dashboard/dashboard.h"
+#include "harness/store/database.h"
 #include "harness/store/files.h"
 #include "ops/format/show.h"
 
@@ -14,11 +14,6 @@ namespace {
 /// What is usual for an engine is the median over this many nights before its last.
 constexpr int64_t kUsualNights = 14;
 constexpr int64_t kDay = int64_t{24} * 60 * 60 * 1000;
-
-int64_t milliseconds_now() {
-  using namespace std::chrono;
-  return duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count();
-}
 
 std::string utc(int64_t milliseconds) {
   return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(milliseconds / 1000));
@@ -127,7 +122,7 @@ Json nights_of(const EngineHistory& engine) {
   return nights;
 }
 
-/// Nights in a row with one standing on one version make one span.
+/// Nights in a row with one status on one version make one span.
 Json spans_of(const Tracked& finding, const std::vector<Night>& nights) {
   Json spans = Json::array();
   const auto end = finding.observations.end();
@@ -250,7 +245,7 @@ Json engine_to_json(const Store& store, const EngineHistory& engine, int64_t win
 }  // namespace
 
 Digest digest(const Store& store, const Marks& marks, int64_t window) {
-  const int64_t now = milliseconds_now();
+  const int64_t now = now_in_milliseconds();
   Json engines = Json::array();
   Json findings = Json::array();
   std::vector<Json> details;

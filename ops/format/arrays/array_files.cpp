@@ -6,6 +6,12 @@
 
 namespace gradfuzz {
 
+void count_elements(int64_t& total, int64_t more, const char* what) {
+  total += more;
+  if (total > limits::kArrayElements)
+    reject("the {} are past the limit of {} elements", what, limits::kArrayElements);
+}
+
 NamedArrays arrays_from_bytes(std::string_view bytes) {
   if (bytes.starts_with("\x93NUMPY")) return {{"", read_npy(bytes)}};
   if (bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6")) return read_npz(bytes);

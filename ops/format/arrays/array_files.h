@@ -17,6 +17,9 @@ struct NamedArray {
 /// In the order in which the file holds them.
 using NamedArrays = std::vector<NamedArray>;
 
+/// Adds to the count of the elements that one file has asked for, and rejects it past the limit.
+void count_elements(int64_t& total, int64_t more, const char* what = "arrays");
+
 /// Tells the format by the content. Every integer type becomes i64. A lone array has no name.
 NamedArrays arrays_from_bytes(std::string_view bytes);
 /// The same, with the file's name in any error.

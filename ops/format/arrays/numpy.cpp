@@ -145,11 +145,8 @@ NamedArrays read_npz(std::string_view bytes) {
       if (member.size > room)
         reject("the arrays are past the limit of {} elements", limits::kArrayElements);
       room -= member.size;
-      elements += std::ssize(
-          arrays.emplace_back(NamedArray{name, read_npy(unpacked(archive.get(), member))})
-              .array.data);
-      if (elements > limits::kArrayElements)
-        reject("the arrays are past the limit of {} elements", limits::kArrayElements);
+      arrays.push_back({name, read_npy(unpacked(archive.get(), member))});
+      count_elements(elements, std::ssize(arrays.back().array.data));
     });
   }
   return arrays;

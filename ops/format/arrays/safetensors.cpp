@@ -59,9 +59,7 @@ NamedArrays read_safetensors(std::string_view bytes) {
       room -= span[1] - span[0];
       if (room < 0) reject("it shares its bytes with another tensor");
       Shape shape = list_field(*item, "shape", as_integer);
-      elements += array_size(shape);
-      if (elements > limits::kArrayElements)
-        reject("the arrays are past the limit of {} elements", limits::kArrayElements);
+      count_elements(elements, array_size(shape));
       const Encoding encoding = field(*item, "dtype", as_encoding);
       by_offset.emplace(span[0],
                         NamedArray{item.key(), decoded(bytes.substr(span[0], span[1] - span[0]),

@@ -1,11 +1,9 @@
 #include <numbers>
 
-#include "ops/table/families/families.h"
+#include "ops/table/families/shorthand.h"
 
 namespace gradfuzz {
 namespace {
-
-using X = const Scalar&;
 
 Scalar relu(X x) { return join(x, 0, zero, std::identity()); }
 
@@ -105,7 +103,7 @@ Scalar threshold(X x, const Call& c) {
 Op softmin() {
   return {.name = "softmin",
           .attributes = {integer("dim")},
-          .draw = [](Draw& d) { d.axis("dim", d.operand({.min_rank = 1})); },
+          .draw = [](Draw& d) { d.axis("dim", d.operand(kHasAxis)); },
           .forward =
               [](const Call& c) {
                 return map_lanes(c[0], {c.axis("dim")}, [](std::span<Scalar> lane) {
@@ -161,7 +159,6 @@ Op gated_unit() {
 }  // namespace
 
 std::vector<Op> activation_ops() {
-  using C = const Call&;
   const auto draw_alpha = [](Draw& d) { d.set("alpha", d.one_of({1.0, 0.5, 2.0})); };
   return {
       unary("relu", relu),

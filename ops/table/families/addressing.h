@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/ir/error.h"
-#include "ops/table/op.h"
+#include "ops/table/families/shorthand.h"
 
 /// Which elements an index names, for the ops that read them and the ops that write them.
 namespace gradfuzz::addressing {
 
-inline constexpr Want kHasElements{.min_rank = 1, .non_empty = true};
 inline const OperandSpec kIndexOperand{"index", Role::kIndex};
 
 /// For each element of `index`, the offset in `x` that it names along `axis`.

@@ -1,13 +1,12 @@
 #include <array>
 #include <numbers>
 
-#include "ops/table/families/families.h"
+#include "ops/table/families/shorthand.h"
 #include "ops/table/families/steps.h"
 
 namespace gradfuzz {
 namespace {
 
-using X = const Scalar&;
 using enum Domain;
 
 Scalar atan2(X y, X x) {

@@ -5,9 +5,6 @@
 namespace gradfuzz {
 namespace {
 
-using X = const Scalar&;
-using C = const Call&;
-
 constexpr Want kRows{.min_rank = 2, .max_rank = 2, .non_empty = true};
 constexpr OperandSpec kClasses{"target", Role::kIndex};
 constexpr int64_t kNoClass = -100;

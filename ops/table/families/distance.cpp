@@ -6,13 +6,11 @@
 namespace gradfuzz {
 namespace {
 
-using X = const Scalar&;
-using Lane = std::span<Scalar>;
 using enum Domain;
 
-double order(const Call& c) {
-  if (!(c.real("p") >= 1)) reject("p must be at least 1");
-  return c.real("p");
+double order(const Call& c, const char* attribute = "p") {
+  if (!(c.real(attribute) >= 1)) reject("{} must be at least 1", attribute);
+  return c.real(attribute);
 }
 
 double positive_real(const Call& c, const char* name) {
@@ -56,7 +54,7 @@ Tensor cosine_similarity(const Call& c) {
 }
 
 void draw_cosine_similarity(Draw& d) {
-  const Shape shape = d.operand({.min_rank = 1, .non_empty = true});
+  const Shape shape = d.operand(kHasElements);
   d.shaped_operand(shape, kAny);
   d.axis("dim", shape);
   d.set("eps", d.one_of({0x1p-20, 0x1p-27, 0x1p-6}));
@@ -132,7 +130,7 @@ Tensor normalize(const Call& c) {
 }
 
 void draw_normalize(Draw& d) {
-  d.axis("dim", d.operand({.min_rank = 1, .non_empty = true}));
+  d.axis("dim", d.operand(kHasElements));
   draw_p(d);
   d.set("eps", d.one_of({0x1p-20, 0x1p-20, 0x1p-10, 1.25}));
 }
@@ -165,8 +163,8 @@ void draw_renorm(Draw& d) {
 
 }  // namespace
 
-Scalar p_norm(Scalars lane, const Call& c) {
-  const double p = order(c);
+Scalar p_norm(Scalars lane, const Call& c, const char* attribute) {
+  const double p = order(c, attribute);
   std::vector<Scalar> terms;
   for (X x : lane) {
     // An even power needs no absolute value, and so has no kink at a zero element.

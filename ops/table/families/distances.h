@@ -1,12 +1,12 @@
 #pragma once
 
-#include "ops/table/families/families.h"
+#include "ops/table/families/shorthand.h"
 
-/// What distances and losses share.
+/// What distances, losses and reductions share.
 namespace gradfuzz {
 
-/// The norm whose order is the attribute `p`.
-Scalar p_norm(Scalars lane, const Call& c);
+/// The norm whose order is this attribute.
+Scalar p_norm(Scalars lane, const Call& c, const char* attribute = "p");
 void draw_p(Draw& d);
 
 /// The norms of `a - b + eps` along the last axis.

@@ -1,5 +1,4 @@
 #include "ops/table/families/addressing.h"
-#include "ops/table/families/families.h"
 
 namespace gradfuzz {
 namespace {

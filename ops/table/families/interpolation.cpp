@@ -7,8 +7,6 @@
 namespace gradfuzz {
 namespace {
 
-using X = const Scalar&;
-
 /// Position `i` of `to` takes pixel (2i + shift) from / 2to, rounded down. This tells whether some
 /// quotient is whole though the scale is not exact in binary, so that rounding picks the pixel.
 bool rounding_decides(int64_t from, int64_t to, int64_t shift) {

@@ -1,12 +1,10 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/table/families/families.h"
+#include "ops/table/families/shorthand.h"
 
 namespace gradfuzz {
 namespace {
-
-using X = const Scalar&;
 
 void expect_filled(const Tensor& tensor, const char* role, int64_t rank) {
   expect_rank(tensor, role, rank, rank);

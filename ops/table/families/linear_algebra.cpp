@@ -2,14 +2,13 @@
 #include <map>
 #include <utility>
 
-#include "ops/table/families/families.h"
 #include "ops/table/families/products.h"
+#include "ops/table/families/shorthand.h"
 
 namespace gradfuzz {
 namespace {
 
 using namespace products;
-using X = const Scalar&;
 constexpr Domain kAny = Domain::kAny;
 
 void draw_matmul(Draw& d) {

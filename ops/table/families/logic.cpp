@@ -1,9 +1,7 @@
-#include "ops/table/families/families.h"
+#include "ops/table/families/shorthand.h"
 
 namespace gradfuzz {
 namespace {
-
-using X = const Scalar&;
 
 DType boolean(const Call&) { return DType::kBool; }
 Scalar truth(bool holds) { return holds ? 1.0 : 0.0; }

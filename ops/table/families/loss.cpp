@@ -7,8 +7,6 @@
 namespace gradfuzz {
 namespace {
 
-using X = const Scalar&;
-using C = const Call&;
 using std::numbers::pi;
 using enum Domain;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/table/families/families.h"
+#include "ops/table/families/shorthand.h"
 
 /// What the files of losses share.
 namespace gradfuzz {

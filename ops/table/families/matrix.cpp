@@ -1,14 +1,13 @@
 #include <algorithm>
 #include <bit>
 
-#include "ops/table/families/families.h"
 #include "ops/table/families/products.h"
+#include "ops/table/families/shorthand.h"
 
 namespace gradfuzz {
 namespace {
 
 using namespace products;
-using X = const Scalar&;
 using Matrix = const Tensor&;
 using OfMatrix = Tensor (*)(Matrix);
 constexpr Domain kAny = Domain::kAny;
@@ -338,7 +337,6 @@ void draw_matrix_norm(Draw& d) {
 }  // namespace
 
 std::vector<Op> matrix_ops() {
-  using C = const Call&;
   return {
       allowing(
           {.name = "cholesky", .draw = [](Draw& d) { d.definite_operand(); }, .forward = cholesky},

@@ -6,8 +6,6 @@
 namespace gradfuzz {
 namespace {
 
-using X = const Scalar&;
-
 double epsilon(const Call& c) {
   if (!(c.real("eps") > 0)) reject("eps must be positive");
   return c.real("eps");
@@ -81,7 +79,7 @@ Tensor rms_norm(const Call& c) {
 
 /// Draws the weight, and then the bias if there is one.
 void draw_trailing_norm(Draw& d, bool has_bias) {
-  const Shape shape = d.operand({.min_rank = 1, .non_empty = true});
+  const Shape shape = d.operand(kHasElements);
   const Shape end(shape.end() - (d.chance(0.7) ? 1 : d.integer(1, std::ssize(shape))), shape.end());
   d.set("normalized_shape", end);
   d.optional_operand(end);

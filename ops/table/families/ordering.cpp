@@ -1,13 +1,9 @@
 #include <algorithm>
 
-#include "ops/table/families/families.h"
+#include "ops/table/families/shorthand.h"
 
 namespace gradfuzz {
 namespace {
-
-using Lane = std::span<Scalar>;
-using C = const Call&;
-constexpr Want kHasElements{.min_rank = 1, .non_empty = true};
 
 /// A lane in ascending order. Only the elements that are read report their margins, so a tie
 /// among the others is no kink.
@@ -99,7 +95,7 @@ std::vector<Op> ordering_ops() {
        .attributes = {integer("dim"), flag("descending")},
        .draw =
            [](Draw& d) {
-             d.axis("dim", d.operand({.min_rank = 1}));
+             d.axis("dim", d.operand(kHasAxis));
              d.set("descending", d.chance(0.5));
            },
        .forward = [](C c) { return leading(c, c[0].shape[c.axis("dim")], c.flag("descending")); }},
@@ -115,7 +111,7 @@ std::vector<Op> ordering_ops() {
       statistic("min", [](Scalars x, C) { return minimum(x); }),
       {.name = "cummin",
        .attributes = {integer("dim")},
-       .draw = [](Draw& d) { d.axis("dim", d.operand({.min_rank = 1})); },
+       .draw = [](Draw& d) { d.axis("dim", d.operand(kHasAxis)); },
        .forward = [](C c) { return map_lanes(c[0], {c.axis("dim")}, cumulative_minimum); }},
       statistic("quantile", quantile, {real("q", 0.5)},
                 [](Draw& d, int64_t) {

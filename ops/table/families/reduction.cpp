@@ -1,20 +1,14 @@
 #include <algorithm>
-#include <array>
 
-#include "ops/table/families/families.h"
+#include "ops/table/families/distances.h"
 
 namespace gradfuzz {
 namespace {
 
-using X = const Scalar&;
-using Lane = std::span<Scalar>;
-
 void draw_axes(Draw& d, const Shape& shape, int64_t most) {
   if (d.chance(0.25)) return;
   const int64_t rank = std::max<int64_t>(std::ssize(shape), 1);
-  Ints axes = d.distinct(d.chance(0.7) ? 1 : d.integer(1, std::min(most, rank)), rank);
-  for (int64_t& axis : axes) axis = d.maybe_from_end(axis, rank);
-  d.set("dim", axes);
+  d.set("dim", d.axes(d.chance(0.7) ? 1 : d.integer(1, std::min(most, rank)), rank));
   d.set("keepdim", d.chance(0.4));
 }
 
@@ -77,17 +71,7 @@ Scalar variance(Scalars lane, const Call& c) {
   return total / static_cast<double>(freedom);
 }
 
-Scalar vector_norm(Scalars lane, const Call& c) {
-  const double order = c.real("ord");
-  if (!(order >= 1)) reject("ord must be at least 1");
-  std::vector<Scalar> terms;
-  for (X x : lane) {
-    // An even power needs no absolute value, and so has no kink at a zero element.
-    const Scalar size = std::fmod(order, 2) == 0 ? x : abs(x);
-    terms.push_back(std::isinf(order) ? size : pow(size, order));
-  }
-  return std::isinf(order) ? maximum(terms) : pow(sum(terms), 1 / order);
-}
+Scalar vector_norm(Scalars lane, const Call& c) { return p_norm(lane, c, "ord"); }
 
 void cumulative_sum(Lane lane) {
   for (size_t i = 1; i < lane.size(); ++i) lane[i] = lane[i - 1] + lane[i];
@@ -122,7 +106,6 @@ void log_softmax(Lane lane) {
 }  // namespace
 
 std::vector<Op> reduction_ops() {
-  using C = const Call&;
   const Want some{.non_empty = true};
   const std::vector<int64_t> corrections{1, 0};
   return {

@@ -1,7 +1,6 @@
 #include <array>
 
 #include "ops/table/families/addressing.h"
-#include "ops/table/families/families.h"
 
 namespace gradfuzz {
 namespace {

@@ -1,12 +1,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/table/families/families.h"
+#include "ops/table/families/shorthand.h"
 
 namespace gradfuzz {
 namespace {
-
-using X = const Scalar&;
 
 Op identity(const char* name, unsigned traits) {
   return {.name = name,
@@ -39,7 +37,7 @@ Tensor flatten(const Call& c) {
 }
 
 void draw_flatten(Draw& d) {
-  const Shape shape = d.operand({.min_rank = 1});
+  const Shape shape = d.operand(kHasAxis);
   const int64_t rank = std::ssize(shape);
   d.set("end_dim", d.maybe_from_end(d.integer(d.axis("start_dim", shape), rank - 1), rank));
 }
@@ -74,7 +72,7 @@ Tensor cat(const Call& c) {
 }
 
 void draw_cat(Draw& d) {
-  Shape shape = d.operand({.min_rank = 1});
+  Shape shape = d.operand(kHasAxis);
   const int64_t axis = d.axis("dim", shape);
   for (int64_t more = d.one_of({0, 1, 1, 1, 2}); more > 0; --more) {
     if (d.chance(0.4)) shape[axis] = d.integer(0, 3);
@@ -109,10 +107,8 @@ Tensor flip(const Call& c) {
 }
 
 void draw_flip(Draw& d) {
-  const int64_t rank = std::ssize(d.operand({.min_rank = 1}));
-  Ints axes = d.distinct(d.integer(1, rank), rank);
-  for (int64_t& axis : axes) axis = d.maybe_from_end(axis, rank);
-  d.set("dims", axes);
+  const int64_t rank = std::ssize(d.operand(kHasAxis));
+  d.set("dims", d.axes(d.integer(1, rank), rank));
 }
 
 Tensor roll(const Call& c) {
@@ -174,7 +170,7 @@ Tensor pad(const Call& c) {
 }
 
 void draw_pad(Draw& d) {
-  const Shape shape = d.operand({.min_rank = 1, .non_empty = true});
+  const Shape shape = d.operand(kHasElements);
   Ints widths;
   for (int64_t k = 1, axes = d.integer(1, std::min<int64_t>(std::ssize(shape), 2)); k <= axes;
        ++k) {
@@ -203,9 +199,7 @@ Tensor rot90(const Call& c) {
 
 void draw_rot90(Draw& d) {
   const int64_t rank = std::ssize(d.operand({.min_rank = 2}));
-  Ints axes = d.distinct(2, rank);
-  for (int64_t& axis : axes) axis = d.maybe_from_end(axis, rank);
-  d.set("dims", axes);
+  d.set("dims", d.axes(2, rank));
   d.set("k", d.integer(-3, 4));
 }
 
@@ -223,7 +217,7 @@ Tensor diff(const Call& c) {
 }
 
 void draw_diff(Draw& d) {
-  const Shape shape = d.operand({.min_rank = 1, .non_empty = true});
+  const Shape shape = d.operand(kHasElements);
   d.set("n", d.integer(1, std::clamp<int64_t>(shape[d.axis("dim", shape)] - 1, 1, 3)));
 }
 
@@ -267,7 +261,7 @@ std::vector<Op> shape_ops() {
        .traits = kLinear,
        .draw =
            [](Draw& d) {
-             d.axis("dim", d.operand({.min_rank = 1}));
+             d.axis("dim", d.operand(kHasAxis));
              d.set("shift", d.integer(-4, 4));
            },
        .forward = roll},

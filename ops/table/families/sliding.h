@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/table/families/families.h"
+#include "ops/table/families/shorthand.h"
 
 /// What the ops on [batch, channel, spatial...] tensors share.
 namespace gradfuzz {

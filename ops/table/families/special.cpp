@@ -4,12 +4,11 @@
 #include <boost/math/special_functions/polygamma.hpp>
 #include <numbers>
 
-#include "ops/table/families/families.h"
+#include "ops/table/families/shorthand.h"
 
 namespace gradfuzz {
 namespace {
 
-using X = const Scalar&;
 using std::numbers::inv_sqrtpi;
 using std::numbers::pi;
 using std::numbers::sqrt2;

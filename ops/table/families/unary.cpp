@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "ops/table/families/families.h"
+#include "ops/table/families/shorthand.h"
 #include "ops/table/families/steps.h"
 
 namespace gradfuzz {
@@ -13,7 +13,6 @@ using std::numbers::pi;
 }  // namespace
 
 std::vector<Op> unary_ops() {
-  using X = const Scalar&;
   using enum Domain;
   return {
       unary(

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/table/families/families.h"
+#include "ops/table/families/shorthand.h"
 
 namespace gradfuzz {
 namespace {
@@ -17,9 +17,6 @@ Op view(const char* name, std::vector<AttributeSpec> attributes, void (*draw)(Dr
           .draw = draw,
           .forward = std::move(forward)};
 }
-
-constexpr Want kHasAxis{.min_rank = 1};
-constexpr Want kHasElements{.min_rank = 1, .non_empty = true};
 
 Tensor selected(const Tensor& x, int64_t axis, int64_t index) {
   Tensor result = sliced(x, axis, index, 1);
@@ -35,10 +32,9 @@ Tensor transpose(const Call& c) {
 }
 
 void draw_two_axes(Draw& d, const char* first, const char* second) {
-  const int64_t rank = std::ssize(d.operand({.min_rank = 2}));
-  const Ints axes = d.distinct(2, rank);
-  d.set(first, d.maybe_from_end(axes[0], rank));
-  d.set(second, d.maybe_from_end(axes[1], rank));
+  const Ints axes = d.axes(2, std::ssize(d.operand({.min_rank = 2})));
+  d.set(first, axes[0]);
+  d.set(second, axes[1]);
 }
 
 Tensor permute(const Call& c) {
@@ -52,9 +48,7 @@ Tensor permute(const Call& c) {
 
 void draw_permute(Draw& d) {
   const int64_t rank = std::ssize(d.operand(kHasAxis));
-  Ints order = d.distinct(rank, rank);
-  for (int64_t& axis : order) axis = d.maybe_from_end(axis, rank);
-  d.set("dims", order);
+  d.set("dims", d.axes(rank, rank));
 }
 
 /// Python's `start:end:step`: bounds may count from the end, and are clipped.
