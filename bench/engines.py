@@ -6,15 +6,15 @@ from __future__ import annotations
 import argparse
 import json
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
+from gradfuzz.engines import ENGINES
+
 RUN = Path(__file__).resolve().parents[1] / "run"
-ENGINES = [
-    *("paddle", "paddle-static", "jax", "jax-jit", "torch-func", "torch-compile"),
-    *("tensorflow", "tinygrad", "mlx"),
-]
 
 
 def row(summary: Any) -> str:
@@ -32,7 +32,7 @@ def row(summary: Any) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("engines", nargs="*", default=ENGINES)
+    parser.add_argument("engines", nargs="*", default=[name for name in ENGINES if name != "torch"])
     parser.add_argument("--time", default="15m")
     parser.add_argument("--seed", default="1")
     parser.add_argument("--at-once", type=int, default=2, help="campaigns, of one job each")

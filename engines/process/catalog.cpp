@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 
 #include "engines/process/installation.h"
@@ -63,21 +64,21 @@ class IfAvailable : public Engine {
   EngineInfo nothing_;
 };
 
+/// A line of python/gradfuzz/engines/catalog.txt.
+struct Row {
+  const char *name, *framework, *adapter, *module, *packages, *timeout, *traits, *description;
+};
+
+CatalogEntry entry_of(const Row& row) {
+  const auto has = [&](const char* trait) { return std::strstr(row.traits, trait) != nullptr; };
+  const char* framework = *row.framework == '-' ? nullptr : row.framework;
+  return {row.name,       row.description, framework,
+          has("pytorch"), has("faults"),   std::stod(row.timeout)};
+}
+
 std::vector<CatalogEntry>& entries() {
   static std::vector<CatalogEntry> all = {
-      {"native", "gradfuzz's own reverse-mode engine, with planted faults", nullptr, false, true,
-       3},
-      {"libtorch", "PyTorch's C++ API, as linked at build time", nullptr, true, false, 20},
-      {"torch", "eager PyTorch 1.13 or later", "torch", true, false, 20},
-      {"torch-func", "PyTorch's function transforms", "torch", true, false, 20},
-      {"torch-compile", "torch.compile with Inductor", "torch", true, false, 300},
-      {"jax", "JAX, one primitive at a time", "jax", false, false, 120},
-      {"jax-jit", "JAX, with program and queries compiled as one", "jax", false, false, 120},
-      {"paddle", "Paddle's dynamic graph", "paddle", false, false, 20},
-      {"paddle-static", "Paddle's static graph", "paddle", false, false, 20},
-      {"tensorflow", "TensorFlow's tapes and accumulators", "tensorflow", false, false, 120},
-      {"tinygrad", "tinygrad", "tinygrad", false, false, 300},
-      {"mlx", "MLX", "mlx", false, false, 20},
+#include "catalog_rows.inc"
   };
   return all;
 }
@@ -136,7 +137,7 @@ std::unique_ptr<Engine> make_engine(const EngineChoice& choice) {
 
 std::unique_ptr<Engine> make_libtorch_oracle() {
   if (!std::filesystem::exists(worker_program("libtorch")))
-    return std::make_unique<IfAvailable>(make_engine({{"torch", "cpu"}}));
+    return std::make_unique<IfAvailable>(make_engine({{kEagerPyTorch, "cpu"}}));
   return make_engine({{"libtorch", "cpu", {{"role", "oracle"}}}});
 }
 

@@ -29,6 +29,9 @@ struct CatalogEntry {
   std::string gpu_remedy() const;
 };
 
+/// The engine that reads PyTorch's own files, and whose name stands for the framework.
+inline constexpr const char* kEagerPyTorch = "torch";
+
 /// The engines that come with gradfuzz. The first is the default.
 const std::vector<CatalogEntry>& catalog();
 const CatalogEntry* find_engine(std::string_view name);

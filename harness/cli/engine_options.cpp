@@ -88,10 +88,14 @@ EngineChoice EngineOptions::engine_choice() const {
   const std::string type = device.substr(0, device.find(':'));
   if (worker.empty() && !entry->has_any_device() && device != "auto" && device != "cpu" &&
       type != "cuda") {
+    std::vector<const char*> others;
+    for (const CatalogEntry& known : catalog()) {
+      if (known.in_python() && known.has_any_device()) others.push_back(known.name);
+    }
     throw UsageError(fmt::format(
-        "--device: engine {} has cpu, cuda and cuda:N, and not \"{}\"; torch, torch-func and "
-        "torch-compile have every device of PyTorch's",
-        entry->name, device));
+        "--device: engine {} has cpu, cuda and cuda:N, and not \"{}\"; {} and {} have every device "
+        "of PyTorch's",
+        entry->name, device, fmt::join(others.begin(), others.end() - 1, ", "), others.back()));
   }
   choice.hello.device = device;
   if (device == "auto") choice.on_start = report_unused_gpu;

@@ -23,8 +23,8 @@ ExitStatus import_model(const ImportOptions& options) {
     throw UsageError(
         fmt::format("--out: \"{}\" must name the case file, ending in .json", options.out));
 
-  const auto worker = make_worker(
-      {.hello = {"torch", "cpu"}, .python = options.pythons.empty() ? "" : options.pythons[0]});
+  const auto worker = make_worker({.hello = {kEagerPyTorch, "cpu"},
+                                   .python = options.pythons.empty() ? "" : options.pythons[0]});
   Imported imported =
       import_program({program, options.inputs, options.weights, options.penalty}, *worker);
   const size_t statements = imported.model.statements.size();

@@ -106,7 +106,7 @@ std::filesystem::path Corpus::folder_for(const std::string& name, const std::str
     return found->folder;
   const CatalogEntry* entry = find_engine(engine);
   const std::string framework =
-      entry != nullptr && entry->is_pytorch ? "torch" : engine.substr(0, engine.find('-'));
+      entry != nullptr && entry->is_pytorch ? kEagerPyTorch : engine.substr(0, engine.find('-'));
   return std::filesystem::is_directory(folder_ / "bugs")
              ? folder_ / "bugs" / as_file_name(framework) / name
              : folder_ / name;

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import pytest
 
 from client import ROOT
+from gradfuzz.engines import ENGINES
 
 CORPUS = ROOT / "corpus"
 
@@ -27,7 +28,7 @@ class Engine(NamedTuple):
     python: str = ""
 
 
-ENGINES = [
+EXPECTED = [
     Engine("paddle", 300, ("paddle.grad(", "recompute("), True),
     Engine("paddle-static", 96, ("nn.cond(", "nn.while_loop(", "static.gradients("), True),
     Engine("jax", 64, ("lax.cond(", "lax.scan(", "jax.checkpoint(", "jax.vjp("), True),
@@ -45,9 +46,9 @@ def in_full(request):
     return request.config.getoption("--every-engine")
 
 
-@pytest.fixture(params=ENGINES, ids=lambda engine: engine.name)
+@pytest.fixture(params=[name for name in ENGINES if name != "torch"])
 def engine(request, gradfuzz, in_full):
-    engine = request.param
+    engine = {expected.name: expected for expected in EXPECTED}[request.param]
     if not engine.is_quick and not in_full:
         pytest.skip("only in `./run test engines`")
     record = gradfuzz.parents[1] / "share/gradfuzz/interpreters" / engine.name.partition("-")[0]

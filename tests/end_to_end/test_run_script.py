@@ -8,7 +8,9 @@ import pytest
 
 from client import ROOT
 from fakes import Fakes
+from gradfuzz.engines import ENGINES
 
+CATALOG = "python/gradfuzz/engines/catalog.txt"
 PYTHON = """
 if [[ $2 == venv ]]; then mkdir -p "$3/bin" && cp "$0" "$3/bin/python"; fi
 if [[ $2 == pip ]]; then cp "${@: -1}" "${0%/bin/python}/packages"; fi
@@ -27,6 +29,8 @@ class Checkout:
         self.root = folder
         shutil.copy(ROOT / "run", folder)
         shutil.copytree(ROOT / "setup", folder / "setup")
+        (folder / CATALOG).parent.mkdir(parents=True)
+        shutil.copy(ROOT / CATALOG, folder / CATALOG)
         self.fakes = Fakes(folder / "fakes")
         for name, script in {"python": PYTHON, "micromamba": MICROMAMBA, "cmake": CMAKE}.items():
             self.fakes.add(name, script)
@@ -147,3 +151,9 @@ def test_the_debian_route_chooses_alike(checkout):
     assert "jax[cuda13]" in checkout.packages("jax")
     assert f"-DLibTorch_ROOT={checkout.environment('torch')} " in checkout.fakes.calls("cmake")[-1]
     assert checkout.fakes.calls("micromamba") == []
+
+
+def test_it_takes_the_engines_that_the_python_worker_has(checkout):
+    *most, last = ENGINES
+    done = checkout.fakes.run(checkout.root / "run", "python", "native", status=2)
+    assert f"where ENGINE is {', '.join(most)} or {last}" in done.stderr

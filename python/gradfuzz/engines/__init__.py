@@ -8,6 +8,7 @@ import re
 import shlex
 import sys
 import warnings
+from pathlib import Path
 from typing import NamedTuple, Sequence
 
 from ..adapter import Adapter, UnavailableError
@@ -24,18 +25,13 @@ class Engine(NamedTuple):
     """What pip calls it."""
 
 
-ENGINES = {
-    "torch": Engine("torch.eager", "torch", "torch"),
-    "torch-func": Engine("torch.func", "torch", "torch"),
-    "torch-compile": Engine("torch.compiled", "torch", "torch"),
-    "jax": Engine("jax.eager", "jax", "jax"),
-    "jax-jit": Engine("jax.jit", "jax", "jax"),
-    "paddle": Engine("paddle.dynamic", "paddle", "paddlepaddle"),
-    "paddle-static": Engine("paddle.static", "paddle", "paddlepaddle"),
-    "tensorflow": Engine("tensorflow.engine", "tensorflow", "tensorflow"),
-    "tinygrad": Engine("tinygrad.engine", "tinygrad", "tinygrad numpy"),
-    "mlx": Engine("mlx.engine", "mlx.core", "mlx[cpu] numpy"),
-}
+def _read_catalog() -> dict[str, Engine]:
+    lines = Path(__file__).with_name("catalog.txt").read_text(encoding="utf-8").splitlines()
+    rows = [re.split(r" *\| *", line) for line in lines if line and not line.startswith("#")]
+    return {name: Engine(*cells[:3]) for name, framework, *cells in rows if framework != "-"}
+
+
+ENGINES = _read_catalog()
 
 
 # Several workers share a GPU, which JAX and TensorFlow would each take whole.
