@@ -1,4 +1,4 @@
-gradfuzz_library(engines FOLDERS process protocol reproducer LINKS gradfuzz_ops)
+gradfuzz_library(engines FOLDERS process protocol reproducer LINKS gradfuzz_ops Threads::Threads)
 gradfuzz_precompile(gradfuzz_engines)
 
 # The table of engines is compiled in, so that a program which links gradfuzz needs no file for it.

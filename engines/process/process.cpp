@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -21,7 +20,6 @@
 namespace gradfuzz {
 namespace {
 
-constexpr off_t kKeptOutput = 2000;
 constexpr int kPastShellDescriptors = 20;
 
 [[noreturn]] void fail(const char* what) {
@@ -66,10 +64,7 @@ uint64_t resident_bytes(pid_t pid) {
 
 }  // namespace
 
-Process::Process(const std::vector<std::string>& command)
-    : output_(memfd_create("worker-output", MFD_CLOEXEC)) {
-  if (output_ < 0) fail("make a file for a worker's output");
-  fcntl(output_, F_SETFL, O_APPEND);
+Process::Process(const std::vector<std::string>& command) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail("make a channel");
   std::array<int, 2> lifeline{};
@@ -81,7 +76,7 @@ Process::Process(const std::vector<std::string>& command)
   arguments.push_back(nullptr);
 
   pid_ = fork();
-  if (pid_ == 0) become_worker(arguments.data(), ends[1], output_, lifeline[0]);
+  if (pid_ == 0) become_worker(arguments.data(), ends[1], output_.inlet(), lifeline[0]);
   close(ends[1]);
   close(lifeline[0]);
   lifeline_ = lifeline[1];
@@ -92,24 +87,10 @@ Process::Process(const std::vector<std::string>& command)
 Process::~Process() {
   close(channel_);
   if (pid_ > 0) kill_and_wait();
-  close(output_);
   close(lifeline_);
 }
 
 uint64_t Process::memory() const { return resident_bytes(pid_); }
-
-void Process::forget_output() const {
-  if (ftruncate(output_, 0) != 0) fail("clear a worker's output");
-}
-
-std::string Process::output() const {
-  const off_t size = lseek(output_, 0, SEEK_END);
-  std::string text(std::min(size, kKeptOutput), '\0');
-  text.resize(
-      std::max<ssize_t>(pread(output_, text.data(), text.size(), size - std::ssize(text)), 0));
-  text.erase(text.find_last_not_of('\n') + 1);
-  return text;
-}
 
 int Process::kill_and_wait() {
   kill(-pid_, SIGKILL);

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "engines/process/output_tail.h"
+
 namespace gradfuzz {
 
 /// A worker process, in a process group of its own, with a private channel. What it prints is
@@ -19,9 +21,9 @@ class Process {
   Process& operator=(const Process&) = delete;
 
   int channel() const { return channel_; }
-  void forget_output() const;
+  void forget_output() { output_.forget(); }
   /// The end of what it printed.
-  std::string output() const;
+  std::string output() { return output_.text(); }
   /// The resident bytes of it and its descendants.
   uint64_t memory() const;
   /// Gives it a moment to end by itself, kills it if it does not, and says how it ended.
@@ -32,7 +34,7 @@ class Process {
 
   pid_t pid_ = -1;
   int channel_ = -1;
-  int output_ = -1;
+  OutputTail output_;
   int lifeline_ = -1;
 };
 
