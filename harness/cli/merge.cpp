@@ -16,8 +16,20 @@ struct MergeOptions : OutputOptions, StoreOptions {
 
 ExitStatus merge(const MergeOptions& options) {
   std::vector<Store> sources;
-  for (const std::string& path : options.paths)
-    sources.emplace_back(path, Store::Access::kExisting);
+  Json invalid = Json::array();
+  for (const std::string& path : options.paths) {
+    if (!std::filesystem::exists(path))
+      throw UsageError(path + ": is no store: there is no such folder");
+    try {
+      sources.push_back(sound_store(path));
+    } catch (const std::exception& error) {
+      // One damaged shard does not keep the others out.
+      warn(fmt::format("{} is not merged: {}", path, error.what()));
+      invalid.push_back({{"store", path}, {"error", error.what()}});
+    }
+  }
+  if (sources.empty())
+    throw UsageError(fmt::format("nothing could be merged of {}", fmt::join(options.paths, ", ")));
   const Store target(options.store_folder());
   merge_stores(sources, target);
   Json engines = Json::array();
@@ -42,8 +54,10 @@ ExitStatus merge(const MergeOptions& options) {
       text += fmt::format("    shards that are absent or unfinished: {}\n",
                           fmt::join(last.unfinished, ", "));
   }
-  print_result(options, {{"out", target.folder().string()}, {"engines", engines}}, printable(text));
-  return kFine;
+  print_result(options,
+               {{"out", target.folder().string()}, {"engines", engines}, {"invalid", invalid}},
+               printable(text));
+  return invalid.empty() ? kFine : kWrongUsage;
 }
 
 }  // namespace

@@ -4,7 +4,9 @@
 
 #include "harness/store/database.h"
 #include "harness/store/files.h"
+#include "harness/store/history.h"
 #include "harness/store/marks.h"
+#include "ops/format/json.h"
 #include "ops/format/read_file.h"
 #include "ops/ir/limits.h"
 
@@ -34,6 +36,8 @@ constexpr std::array kSteps = {
     "DROP TABLE newer_findings",
 };
 
+constexpr std::array kCopiedFolders = {"support", "unfinished", "oracle-faults"};
+
 using Key = std::pair<std::string, std::string>;
 
 /// Gives each id's plain folder to the engine that had it first.
@@ -49,11 +53,18 @@ std::vector<Key> assign_folders(Database& database) {
   return keys;
 }
 
+std::vector<fs::path> json_files(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code none;
+  for (const fs::path& file : fs::directory_iterator(folder, none)) {
+    if (file.extension() == ".json") files.push_back(file);
+  }
+  return files;
+}
+
 /// Of two files with one name the longer is kept, which for a support record is the fuller.
 void merge_files(const fs::path& from, const fs::path& to) {
-  std::error_code none;
-  for (const fs::path& file : fs::directory_iterator(from, none)) {
-    if (file.extension() != ".json") continue;
+  for (const fs::path& file : json_files(from)) {
     const fs::path target = to / file.filename();
     const std::string theirs = read_file(file, limits::kFileBytes);
     const std::string ours = fs::exists(target) ? read_file(target, limits::kFileBytes) : "";
@@ -70,6 +81,27 @@ void merge_marks(const fs::path& from, const fs::path& to) {
 
 }  // namespace
 
+Store sound_store(const fs::path& folder) {
+  Store store(folder, Store::Access::kExisting);
+  store.database().each("PRAGMA integrity_check(1)", [](const Row& row) {
+    if (row.text(0) != "ok") reject("store.sqlite is damaged: {}", compact(row.text(0)));
+  });
+  store.database().each("SELECT run FROM summaries WHERE NOT json_valid(json)", [](const Row& row) {
+    reject("store.sqlite is damaged: the summary of run {} is not JSON", row.text(0));
+  });
+  for (const EngineHistory& engine : read_history(store, read_marks(folder / "marks.txt"))) {
+    for (const Tracked& finding : engine.findings) {
+      store.paths(engine.key, finding.id);
+      store.files(engine.key, finding.id);
+    }
+  }
+  for (const char* copied : kCopiedFolders) {
+    for (const fs::path& file : json_files(folder / copied))
+      within(file.c_str(), [&] { read_json(file); });
+  }
+  return store;
+}
+
 void merge_stores(const std::vector<Store>& sources, const Store& target) {
   Database& database = target.database();
   std::vector<Key> keys;
@@ -81,7 +113,7 @@ void merge_stores(const std::vector<Store>& sources, const Store& target) {
       keys = assign_folders(database);
     });
     database.execute("DETACH source");
-    for (const char* folder : {"support", "unfinished", "oracle-faults"})
+    for (const char* folder : kCopiedFolders)
       merge_files(source.folder() / folder, target.folder() / folder);
     merge_marks(source.folder() / "marks.txt", target.folder() / "marks.txt");
   }

@@ -14,6 +14,9 @@ namespace {
 namespace fs = std::filesystem;
 using Row = Database::Row;
 
+/// The bytes of the smallest page that SQLite has.
+constexpr uintmax_t kSmallestDatabase = 512;
+
 /// A store may come from elsewhere, and must not name a file outside itself.
 std::string inside_store(std::string name) {
   if (name.empty() || name[0] == '/' || name.find("..") != std::string::npos)
@@ -27,6 +30,36 @@ bool holds(const fs::path& file, const std::string& text) {
   } catch (const InvalidCase&) {
     return false;
   }
+}
+
+bool has_findings(const fs::path& folder) {
+  std::error_code none;
+  return std::ranges::any_of(
+      fs::directory_iterator(folder / "findings", none),
+      [&](const fs::path& own) { return fs::exists(own / "finding.json", none); });
+}
+
+/// SQLite would take a file that is missing or empty for a new database, with nothing wrong in it.
+void refuse_lost_database(const fs::path& file, Store::Access access) {
+  const fs::path folder = file.parent_path();
+  std::error_code missing;
+  // These come first. Another campaign may be making the store, and writes them after the database.
+  const bool had_findings = has_findings(folder);
+  const bool had_runs = fs::exists(folder / "support", missing);
+  const uintmax_t size = fs::file_size(file, missing);
+  if (!missing && size >= kSmallestDatabase) return;
+  if (had_findings || (had_runs && !missing)) {
+    const std::string state = missing ? "cannot be read: " + missing.message()
+                                      : fmt::format("has been cut to {} bytes", size);
+    throw InvalidCase(state +
+                          ", but the store has been used. Restore the file, or move the folder "
+                          "aside to begin a new store",
+                      file.string());
+  }
+  if (access == Store::Access::kCreate) return;
+  throw InvalidCase(fmt::format("is no store: {}. `fuzz --out` makes one",
+                                missing ? "it has no store.sqlite" : "its store.sqlite is empty"),
+                    folder.string());
 }
 
 }  // namespace
@@ -47,10 +80,8 @@ std::optional<std::string> engine_of_finding(const fs::path& folder) {
 
 Store::Store(fs::path folder, Access access) : folder_(std::move(folder)) {
   const fs::path file = folder_ / "store.sqlite";
+  refuse_lost_database(file, access);
   std::error_code error;
-  if (access == Access::kExisting && !fs::exists(file, error))
-    throw InvalidCase("is no store: it has no store.sqlite. `fuzz --out` makes one",
-                      folder_.string());
   fs::create_directories(folder_, error);
   if (error) throw std::system_error(error, "cannot make the store " + folder_.string());
   database_ = std::make_shared<Database>(file);

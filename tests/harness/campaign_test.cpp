@@ -37,6 +37,7 @@ class Campaigns : public testing::Test {
     campaign.make_runner = [&] { return runner_of(tamper, false, info); };
     // Each run is a first night. Support records stay.
     fs::remove(folder / "out" / "store.sqlite");
+    fs::remove_all(folder / "out" / "findings");
     Summary summary = run_campaign(campaign, Corpus(folder / "corpus"), Store(folder / "out"));
     // LibTorch itself may write to a cotangent; the corpus has that one.
     std::erase_if(summary.findings, [](const auto& item) {
