@@ -157,13 +157,17 @@ ExitStatus add_to_corpus(const CorpusOptions& options) {
   const Verdict verdict = runner.judge(c, Effort::kAll);
   entry.title = c.title.empty() && verdict.defect ? headline(c, *verdict.defect) : c.title;
   entry.expect(observe(runner, c, verdict));
-  if (verdict.defect) {
-    const Reproducer reproducer = runner.engine().reproducer(
-        c, claim_for(c, *verdict.defect, choice.timeout_seconds(), false));
-    write_file(entry.folder / reproducer.file_name, reproducer.source);
-  }
-  entry.save();
-  write_file(entry.case_file(), case_to_text(given));
+  write_folder(entry.folder, [&](const std::filesystem::path& folder) {
+    CorpusEntry staged = entry;
+    staged.folder = folder;
+    if (verdict.defect) {
+      const Reproducer reproducer = runner.engine().reproducer(
+          c, claim_for(c, *verdict.defect, choice.timeout_seconds(), false));
+      write_file(folder / reproducer.file_name, reproducer.source);
+    }
+    staged.save();
+    write_file(staged.case_file(), case_to_text(given));
+  });
   print_result(options,
                {{"folder", entry.folder.string()},
                 {"outcome", name_of(verdict.outcome)},

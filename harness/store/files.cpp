@@ -26,6 +26,20 @@ void write_file(const fs::path& file, std::string_view text) {
   throw std::system_error(cause, std::generic_category(), "cannot write " + file.string());
 }
 
+void write_folder(const fs::path& folder, const std::function<void(const fs::path&)>& fill) {
+  const fs::path staged =
+      folder.parent_path() / fmt::format(".{}.{}.partial", folder.filename().string(), getpid());
+  try {
+    fs::create_directories(staged);
+    fill(staged);
+    fs::rename(staged, folder);
+  } catch (...) {
+    std::error_code ignored;
+    fs::remove_all(staged, ignored);
+    throw;
+  }
+}
+
 std::string as_file_name(std::string text) {
   const auto is_odd = [](unsigned char letter) {
     return std::isalnum(letter) == 0 && letter != '.' && letter != '_';

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,11 @@ namespace gradfuzz {
 
 /// Writes the whole text or nothing, and makes the folder if need be. Throws std::system_error.
 void write_file(const std::filesystem::path& file, std::string_view text);
+
+/// Makes a new folder with all that `fill` writes to the path that it is given, or else nothing.
+/// That path's name starts with a dot, so a corpus ignores one that a kill has left behind.
+void write_folder(const std::filesystem::path& folder,
+                  const std::function<void(const std::filesystem::path&)>& fill);
 
 /// Text from an engine or a user, as part of a file's name.
 std::string as_file_name(std::string text);

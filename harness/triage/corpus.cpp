@@ -90,12 +90,12 @@ Corpus::Corpus(const std::filesystem::path& folder) : folder_(folder) {
   if (!std::filesystem::is_directory(folder))
     throw InvalidCase("no such corpus folder", folder.string());
   for (std::filesystem::recursive_directory_iterator item(folder), end; item != end; ++item) {
-    const bool has_case = std::filesystem::exists(item->path() / "case.json");
+    const bool is_hidden = item->path().filename().string().starts_with('.');
+    const bool has_case = !is_hidden && std::filesystem::exists(item->path() / "case.json");
     // Further down there may be cases that are no entries, as in a store.
     if (has_case && (item.depth() == 0 || std::filesystem::exists(item->path() / "entry.json")))
       entries_.push_back(read_entry(item->path()));
-    if (has_case || item->path().filename().string().starts_with('.'))
-      item.disable_recursion_pending();
+    if (has_case || is_hidden) item.disable_recursion_pending();
   }
   std::ranges::sort(entries_, {}, &CorpusEntry::name);
 }
