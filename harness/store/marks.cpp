@@ -18,6 +18,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+void replace_all(std::string& text, std::string_view part, char letter) {
+  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos; ++at)
+    text.replace(at, part.size(), 1, letter);
+}
+
 std::vector<std::string> lines_of(const fs::path& file) {
   std::vector<std::string> lines;
   if (!fs::exists(file)) return lines;
@@ -25,10 +30,13 @@ std::vector<std::string> lines_of(const fs::path& file) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
     reject("the text is UTF-16; save it as UTF-8");
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  std::ranges::replace(text, '\t', ' ');
+  replace_all(text, "\r\n", '\n');
+  replace_all(text, "\r", '\n');
+  replace_all(text, "\t", ' ');
+  replace_all(text, "\xC2\xA0", ' ');  // A no-break space, as in text from a web page.
   std::istringstream stream(text);
   for (std::string line; std::getline(stream, line);)
-    lines.push_back(line.substr(0, line.find_last_not_of(" \r") + 1));
+    lines.push_back(line.substr(0, line.find_last_not_of(' ') + 1));
   return lines;
 }
 

@@ -244,7 +244,10 @@ Array array_from_json(const Json& json, const Blob* blob) {
   Array array = empty_array(json);
   const int64_t count = within("shape", [&] { return array_size(array.shape); });
   if (blob == nullptr) {
-    array.data = list_field(json, "data", as_real);
+    array.data = list_field(json, "data", [&](const Json& item) {
+      const bool is_flag = array.dtype == DType::kBool && item.is_boolean();
+      return is_flag ? static_cast<double>(as_bool(item)) : as_real(item);
+    });
     if (std::ssize(array.data) != count) {
       reject("shape {} needs {} numbers in \"data\", found {}", to_text(array.shape), count,
              array.data.size());

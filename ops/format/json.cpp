@@ -34,6 +34,11 @@ void check_outline(std::string_view text) {
       fields.pop_back();
     } else if (letter == ':' && ++fields.back() > kMostFields) {
       reject("an object is past the limit of {} fields", kMostFields);
+    } else if ((letter == 'N' && text.substr(at).starts_with("NaN")) ||
+               (letter == 'I' && text.substr(at).starts_with("Infinity"))) {
+      // Python's json module writes these, and the parser would only say "invalid literal".
+      reject(R"(line {}: JSON has no NaN or Infinity; write "nan", "inf" or "-inf", in quotes)",
+             1 + std::ranges::count(text.substr(0, at), '\n'));
     }
   }
 }
