@@ -126,7 +126,8 @@ double EngineChoice::timeout_seconds() const {
 std::unique_ptr<Worker> make_worker(const EngineChoice& choice) {
   WorkerLimits limits = choice.limits;
   limits.timeout = std::chrono::duration<double>(choice.timeout_seconds());
-  return std::make_unique<Worker>(command_for(choice), choice.hello, limits, choice.on_start);
+  return std::make_unique<Worker>(command_for(choice), choice.hello, limits, choice.on_start,
+                                  choice.on_wait);
 }
 
 std::unique_ptr<Engine> make_engine(const EngineChoice& choice) {

@@ -51,6 +51,7 @@ struct EngineChoice {
   WorkerLimits limits;
   /// Called by each worker, once it has first said what it is.
   std::function<void(const EngineInfo&)> on_start;
+  OnWait on_wait;
 
   bool is_pytorch() const;
   double timeout_seconds() const;

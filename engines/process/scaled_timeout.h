@@ -6,6 +6,10 @@
 
 namespace gradfuzz {
 
+/// Examining a hang waits once for each step, so it uses this share of the limit. Only a case that
+/// has had the whole limit is reported as a hang.
+inline constexpr double kShortWaitShare = 0.05;
+
 /// Multiplies an engine's limit for one case, for as long as it lives.
 class ScaledTimeout {
  public:

@@ -21,15 +21,17 @@ bool has_cause(const std::exception& error, ChannelError::Cause cause) {
 
 }  // namespace
 
-Frame Worker::ask(const Frame& request, std::chrono::duration<double> limit) {
-  const auto deadline =
-      std::chrono::steady_clock::now() + std::chrono::ceil<std::chrono::nanoseconds>(limit);
+Frame Worker::ask(const Frame& request, std::chrono::duration<double> limit, const Case* c) {
+  const auto began = std::chrono::steady_clock::now();
+  const auto deadline = began + std::chrono::ceil<std::chrono::nanoseconds>(limit);
   process_->forget_output();
   send_frame(process_->channel(), request, deadline);
   while (!wait_for_frame(process_->channel(), kWeighingInterval) &&
          std::chrono::steady_clock::now() < deadline) {
     if (process_->memory() > limits_.bytes)
       throw ChannelError(ChannelError::Cause::kMemory, "out of memory");
+    const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - began;
+    if (c != nullptr && on_wait_) on_wait_(*c, waited.count(), limit.count());
   }
   return receive_frame(process_->channel(), deadline);
 }
@@ -97,8 +99,8 @@ Reply Worker::exchange(const Case& c, bool probing) {
   start();
   ++runs_;
   try {
-    Reply reply = probing ? decode_statuses(ask(encode_probe(c), limits_.timeout))
-                          : decode_reply(ask(encode(c), limits_.timeout), c);
+    Reply reply = probing ? decode_statuses(ask(encode_probe(c), limits_.timeout, &c))
+                          : decode_reply(ask(encode(c), limits_.timeout, &c), c);
     if (reply.status == Status::kCrash) reply.message = with_output(reply.message);
     if (reply.spoiled || is_worn_out()) restart();
     return reply;

@@ -16,16 +16,20 @@ struct WorkerLimits {
   uint64_t runs = 100'000;
 };
 
+/// Called many times a second while a case is unanswered, with the seconds so far and their limit.
+using OnWait = std::function<void(const Case&, double seconds, double limit)>;
+
 /// An engine in a persistent process. It is started on first use, and again after it crashes,
 /// hangs or breaks the protocol; each of those is a Reply. Use it from one thread at a time.
 class Worker : public Engine {
  public:
   Worker(std::vector<std::string> command, Hello hello, WorkerLimits limits,
-         std::function<void(const EngineInfo&)> on_start = {})
+         std::function<void(const EngineInfo&)> on_start = {}, OnWait on_wait = {})
       : command_(std::move(command)),
         hello_(std::move(hello)),
         limits_(limits),
-        on_start_(std::move(on_start)) {}
+        on_start_(std::move(on_start)),
+        on_wait_(std::move(on_wait)) {}
 
   const EngineInfo& info() override;
   Reply run(const Case& c) override { return exchange(c, false); }
@@ -43,7 +47,7 @@ class Worker : public Engine {
   void start();
   bool is_worn_out();
   Reply exchange(const Case& c, bool probing);
-  Frame ask(const Frame& request, std::chrono::duration<double> limit);
+  Frame ask(const Frame& request, std::chrono::duration<double> limit, const Case* c = nullptr);
   std::string with_output(const std::string& message) const;
   /// Ends the process, and says what went wrong with it and what it printed last.
   std::string abandon(const std::exception& error, std::chrono::duration<double> limit);
@@ -52,6 +56,7 @@ class Worker : public Engine {
   Hello hello_;
   WorkerLimits limits_;
   std::function<void(const EngineInfo&)> on_start_;
+  OnWait on_wait_;
   uint64_t runs_ = 0;
   std::chrono::steady_clock::time_point weighed_;
   std::unique_ptr<Process> process_;

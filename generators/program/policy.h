@@ -68,6 +68,8 @@ struct Policy {
 
   /// By position in the op table.
   std::vector<OpPolicy> ops;
+  /// The user named those that have weight.
+  bool ops_are_chosen = false;
   /// In the order of Mode.
   std::array<double, kModeCount> mode_weights = {40, 12, 30, 9, 6, 3};
 

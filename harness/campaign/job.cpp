@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engines/process/scaled_timeout.h"
 #include "engines/protocol/fit.h"
 #include "generators/program/generate.h"
 #include "ops/ir/error.h"
@@ -51,6 +52,8 @@ bool Job::run_case(Case c, uint64_t number, Effort effort, std::vector<Point>& t
   Summary& summary = run_.summary;
   if (verdict.by_exact && verdict.outcome != Outcome::kInconclusive && !verdict.refused)
     summary.coverage.add(points);
+  if (verdict.defect || (verdict.outcome == Outcome::kPass && !verdict.refused))
+    summary.coverage.note_compared(c);
   summary.count(c, verdict);
   if (!verdict.oracle_fault.empty() && summary.oracle_faults <= kMostSavedOracleFaults) {
     const std::string file = run_.store.save_case("oracle-faults", c, summary.seed, number);
@@ -80,11 +83,16 @@ Verdict Job::judge(Case& c, uint64_t number, Effort effort, std::vector<Point>& 
 }
 
 bool Job::account_for(const Triage::Failure& failure) {
-  std::optional<std::string> id = run_.triage->attribute(runner_, failure, met_);
+  const bool is_late_hang = failure.defect.kind == Defect::Kind::kHang && scheduler_.is_time_up();
+  std::optional<std::string> id;
+  {
+    const ScaledTimeout patience(runner_.engine(), is_late_hang ? kShortWaitShare : 1);
+    id = run_.triage->attribute(runner_, failure, met_);
+  }
   if (!id) {
     // Minutes of compiling would leave every other job idle at the end of the batch.
     if (runner_.engine().info().compiles) scheduler_.stop_waiting_for(number_);
-    id = run_.triage->follow_up(runner_, failure);
+    id = run_.triage->follow_up(runner_, failure, is_late_hang);
   }
   if (id) met_[failure.defect.kind] = *id;
   return id.has_value();

@@ -39,6 +39,13 @@ void OpCoverage::add(const std::vector<Point>& points) {
   }
 }
 
+void OpCoverage::note_compared(const Case& c) {
+  if (has_met_a_drawn_op_) return;
+  for_each_statement(c.statements, [&](const Statement& call) {
+    has_met_a_drawn_op_ |= !call.is_control() && std::ranges::max(ops_[call.op->index].expected);
+  });
+}
+
 std::vector<std::string> OpCoverage::never_compared(int order) const {
   std::vector<std::string> names;
   for (size_t i = 0; i < ops_.size(); ++i) {

@@ -18,6 +18,10 @@ class OpCoverage {
   void expect(const Policy& policy);
   /// Of one case.
   void add(const std::vector<Point>& points);
+  /// Of a case that passed or failed. Unlike points, this counts an op that has no derivative too.
+  void note_compared(const Case& c);
+  /// Whether such a case had one of the generated ops, and not glue alone.
+  bool has_met_a_drawn_op() const { return has_met_a_drawn_op_; }
 
   /// How many ops were compared at first order (0) or at second (1).
   int64_t ops(int order) const;
@@ -41,6 +45,7 @@ class OpCoverage {
 
   std::vector<Counts> ops_;
   std::optional<Coverage> coverage_;
+  bool has_met_a_drawn_op_ = false;
 };
 
 }  // namespace gradfuzz

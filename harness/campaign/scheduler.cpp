@@ -52,6 +52,11 @@ void Scheduler::stop_waiting_for(int job) {
   wake();
 }
 
+bool Scheduler::is_time_up() const {
+  const std::scoped_lock lock(run_.mutex);
+  return spent() >= run_.journal->seconds();
+}
+
 bool Scheduler::must_stop() const {
   const std::optional<int64_t> failures = run_.campaign.failures;
   return run_.error || run_.interrupted() || spent() >= run_.journal->seconds() ||

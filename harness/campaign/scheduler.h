@@ -19,6 +19,7 @@ class Scheduler {
   void finish(int job, std::vector<Point> tried);
   /// Lets the next batch begin before the job's program is finished.
   void stop_waiting_for(int job);
+  bool is_time_up() const;
   /// Makes the waiting jobs see an error or an interrupt. It needs no lock.
   void wake() { turn_.notify_all(); }
 

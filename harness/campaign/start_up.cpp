@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "engines/process/scaled_timeout.h"
 #include "harness/campaign/run_state.h"
 #include "harness/report/report.h"
 #include "harness/store/files.h"
@@ -23,10 +26,18 @@ void open_journal(RunState& run, const EngineInfo& engine, Policy supported) {
   run.campaign.on_progress(summary);
 }
 
+/// The share of the engine's limit that a question of start-up may take: no more than the whole
+/// budget. One that is given up decides nothing.
+double patience_of(const Campaign& campaign, const EngineInfo& engine) {
+  if (!campaign.order.seconds || engine.compiles) return 1;
+  return std::clamp(*campaign.order.seconds / campaign.timeout, kShortWaitShare, 1.0);
+}
+
 /// Generated cases seldom land on a kink, so the corpus's are asked, where that costs little.
 void note_kinks(RunState& run, const Runner& runner) {
   const std::filesystem::path folder = run.corpus.folder() / "kinks";
   if (runner.engine().info().compiles || !std::filesystem::exists(folder)) return;
+  const ScaledTimeout patience(runner.engine(), patience_of(run.campaign, runner.engine().info()));
   for (const std::filesystem::path& file : case_files({folder})) {
     const Case c = load_case(file);
     if (run.steering->policy().ops[c.statements.at(0).op->index].weight == 0) continue;
@@ -47,9 +58,15 @@ void start_up(RunState& run, const Runner& runner) {
   }
   const SupportSurvey survey(engine, run.corpus.folder(), run.store.folder());
   if (!survey.is_on_record()) run.notice(fmt::format("probing what {} supports", describe(engine)));
-  const Support support = survey.take(policy, runner.engine());
+  const Support support = survey.take(policy, runner.engine(), patience_of(run.campaign, engine));
   support.save(run.store.folder());
-  open_journal(run, engine, within_support(policy, support, engine));
+  Policy supported = within_support(policy, support, engine);
+  const Shortfall shortfall = shortfall_of(supported, engine);
+  // If the ops were there before, their loss is a finding, which the campaign has to report.
+  if (shortfall.is_total && survey.losses(policy, runner.engine(), support).empty())
+    throw EngineUnavailable(shortfall.text);
+  if (!shortfall.text.empty()) run.notice(shortfall.text);
+  open_journal(run, engine, std::move(supported));
   run.triage->replay_stored(runner);
   for (Occurrence& loss : survey.losses(policy, runner.engine(), support))
     run.triage->record(runner, std::move(loss));

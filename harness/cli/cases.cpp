@@ -25,8 +25,7 @@ Case load_for(const Runner& runner, const std::string& file) {
                     "outcome is {}",
                     file, describe(runner.engine().info()), name_of(found.verdict.outcome)));
   }
-  if (found.statement)
-    fmt::print(stderr, "gradfuzz: going on with {}\n", place_of(c, *found.statement));
+  if (found.statement) warn("going on with " + place_of(c, *found.statement));
   return renamed(found.failing);
 }
 
@@ -100,8 +99,8 @@ ExitStatus repro(const CaseOptions& options) {
   if (verdict.defect) {
     claim = claim_for(c, *verdict.defect, choice.timeout_seconds(), false);
   } else {
-    fmt::print(stderr, "gradfuzz: the case does not fail on {}, so the reproducer only runs it\n",
-               describe(runner.engine().info()));
+    warn(fmt::format("the case does not fail on {}, so the reproducer only runs it",
+                     describe(runner.engine().info())));
   }
   const Reproducer reproducer = runner.engine().reproducer(c, claim);
   print_result(options,

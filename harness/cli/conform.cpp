@@ -13,7 +13,7 @@ struct ConformOptions : OutputOptions, EngineOptions, GeneratorOptions, StoreOpt
 ExitStatus conform(const ConformOptions& options) {
   std::array<int, 4> counts{};
   Json rules = Json::array();
-  check_conformance(
+  const bool has_judged_an_op = check_conformance(
       options.engine_choice(), options.policy(), share_folder() / "corpus" / "conformance",
       Corpus(options.corpus_folder()), [&](const Conformance& outcome) {
         ++counts.at(static_cast<size_t>(outcome.result));
@@ -33,7 +33,9 @@ ExitStatus conform(const ConformOptions& options) {
                 {"rules", rules}},
                fmt::format("{} ok, {} wrong, {} skipped, {} known bugs of the framework\n", kept,
                            broken, skipped, known));
-  return broken > 0 ? kFound : kFine;
+  if (broken > 0) return kFound;
+  if (has_judged_an_op) return kFine;
+  return give_up(options.ops.empty() ? "no op's mapping could be checked" : kNoNamedOpCompared);
 }
 
 }  // namespace

@@ -15,18 +15,9 @@ std::string preload_item(const std::string& text) {
   if (text.find('\n') != std::string::npos)
     throw UsageError("--preload: a name with a line break in it cannot be used");
   if (std::filesystem::is_regular_file(text)) return std::filesystem::absolute(text);
-  if (text.empty() || text.ends_with(".py") || text.find('/') != std::string::npos)
+  if (text.ends_with(".py") || text.find('/') != std::string::npos)
     throw UsageError(fmt::format("--preload: there is no file \"{}\"", text));
   return text;
-}
-
-uint64_t parse_size(const char* option, const std::string& text) {
-  const size_t unit = text.find_first_of("mMgG");
-  const std::optional<uint64_t> number = whole_number(text.substr(0, unit));
-  if (unit == std::string::npos || unit + 1 != text.size() || !number || *number == 0 ||
-      *number > 1'000'000)
-    throw UsageError(fmt::format("{}: \"{}\" is not a size such as 500m or 8g", option, text));
-  return *number << (text[unit] == 'm' || text[unit] == 'M' ? 20 : 30);
 }
 
 void load_plugin(const EngineOptions& options, const std::vector<std::string>& dtypes) {
@@ -34,7 +25,7 @@ void load_plugin(const EngineOptions& options, const std::vector<std::string>& d
   if (!std::filesystem::is_regular_file(options.plugin))
     throw UsageError("--plugin: there is no file " + options.plugin);
   for (const std::string& dtype : dtypes) {
-    if (dtype == "f64") continue;
+    if (parse_real_type("--dtype", dtype) == DType::kF64) continue;
     throw UsageError("--dtype: the ops of a plugin are sampled, which takes f64. To check one in " +
                      dtype + ", use gradfuzz.check in Python");
   }
@@ -125,7 +116,7 @@ std::vector<EngineChoice> EngineOptions::engine_choices() const {
   std::vector<EngineChoice> choices;
   size_t in_python = 0;
   std::istringstream names(engine);
-  for (EngineOptions own = *this; std::getline(names, own.engine, ',');) {
+  for (EngineOptions own = *this; std::getline(names >> std::ws, own.engine, ',');) {
     if (own.engine.empty() ||
         std::ranges::count(choices, own.engine,
                            [](const EngineChoice& choice) { return choice.hello.engine; }) > 0) {

@@ -34,9 +34,29 @@ Enum option_named(const char* option, const std::string& name, int count) {
   }
 }
 
+/// A culprit may be outside the table, as a plugin's op or a lost `while` is.
+std::string culprit_spelled(const std::string& text) {
+  const Op* op = op_spelled(text);
+  return op != nullptr ? op->name : text;
+}
+
+std::set<std::string> culprits_named(const std::vector<std::string>& names,
+                                     const std::vector<EngineHistory>& engines) {
+  std::set<std::string> stored;
+  for (const EngineHistory& engine : engines) {
+    for (const Tracked& finding : engine.findings)
+      stored.insert(finding.identity.culprits.begin(), finding.identity.culprits.end());
+  }
+  std::set<std::string> named;
+  for (const std::string& name : names)
+    named.insert(stored.contains(name) ? culprit_spelled(name) : parse_op("--ops", name).name);
+  return named;
+}
+
 class Filter {
  public:
-  explicit Filter(const FindingsOptions& options) : options_(options) {
+  Filter(const FindingsOptions& options, const std::vector<EngineHistory>& engines)
+      : options_(options), ops_(culprits_named(options.ops, engines)) {
     for (const std::string& name : options.statuses)
       statuses_.insert(option_named<FindingStatus>("--status", name, kFindingStatusCount));
     if (!options.kind.empty())
@@ -49,12 +69,13 @@ class Filter {
            (!options_.alarms || engine.alarms(finding)) &&
            (statuses_.empty() || statuses_.contains(finding.status())) &&
            (!kind_ || kind_ == finding.identity.kind) &&
-           (options_.ops.empty() ||
-            std::ranges::find_first_of(culprits, options_.ops) != culprits.end());
+           (ops_.empty() ||
+            std::ranges::find_first_of(culprits, ops_, {}, culprit_spelled) != culprits.end());
   }
 
  private:
   const FindingsOptions& options_;
+  std::set<std::string> ops_;
   std::set<FindingStatus> statuses_;
   std::optional<Defect::Kind> kind_;
 };
@@ -81,12 +102,12 @@ void expect_finding(const char* what, const std::string& id, const FindingsOptio
 }
 
 ExitStatus list_findings(const FindingsOptions& options) {
-  const Filter filter(options);
   const Store store(options.store_folder(), Store::Access::kExisting);
   const std::vector<EngineHistory> engines =
       read_history(store, read_marks(options.marks_file()), options.engine);
   if (engines.empty() && !options.engine.empty())
     throw UsageError(fmt::format("--engine: the store has nothing of \"{}\"", options.engine));
+  const Filter filter(options, engines);
   Json listed = Json::array();
   std::vector<std::vector<std::string>> rows{
       {"id", "engine", "status", "first seen", "last seen", "finding"}};

@@ -1,7 +1,9 @@
 #include "harness/cli/flags.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <charconv>
+#include <sstream>
 
 namespace gradfuzz::cli {
 
@@ -47,7 +49,15 @@ void Flags::number(const char* name, Number value, const char* help, uint64_t le
 }
 
 void Flags::list(const char* name, Texts& values, const char* help) {
-  app_.add_option(name, values, help)->delimiter(',');
+  const auto split = [name, &values](const Texts& given) {
+    for (std::string text : given) {
+      std::ranges::replace(text, ',', ' ');
+      std::istringstream words(text);
+      for (std::string word; words >> word;) values.push_back(word);
+    }
+    if (values.empty()) throw CLI::ValidationError(name, "its list is empty");
+  };
+  app_.add_option_function<Texts>(name, split, help);
 }
 
 void Flags::repeated(const char* name, Texts& values, const char* help, char delimiter) {

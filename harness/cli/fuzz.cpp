@@ -1,14 +1,11 @@
 #include <sched.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
-#include <utility>
 
 #include "harness/campaign/campaign.h"
 #include "harness/cli/commands.h"
-#include "harness/report/report.h"
+#include "harness/cli/progress.h"
 
 namespace gradfuzz::cli {
 namespace {
@@ -24,7 +21,6 @@ struct FuzzOptions : OutputOptions, EngineOptions, GeneratorOptions, StoreOption
 };
 
 constexpr double kDefaultSeconds = 60;
-constexpr double kLogInterval = 10;
 constexpr int kMostDefaultJobs = 8;
 
 std::atomic<bool> interrupt_requested;
@@ -35,59 +31,20 @@ void catch_interrupts() {
   action.sa_handler = [](int) { interrupt_requested = true; };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-  // A file that may not grow is then an error like a full disk.
-  std::signal(SIGXFSZ, SIG_IGN);
 }
-
-/// One line that is redrawn on a terminal, or a plain line now and then in a log.
-class Progress {
- public:
-  void update(const Summary& summary) {
-    if (!summary.has_begun) return;
-    if (!std::exchange(started_, true)) {
-      say(stderr,
-          fmt::format(
-              "fuzzing {}, seed {}{}\n", describe(summary.engine), summary.seed,
-              summary.resumed_at ? fmt::format(", resuming at case {}", *summary.resumed_at) : ""));
-    }
-    if (interrupt_requested && !std::exchange(stopping_, true)) {
-      say(stderr, "waiting for the engine; interrupt again to stop at once\n");
-    }
-    if (live_) {
-      winsize window{};
-      ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-      fmt::print(stderr, "\r\033[K{}",
-                 progress_line(summary).substr(0, window.ws_col > 1 ? window.ws_col - 1 : 79));
-    } else if (summary.seconds >= logged_ + kLogInterval) {
-      logged_ = summary.seconds;
-      fmt::print(stderr, "{}\n", progress_line(summary));
-    }
-  }
-
-  void say(std::FILE* stream, const std::string& text) const {
-    if (live_) fmt::print(stderr, "\r\033[K");
-    fmt::print(stream, "{}", text);
-    std::fflush(stream);
-  }
-
- private:
-  bool live_ = isatty(STDERR_FILENO) != 0;
-  bool started_ = false;
-  bool stopping_ = false;
-  double logged_ = 0;
-};
 
 Order order_of(const FuzzOptions& options, const EngineChoice& choice) {
   cpu_set_t cores;
   const int usable = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  Order order{.recipe = compact({options.dtypes, options.ops, options.statements.value_or(0),
-                                 options.search.candidates.value_or(-1), options.search.mutate,
-                                 choice.hello.options}),
-              .seed = options.seed,
-              .shard = options.chosen_shard(),
-              .night = printable(options.night),
-              .jobs = options.jobs.value_or(std::min(usable, kMostDefaultJobs)),
-              .cases = options.cases};
+  Order order{
+      .recipe = compact({options.dtype_names(), options.op_names(), options.statements.value_or(0),
+                         options.search.candidates.value_or(-1), options.search.mutate,
+                         choice.hello.options}),
+      .seed = options.seed,
+      .shard = options.chosen_shard(),
+      .night = printable(options.night),
+      .jobs = options.jobs.value_or(std::min(usable, kMostDefaultJobs)),
+      .cases = options.cases};
   if (!options.time.empty()) order.seconds = parse_duration("--time", options.time);
   if (!order.seconds && !order.cases) order.seconds = kDefaultSeconds;
   return order;
@@ -99,15 +56,19 @@ ExitStatus conclude(const FuzzOptions& options, const Summary& summary) {
   if (summary.alarms() > 0) return kFound;
   // A run that was killed at its very end leaves the next nothing to do.
   const bool was_done = summary.resumed_at > 0U && summary.cases() == 0 && !summary.interrupted;
-  return summary.compared() > 0 || was_done ? kFine : give_up(kNothingCompared);
+  if (was_done) return kFine;
+  if (summary.compared() == 0) return give_up(kNothingCompared);
+  if (options.ops.empty() || summary.coverage.has_met_a_drawn_op()) return kFine;
+  return give_up(kNoNamedOpCompared);
 }
 
 ExitStatus fuzz(const FuzzOptions& options) {
   EngineChoice choice = options.engine_choice();
   choice.limits.runs = options.recycle.value_or(choice.limits.runs);
   Progress progress;
+  choice.on_wait = std::bind_front(&Progress::note_wait, &progress);
   const auto on_progress = [&](const Summary& summary) {
-    progress.update(summary);
+    progress.update(summary, interrupt_requested);
     if (summary.has_begun || !interrupt_requested) return;
     // There is nothing to lose yet, and an engine can take minutes to start.
     const ExitStatus status = conclude(
@@ -130,13 +91,13 @@ ExitStatus fuzz(const FuzzOptions& options) {
       .on_progress = on_progress,
       .on_finding =
           [&](const Occurrence& occurrence) {
-            progress.say(options.json ? stderr : stdout, announcement(occurrence) + "\n");
+            progress.say(announcement(occurrence) + "\n", /*is_result=*/!options.json);
           },
-      .on_notice = [&](const std::string& notice) { progress.say(stderr, notice + "\n"); }};
+      .on_notice = [&](const std::string& notice) { progress.say(notice + "\n"); }};
   catch_interrupts();
   const Corpus corpus(options.corpus_folder());
   const Summary summary = run_campaign(campaign, corpus, Store(options.store_folder()));
-  progress.say(stderr, "");
+  progress.say("");
   return conclude(options, summary);
 }
 

@@ -22,6 +22,9 @@ ExitStatus gen(const GenOptions& options) {
     policy = within_types(policy, engine->info());
     const SupportSurvey survey(engine->info(), options.corpus_folder(), options.store_folder());
     policy = within_support(policy, survey.take(policy, *engine), engine->info());
+    const Shortfall shortfall = shortfall_of(policy, engine->info());
+    if (shortfall.is_total) throw EngineUnavailable(shortfall.text);
+    if (!shortfall.text.empty()) warn(shortfall.text);
   }
   const uint64_t sets = options.value_sets.value_or(engine ? value_sets_for(engine->info()) : 1);
   Json files = Json::array();

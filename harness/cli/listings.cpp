@@ -72,7 +72,7 @@ Support survey_for_listing(const OpsOptions& options, Engine& engine) {
     throw UsageError(
         "--record: a record is of the whole engine, with no --ops, --dtype or --fault");
   Support support = probe(policy, engine, std::nullopt);
-  fmt::print(stderr, "recorded in {}\n", support.save(options.corpus_folder()).string());
+  tell(fmt::format("recorded in {}\n", support.save(options.corpus_folder()).string()));
   return support;
 }
 

@@ -1,24 +1,26 @@
 #include "harness/cli/options.h"
 
-#include <charconv>
-#include <map>
+#include <algorithm>
 
 #include "engines/process/installation.h"
 #include "harness/store/files.h"
 
 namespace gradfuzz::cli {
+namespace {
 
-double parse_duration(const char* option, const std::string& text) {
-  static const std::map<std::string, double> units = {{"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}};
-  double number = 0;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
-  const auto unit = units.find(end);
-  if (unit == units.end() || !(number > 0) || number * unit->second > 1e8) {
-    throw UsageError(
-        fmt::format("{}: \"{}\" is not a duration such as 90s, 20m or 8h", option, text));
+/// A second spelling of a name is dropped. A list of plain names stays as it is, repeats and all,
+/// because stores hold it so in the recipes of unfinished runs.
+Flags::Texts respelled(const Flags::Texts& typed, std::string (*plain)(const std::string&)) {
+  Flags::Texts names;
+  for (const std::string& text : typed) {
+    const std::string name = plain(text);
+    if (name == text || std::ranges::count(typed, name) + std::ranges::count(names, name) == 0)
+      names.push_back(name);
   }
-  return number * unit->second;
+  return names;
 }
+
+}  // namespace
 
 std::filesystem::path single_case_file(const std::string& path) {
   const std::vector<std::filesystem::path> files = case_files({path});
@@ -49,24 +51,27 @@ void GeneratorOptions::add_ops_flag(Flags& flags) {
   flags.list("--ops", ops, "Only these ops, besides the glue that a program needs");
 }
 
+std::vector<std::string> GeneratorOptions::dtype_names() const {
+  return respelled(dtypes, [](const std::string& text) {
+    return std::string(name_of(parse_real_type("--dtype", text)));
+  });
+}
+
+std::vector<std::string> GeneratorOptions::op_names() const {
+  return respelled(ops, [](const std::string& text) { return parse_op("--ops", text).name; });
+}
+
 Policy GeneratorOptions::policy() const {
   Policy chosen;
   std::set<DType> types;
-  for (const std::string& name : dtypes) {
-    const DType dtype = dtype_named(name).value_or(DType::kBool);
-    if (!is_real(dtype))
-      throw UsageError(fmt::format("--dtype: \"{}\" is not f64, f32, f16 or bf16", name));
-    types.insert(dtype);
-  }
+  for (const std::string& name : dtypes) types.insert(parse_real_type("--dtype", name));
   chosen.dtypes_are_chosen = !types.empty();
   if (!types.empty()) chosen.dtypes.assign(types.begin(), types.end());
   chosen.statements = statements;
   std::vector<const Op*> kept;
-  for (const std::string& op : ops) {
-    kept.push_back(find_op(op));
-    if (kept.back() == nullptr)
-      throw UsageError(fmt::format("--ops: there is no op \"{}\"; `gradfuzz ops` lists them", op));
-  }
+  kept.reserve(ops.size());
+  for (const std::string& name : ops) kept.push_back(&parse_op("--ops", name));
+  chosen.ops_are_chosen = !kept.empty();
   if (!kept.empty()) chosen.restrict_to(kept);
   return chosen;
 }

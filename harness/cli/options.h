@@ -6,6 +6,7 @@
 #include "generators/program/policy.h"
 #include "harness/campaign/search.h"
 #include "harness/cli/flags.h"
+#include "harness/cli/spellings.h"
 
 /// The groups of options that commands share, as they were typed. Their methods check them, and
 /// throw UsageError.
@@ -44,6 +45,9 @@ struct GeneratorOptions {
   void add_generator_flags(Flags& flags);
   void add_dtype_flag(Flags& flags);
   void add_ops_flag(Flags& flags);
+  /// These two are in gradfuzz's own spelling, and in the order that was typed.
+  std::vector<std::string> dtype_names() const;
+  std::vector<std::string> op_names() const;
   Policy policy() const;
   Shard chosen_shard() const;
 };
@@ -60,9 +64,6 @@ struct StoreOptions {
   std::filesystem::path marks_file() const;
   std::filesystem::path corpus_folder() const;
 };
-
-/// Reads `90`, `90s`, `20m` or `8h` as seconds.
-double parse_duration(const char* option, const std::string& text);
 
 /// The case file that a path names, by itself or as a folder with only one.
 std::filesystem::path single_case_file(const std::string& path);

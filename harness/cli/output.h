@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "harness/cli/streams.h"
 #include "ops/format/json.h"
 #include "ops/format/show.h"
 
@@ -34,9 +35,11 @@ inline void print_result(const OutputOptions& options, const Json& json, const s
   fmt::print("{}", options.json ? pretty(json) : text);
 }
 
-inline void warn(const std::string& text) { fmt::print(stderr, "gradfuzz: {}\n", printable(text)); }
+inline void warn(const std::string& text) { tell("gradfuzz: " + printable(text) + "\n"); }
 
 inline constexpr const char* kNothingCompared = "no case was compared, so this run shows nothing";
+inline constexpr const char* kNoNamedOpCompared =
+    "none of the ops in --ops was compared, so this run shows nothing";
 inline ExitStatus give_up(const std::string& why) {
   warn(why);
   return kCannotWork;

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <csignal>
 
 #include "harness/cli/commands.h"
 
@@ -32,6 +33,20 @@ ExitStatus carry_out(const Invocation& command) {
   }
 }
 
+/// An unset shell variable leaves one. The option's default must not stand in for it, nor the next
+/// word, as CLI11 would have it after `--out=`.
+void refuse_empty_values(int argc, char** argv) {
+  for (int i = 1; i < argc; ++i) {
+    const std::string word = argv[i];
+    const std::string before = argv[i - 1];
+    std::string name;
+    if (word.empty()) name = before.starts_with("--") ? before : fmt::format("argument {}", i);
+    if (word.starts_with("--") && word.find('=') == word.size() - 1)
+      name = word.substr(0, word.size() - 1);
+    if (!name.empty()) throw CLI::ValidationError(name, "its value is empty");
+  }
+}
+
 int exit_status(const OutputOptions& output, ExitStatus status) {
   if (!output.bisect || status <= kFound) return status;
   return status == kCannotWork ? kSkipCommit : kAbortBisection;
@@ -40,6 +55,9 @@ int exit_status(const OutputOptions& output, ExitStatus status) {
 }  // namespace
 
 int run(int argc, char** argv) {
+  occupy_standard_streams();
+  // A file that may not grow is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   CLI::App app{"Finds wrong derivatives in autodiff engines.", "gradfuzz"};
   app.set_version_flag("--version", "gradfuzz " GRADFUZZ_VERSION);
   app.require_subcommand(1);
@@ -62,6 +80,7 @@ int run(int argc, char** argv) {
                 fmt::format("there is no command \"{}\"; `gradfuzz --help` lists them", argv[1]));
   }
   try {
+    refuse_empty_values(argc, argv);
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);

@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "engines/process/catalog.h"
+#include "harness/cli/streams.h"
 #include "ops/format/show.h"
 
 namespace gradfuzz::cli {
@@ -34,10 +35,10 @@ void report_unused_gpu(const EngineInfo& engine) {
   const std::scoped_lock lock(mutex);
   if (engine.device != "cpu" || !reported.insert(engine.name).second || !machine_has_gpu()) return;
   const CatalogEntry* entry = find_engine(engine.name);
-  fmt::print(stderr,
-             "gradfuzz: this machine has a GPU, but {} runs on the CPU. {}, or pass --device cpu\n",
-             printable(engine.name),
-             entry != nullptr ? entry->gpu_remedy() : "Have your worker choose it for `auto`");
+  tell(fmt::format(
+      "gradfuzz: this machine has a GPU, but {} runs on the CPU. {}, or pass --device cpu\n",
+      printable(engine.name),
+      entry != nullptr ? entry->gpu_remedy() : "Have your worker choose it for `auto`"));
 }
 
 }  // namespace gradfuzz::cli

@@ -55,6 +55,10 @@ bool same_bits(const Array& a, const Array& b) {
          });
 }
 
+std::string mapping_rule(const std::string& form) {
+  return "The mapping of " + form + " gives its values";
+}
+
 class Inspector {
  public:
   Inspector(const EngineChoice& choice, const Corpus& corpus)
@@ -103,7 +107,7 @@ class Inspector {
 
   /// Values alone, as a mapping that gives them is right whatever the derivatives are.
   Conformance mapping(const std::string& form) const {
-    Conformance outcome{"The mapping of " + form + " gives its values", Result::kSkipped};
+    Conformance outcome{mapping_rule(form), Result::kSkipped};
     const uint64_t wanted = engine_.info().compiles ? kSamplesIfCompiled : kSamplesPerOp;
     for (uint64_t sample = 0, kept = 0; sample < 4 * wanted && kept < wanted; ++sample) {
       std::optional<Case> c = probe_case(form, Mode::kReverse, finest_type(), sample);
@@ -168,7 +172,7 @@ std::string_view name_of(Conformance::Result result) {
   return kNames.at(static_cast<size_t>(result));
 }
 
-void check_conformance(const EngineChoice& choice, const Policy& policy,
+bool check_conformance(const EngineChoice& choice, const Policy& policy,
                        const std::filesystem::path& rules, const Corpus& corpus,
                        const std::function<void(const Conformance&)>& report) {
   const Inspector inspector(choice, corpus);
@@ -180,12 +184,23 @@ void check_conformance(const EngineChoice& choice, const Policy& policy,
   };
   for (const std::filesystem::path& file : files) report(inspector.rule(load(file)));
   report(inspector.reproducer(load(files.front())));
+  bool has_judged = false;
+  const auto check_mapping = [&](const std::string& form) {
+    const Conformance outcome = inspector.mapping(form);
+    has_judged |= outcome.result != Result::kSkipped;
+    report(outcome);
+  };
   for (const Op& op : op_table()) {
     if (policy.ops[op.index].weight == 0) continue;
-    if (inspector.info().ops.contains(op.name)) report(inspector.mapping(op.name));
+    if (inspector.info().ops.contains(op.name)) {
+      check_mapping(op.name);
+    } else if (policy.ops_are_chosen) {
+      report({mapping_rule(op.name), Result::kSkipped, "not declared: " + op.name});
+    }
     if (op.is(kInPlace) && inspector.info().in_place_ops.contains(op.name))
-      report(inspector.mapping(form_of(op, true)));
+      check_mapping(form_of(op, true));
   }
+  return has_judged;
 }
 
 }  // namespace gradfuzz

@@ -27,8 +27,9 @@ struct Conformance {
 std::string_view name_of(Conformance::Result result);
 
 /// Tells what is wrong with a worker or an adapter, the most basic rules first. `rules` is a folder
-/// of cases whose titles state them. Mappings are checked for the policy's ops.
-void check_conformance(const EngineChoice& choice, const Policy& policy,
+/// of cases whose titles state them. Mappings are checked for the policy's ops. Gives
+/// whether any of those could be judged.
+bool check_conformance(const EngineChoice& choice, const Policy& policy,
                        const std::filesystem::path& rules, const Corpus& corpus,
                        const std::function<void(const Conformance&)>& report);
 

@@ -3,7 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "engines/process/scaled_timeout.h"
 #include "engines/protocol/fit.h"
 #include "generators/program/generate.h"
 #include "harness/reducer/refit.h"
@@ -24,6 +26,12 @@ constexpr uint64_t kMostSamples = 40;
 /// After so many, it is the mode that crashes and no op, and each try would cost a new worker.
 constexpr int kCrashesInARow = 24;
 constexpr uint64_t kSamplesOfAddedOp = 6;
+
+/// An op and its in-place form are one subject.
+std::string subject_of(const std::string& form) {
+  const Op* op = op_of(form);
+  return op != nullptr ? op->name : form;
+}
 
 bool is_construct(const Statement& statement, Construct construct) {
   using Kind = Statement::Kind;
@@ -89,7 +97,10 @@ struct Declined {
 
 class Prober {
  public:
-  explicit Prober(Engine& engine) : engine_(engine) {}
+  explicit Prober(Engine& engine, double patience = 1) : engine_(engine), patience_(patience) {}
+
+  /// Whether it stopped waiting for the form before the limit, and so knows nothing of it.
+  bool gave_up_on(const std::string& form) const { return given_up_ == subject_of(form); }
 
   /// A crash or an error is not a gap. It is left in, for the campaign to report.
   std::optional<Declined> ask(const std::string& form, Mode mode, DType dtype,
@@ -102,9 +113,9 @@ class Prober {
       if (!c) continue;
       std::optional<std::string> reason = lacking(*c, engine_.info());
       if (reason->empty()) {
-        if (hangs_.contains(form) || crashes_[mode] >= kCrashesInARow) return std::nullopt;
-        const Reply reply = engine_.probe(*c);
-        if (reply.status == Status::kHang) hangs_.insert(form);
+        if (hangs_.contains(subject_of(form)) || crashes_[mode] >= kCrashesInARow)
+          return std::nullopt;
+        const Reply reply = reply_to(*c, form);
         crashes_[mode] = reply.status == Status::kCrash ? crashes_[mode] + 1 : 0;
         reason = declining(reply);
       }
@@ -118,7 +129,19 @@ class Prober {
   }
 
  private:
+  Reply reply_to(const Case& c, const std::string& form) {
+    const ScaledTimeout shorter(engine_, patience_);
+    Reply reply = engine_.probe(c);
+    if (reply.status != Status::kHang) return reply;
+    hangs_.insert(subject_of(form));
+    // Only once, as an engine that is slow to warm up would be restarted for op after op.
+    if (std::exchange(patience_, 1) < 1) given_up_ = subject_of(form);
+    return reply;
+  }
+
   Engine& engine_;
+  double patience_;
+  std::string given_up_;
   std::set<std::string> hangs_;
   std::map<Mode, int> crashes_;
 };
@@ -183,12 +206,13 @@ std::optional<Case> probe_case(const std::string& form, Mode mode, DType dtype, 
   }
 }
 
-Support probe(const Policy& policy, Engine& engine, const std::optional<Support>& known) {
+Support probe(const Policy& policy, Engine& engine, const std::optional<Support>& known,
+              double patience) {
   const EngineInfo& info = engine.info();
   Support support = Support::of(info);
   if (known && known->declares_the_same_as(support)) support.forms = known->forms;
   std::erase_if(support.forms, [&](const auto& item) { return !declares(info, item.first); });
-  Prober prober(engine);
+  Prober prober(engine, patience);
   for (const std::string& name : forms_of(policy)) {
     if (!declares(info, name)) continue;
     const Policy supported = op_of(name) != nullptr ? Policy() : within_support({}, support, info);
@@ -205,6 +229,7 @@ Support probe(const Policy& policy, Engine& engine, const std::optional<Support>
       } else if (const auto declined = prober.ask(name, mode, dtype, supported)) {
         reason = declined->reason;
       }
+      if (prober.gave_up_on(name)) break;
       (reason ? form.lacks : form.has)[dtype] |= bit(mode);
       (reason ? form.has : form.lacks)[dtype] &= ~bit(mode);
       if (dtype == *support.dtypes.begin() && !first_reason) first_reason = reason;

@@ -14,7 +14,9 @@ std::optional<Case> probe_case(const std::string& form, Mode mode, DType dtype, 
 /// Asks the engine for each form that the policy can draw: in every mode of the policy's types, and
 /// in the plainest mode of the others. What `known`, a record of this version, has is asked for
 /// again only in the policy's types, and of an engine that compiles not at all.
-Support probe(const Policy& policy, Engine& engine, const std::optional<Support>& known);
+/// The first op that takes more than the share `patience` of the limit is left unprobed.
+Support probe(const Policy& policy, Engine& engine, const std::optional<Support>& known,
+              double patience = 1);
 
 struct Loss {
   Mode mode;

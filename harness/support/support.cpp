@@ -1,5 +1,7 @@
 #include "harness/support/support.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -218,6 +220,25 @@ Policy within_support(Policy policy, const Support& support, const EngineInfo& e
   for (int i = 0; i < kConstructCount; ++i)
     narrow(policy.constructs.at(i) = kAllModes, std::string(name_of(static_cast<Construct>(i))));
   return policy;
+}
+
+Shortfall shortfall_of(const Policy& supported, const EngineInfo& engine) {
+  std::vector<std::string> lacked;
+  bool is_total = true;
+  for (const Op& op : op_table()) {
+    const OpPolicy& entry = supported.ops[op.index];
+    if (entry.weight == 0) continue;
+    std::vector<DType> missing = supported.dtypes;
+    std::erase_if(missing, [&](DType dtype) { return entry.modes[dtype] != 0; });
+    is_total &= missing == supported.dtypes;
+    if (missing.empty() || !supported.ops_are_chosen) continue;
+    lacked.push_back(op.name + (engine.ops.contains(op.name) ? " in " + names_of(missing) : ""));
+  }
+  if (is_total && lacked.empty()) lacked = {"every op in " + names_of(supported.dtypes)};
+  if (lacked.empty()) return {};
+  return {fmt::format("{} lacks {}{}", engine.name, fmt::join(lacked, "; "),
+                      is_total ? ", so no op is left to test" : ""),
+          is_total};
 }
 
 }  // namespace gradfuzz

@@ -74,4 +74,13 @@ Policy within_types(Policy policy, const EngineInfo& engine);
 /// The policy without what the engine lacks. Glue that was never probed is left as it is.
 Policy within_support(Policy policy, const Support& support, const EngineInfo& engine);
 
+/// What an engine lacks of the ops that were asked for.
+struct Shortfall {
+  /// Empty if there is nothing to say, as when it lacks only ops that the user did not name.
+  std::string text;
+  bool is_total = false;
+};
+/// Of a policy that is within the engine's support.
+Shortfall shortfall_of(const Policy& supported, const EngineInfo& engine);
+
 }  // namespace gradfuzz

@@ -34,10 +34,10 @@ SupportSurvey::SupportSurvey(const EngineInfo& engine, const std::filesystem::pa
   }
 }
 
-Support SupportSurvey::take(const Policy& policy, Engine& engine) const {
+Support SupportSurvey::take(const Policy& policy, Engine& engine, double patience) const {
   std::optional<Support> known = accepted_ ? accepted_ : stored_;
   if (known && stored_ && stored_->declares_the_same_as(*known)) known->complete_from(*stored_);
-  return probe(policy, engine, known);
+  return probe(policy, engine, known, patience);
 }
 
 std::vector<Occurrence> SupportSurvey::losses(const Policy& policy, Engine& engine,

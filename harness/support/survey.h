@@ -14,7 +14,8 @@ class SupportSurvey {
                 const std::filesystem::path& store);
 
   bool is_on_record() const { return accepted_ || stored_; }
-  Support take(const Policy& policy, Engine& engine) const;
+  /// `patience` is as for `probe`.
+  Support take(const Policy& policy, Engine& engine, double patience = 1) const;
   /// What an older version had, or what the corpus expects of this one, and is now gone. A
   /// loss is known once the corpus's record of this version has it.
   std::vector<Occurrence> losses(const Policy& policy, Engine& engine, const Support& now) const;

@@ -15,9 +15,6 @@ using Kind = Defect::Kind;
 
 /// A case that fails one time in three is missed by this many runs one time in 100.
 constexpr int kFlakyRuns = 12;
-/// Reducing a hang waits once for each step, so it uses this share of the limit, and the result
-/// is confirmed with the whole.
-constexpr double kReducingTimeoutShare = 0.05;
 
 std::optional<Defect> recurrence(const Runner& runner, const Trace& trace, const Defect& like,
                                  Effort effort, int runs) {
@@ -30,8 +27,7 @@ std::optional<Defect> recurrence(const Runner& runner, const Trace& trace, const
 
 StillFails fails_like(const Runner& runner, const Defect& defect, bool flaky) {
   return [&runner, defect, flaky](const Trace& trace) {
-    const ScaledTimeout shorter(runner.engine(),
-                                defect.kind == Kind::kHang ? kReducingTimeoutShare : 1);
+    const ScaledTimeout shorter(runner.engine(), defect.kind == Kind::kHang ? kShortWaitShare : 1);
     return recurrence(runner, trace, defect, Effort::kQuick, flaky ? kFlakyRuns : 1).has_value();
   };
 }

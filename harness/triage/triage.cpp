@@ -1,5 +1,6 @@
 #include "harness/triage/triage.h"
 
+#include "harness/campaign/late_hang.h"
 #include "harness/campaign/run_state.h"
 #include "harness/report/report.h"
 #include "harness/triage/recurrence.h"
@@ -77,13 +78,16 @@ std::optional<std::string> Triage::attribute(const Runner& runner, const Failure
   return id;
 }
 
-std::optional<std::string> Triage::follow_up(const Runner& runner, const Failure& failure) {
+std::optional<std::string> Triage::follow_up(const Runner& runner, const Failure& failure,
+                                             bool is_late_hang) {
   const auto set_aside = [&] {
     return run_.store.save_case("unfinished", failure.c, run_.journal->seed(), failure.number)
         .string();
   };
   try {
-    std::optional<Finding> finding = minimize(runner, failure.c, failure.defect, kMostCompilations);
+    std::optional<Finding> finding =
+        is_late_hang ? unreduced_hang(runner, failure.c, failure.defect)
+                     : minimize(runner, failure.c, failure.defect, kMostCompilations);
     if (!finding) return std::nullopt;
     Corpus::Match match = run_.corpus.match(finding->identity, finding->minimized, runner);
     // A familiar finding has been confirmed already, and a fresh worker can take seconds.

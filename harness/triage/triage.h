@@ -34,7 +34,8 @@ class Triage {
   std::optional<std::string> attribute(const Runner& runner, const Failure& failure,
                                        const ProgramFindings& met);
   /// The id of the finding that it became, if it became one.
-  std::optional<std::string> follow_up(const Runner& runner, const Failure& failure);
+  std::optional<std::string> follow_up(const Runner& runner, const Failure& failure,
+                                       bool is_late_hang);
   void record(const Runner& runner, Occurrence occurrence);
 
   /// With the lock held.
