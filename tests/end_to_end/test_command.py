@@ -161,7 +161,7 @@ def test_a_run_that_compares_nothing_fails(run, gradfuzz, tmp_path):
     declining = """reply = b'GFZ1' + struct.pack('<II', 24, 0) + b'{"status":"unsupported"}'"""
     worker = proxy(gradfuzz, tmp_path / "worker", declining, when="True")
     assert (
-        "no case was compared" in run("fuzz", "--worker", worker, "--cases", "5", status=3).stderr
+        "no op is left to test" in run("fuzz", "--worker", worker, "--cases", "5", status=3).stderr
     )
 
 

@@ -51,6 +51,10 @@ def kill_after(command, wait, log):
 
 
 def assert_holds(gradfuzz, store, announced):
+    # A campaign that was stopped as it made the database has left no store.
+    if (Path(store) / "store.sqlite").stat().st_size == 0:
+        assert not announced
+        return
     listing = [gradfuzz, "findings", "--all", "--json", "--out", store]
     findings = json.loads(subprocess.check_output(listing))["findings"]
     assert announced <= {finding["id"] for finding in findings}
