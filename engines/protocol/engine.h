@@ -62,12 +62,6 @@ struct EngineInfo {
   std::vector<DType> real_types() const;
 };
 
-/// The same engine, as a corpus knows it on the CPU.
-inline EngineInfo on_cpu(EngineInfo engine) {
-  engine.device = "cpu";
-  return engine;
-}
-
 enum class Status : uint8_t {
   kOk,
   kRefused,      // a backward pass declined because a value that it needs was overwritten

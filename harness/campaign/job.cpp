@@ -82,7 +82,7 @@ Verdict Job::judge(Case& c, uint64_t number, Effort effort, std::vector<Point>& 
   }
 }
 
-bool Job::account_for(const Triage::Failure& failure) {
+bool Job::account_for(const Triage::Failure& failure) try {
   const bool is_late_hang = failure.defect.kind == Defect::Kind::kHang && scheduler_.is_time_up();
   std::optional<std::string> id;
   {
@@ -94,8 +94,14 @@ bool Job::account_for(const Triage::Failure& failure) {
     if (runner_.engine().info().compiles) scheduler_.stop_waiting_for(number_);
     id = run_.triage->follow_up(runner_, failure, is_late_hang);
   }
-  if (id) met_[failure.defect.kind] = *id;
+  if (id) met_.emplace_back(failure.defect, *id);
   return id.has_value();
+} catch (const Interrupted&) {
+  const bool may_be_known = run_.triage->may_be_known(failure);
+  const std::scoped_lock lock(run_.mutex);
+  run_.summary.count(failure.c, {.outcome = Outcome::kFail});
+  run_.summary.unexplained += may_be_known ? 0 : 1;
+  throw;
 }
 
 }  // namespace gradfuzz

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <memory>
 
 #include "engines/process/catalog.h"
@@ -16,15 +15,11 @@ struct Interrupted : std::exception {};
 /// One job's workers: the engine under test, and the LibTorch oracle.
 class Runner {
  public:
-  using EngineMaker = std::function<std::unique_ptr<Engine>()>;
-
-  explicit Runner(const EngineChoice& choice);
-  /// `make_on_cpu` gives the same engine on the CPU, if that is ever needed.
-  Runner(std::unique_ptr<Engine> engine, std::unique_ptr<Engine> libtorch, bool independent,
-         EngineMaker make_on_cpu = {})
+  explicit Runner(const EngineChoice& choice)
+      : Runner(make_engine(choice), make_libtorch_oracle(), !choice.is_pytorch()) {}
+  Runner(std::unique_ptr<Engine> engine, std::unique_ptr<Engine> libtorch, bool independent)
       : engine_(std::move(engine)),
         libtorch_(std::move(libtorch)),
-        make_on_cpu_(std::move(make_on_cpu)),
         engines_{*engine_, *libtorch_, independent} {}
 
   Engine& engine() const { return *engine_; }
@@ -56,14 +51,13 @@ class Runner {
   /// Throws InvalidCase, naming the file, if a statement of the model cannot run.
   ModelVerdict judge_model(const Case& model, const std::string& file) const;
 
-  /// Whether the engine is on another device, and the case goes wrong in the same way on its CPU.
-  bool fails_alike_on_cpu(const Case& c) const;
+  /// A quick verdict on an edited case, in the form that the engine can take. It is inconclusive if
+  /// the edit has broken a rule.
+  Verdict judge_if_valid(const Case& c) const;
 
  private:
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Engine> libtorch_;
-  EngineMaker make_on_cpu_;
-  mutable std::unique_ptr<Engine> on_cpu_;
   EnginePair engines_;
   const std::atomic<bool>* interrupt_ = nullptr;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "harness/report/report.h"
+#include "harness/store/rows.h"
 #include "ops/format/json.h"
 #include "ops/format/show.h"
 
@@ -31,10 +32,21 @@ std::string counted(const char* label, int64_t count, const std::map<std::string
   return text;
 }
 
+/// Alarms first, and among them and among the rest, the worst first.
+std::vector<const Occurrence*> ranked(const Summary& summary) {
+  std::vector<const Occurrence*> rows;
+  for (const auto& item : summary.findings) rows.push_back(&item.second);
+  std::ranges::stable_sort(rows, {}, [](const Occurrence* row) {
+    return std::pair(!is_alarm(row->status), row->finding.severity());
+  });
+  return rows;
+}
+
 Json occurrence_to_json(const Occurrence& occurrence) {
   Json json = {{"id", occurrence.finding.identity.id()}, {"status", name_of(occurrence.status)}};
   json.update(occurrence.stored.empty() ? to_json(occurrence.finding)
                                         : parse_json(occurrence.stored));
+  json["severity"] = name_of(occurrence.finding.severity());
   json.erase("engine");
   json.erase("program");
   json["case"] = occurrence.files.case_file.string();
@@ -58,19 +70,32 @@ void Occurrence::absorb(const Occurrence& other) {
   hits += other.hits;
 }
 
+std::string Summary::root_of(std::string id) const {
+  for (auto found = findings.find(id); found != findings.end() && !found->second.form_of.empty();
+       found = findings.find(id))
+    id = found->second.form_of;
+  return id;
+}
+
+std::map<std::string, std::string> Summary::heads() const {
+  std::vector<RowMember> members;
+  for (const auto& [id, one] : findings) {
+    members.push_back({id, one.form_of, one.entry, one.status == FindingStatus::kFixed,
+                       is_alarm(one.status), one.finding.severity(),
+                       one.finding.identity.triggers.size()});
+  }
+  return heads_of_rows(members);
+}
+
 void Summary::fold_variants() {
-  std::erase_if(findings, [&](const auto& item) {
-    for (const Identity& general : item.second.finding.identity.generalizations()) {
-      const auto found = findings.find(general.id());
-      if (found == findings.end() || found->first == item.first ||
-          found->second.status != item.second.status)
-        continue;
-      found->second.absorb(item.second);
-      found->second.variants.push_back(item.first);
-      return true;
-    }
-    return false;
-  });
+  for (const auto& [id, head] : heads()) {
+    if (id == head) continue;
+    const Occurrence form = std::move(findings.extract(id).mapped());
+    Occurrence& row = findings.at(head);
+    row.absorb(form);
+    row.variants.push_back(id);
+    if (is_alarm(form.status)) row.severities_of_variants.insert(form.finding.severity());
+  }
 }
 
 void Summary::count(const Case& c, const Verdict& verdict) {
@@ -97,9 +122,18 @@ void Summary::note_kink(const Verdict& verdict) {
                   fmt::format("{:.6g}", verdict.kink->slope));
 }
 
-int64_t Summary::alarms() const {
-  return std::ranges::count_if(findings,
-                               [](const auto& item) { return is_alarm(item.second.status); });
+int64_t Summary::alarms(const std::set<Severity>& severities) const {
+  const auto counts = [&](Severity severity) {
+    return severities.empty() || severities.contains(severity);
+  };
+  std::set<std::string> rows;
+  for (const auto& [id, head] : heads()) {
+    const Occurrence& one = findings.at(id);
+    if (is_alarm(one.status) &&
+        (counts(one.finding.severity()) || std::ranges::any_of(one.severities_of_variants, counts)))
+      rows.insert(head);
+  }
+  return std::ssize(rows);
 }
 
 std::string progress_line(const Summary& summary) {
@@ -107,20 +141,22 @@ std::string progress_line(const Summary& summary) {
       "{:.0f} s: {} cases ({:.0f}/s), {} failed, {} inconclusive; {} findings, {} new",
       summary.seconds, summary.cases(),
       static_cast<double>(summary.cases()) / std::max(summary.seconds, 1e-3),
-      summary.with(Outcome::kFail), summary.with(Outcome::kInconclusive), summary.findings.size(),
+      summary.with(Outcome::kFail), summary.with(Outcome::kInconclusive),
+      std::ranges::count_if(summary.heads(),
+                            [](const auto& row) { return row.first == row.second; }),
       summary.alarms());
 }
 
 std::string announcement(const Occurrence& occurrence) {
   const Finding& finding = occurrence.finding;
-  if (!occurrence.stored.empty()) {
-    return fmt::format("{} {}: {}\n    {}\n", name_of(occurrence.status), finding.identity.id(),
-                       finding.identity.text(), occurrence.files.reproducer.string());
+  std::string text = fmt::format("{} {}: {}\n", name_of(occurrence.status), finding.identity.id(),
+                                 finding.identity.text());
+  if (occurrence.stored.empty()) {
+    text += fmt::format("{}    => {}\n", indented(show(finding.minimized)),
+                        headline(finding.minimized, finding.defect));
   }
-  return fmt::format("{} {}: {}\n{}    => {}\n    {}\n", name_of(occurrence.status),
-                     finding.identity.id(), finding.identity.text(),
-                     indented(show(finding.minimized)), headline(finding.minimized, finding.defect),
-                     occurrence.files.reproducer.string());
+  return text + fmt::format("    severity {}; {}\n", name_of(finding.severity()),
+                            occurrence.files.reproducer.string());
 }
 
 std::string to_text(const Summary& summary) {
@@ -160,10 +196,18 @@ std::string to_text(const Summary& summary) {
   }
   text += fmt::format("{:<14}{}, of which {} new or regressed\n", "findings",
                       summary.findings.size(), summary.alarms());
-  for (const auto& [id, occurrence] : summary.findings) {
-    text += fmt::format("  {:<10}{} {:>5}x  {}\n", name_of(occurrence.status), id, occurrence.hits,
-                        occurrence.finding.identity.text());
+  for (const Occurrence* row : ranked(summary)) {
+    const Finding& finding = row->finding;
+    const size_t forms = row->variants.size();
+    text += fmt::format(
+        "  {:<10}{:<11}{} {:>5}x  {}{}\n", name_of(row->status), name_of(finding.severity()),
+        finding.identity.id(), row->hits, finding.identity.text(),
+        forms == 0 ? "" : fmt::format(", and {} other form{}", forms, forms == 1 ? "" : "s"));
   }
+  if (summary.unexplained > 0)
+    text +=
+        "A failure that no known bug explains was not reduced yet. The same command takes it up "
+        "again.\n";
   if (summary.oracle_faults > 0) {
     text += fmt::format(
         "BUG IN GRADFUZZ: its exact oracle was off in {} cases; the first are in the store's "
@@ -216,8 +260,8 @@ Json to_json(const Summary& summary) {
   Json json = counts_to_json(summary);
   json["findings"] = Json::array();
   json["policies"] = Json::array();
-  for (const auto& item : summary.findings)
-    json["findings"].push_back(occurrence_to_json(item.second));
+  for (const Occurrence* row : ranked(summary))
+    json["findings"].push_back(occurrence_to_json(*row));
   for (const PolicyChange& change : summary.policies) {
     json["policies"].push_back({{"from_case", change.from_case}, {"damping", change.damping}});
   }

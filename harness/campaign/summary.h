@@ -22,20 +22,27 @@ struct Occurrence {
   /// What the corpus says of it, and the entry that it is known from.
   Novelty novelty = Novelty::kNew;
   std::string entry;
+  /// The id of another finding whose bug explains it.
+  std::string form_of;
   Result result = Result::kFails;
   FindingStatus status = FindingStatus::kNew;
-  /// For a finding that was replayed, its `finding.json`. Of `finding` only the identity is set
-  /// then, and the defect's kind and message.
+  /// For a finding that was replayed, its `finding.json`.
   std::string stored;
   Store::Saved files;
   int64_t hits = 0;
   /// The lowest case number that hit it, and when the first hit had been reduced.
   uint64_t first_case = 0;
   double first_seconds = 0;
-  /// The ids of its variants that the campaign met too, which have folders of their own.
+  /// The ids of the other forms of its bug that the campaign met too, which have folders of their
+  /// own.
   std::vector<std::string> variants;
+  /// Of those that are alarms.
+  std::set<Severity> severities_of_variants;
 
   bool is_saved() const { return !files.case_file.empty(); }
+  Seen seen() const {
+    return {result, novelty, form_of.empty() ? std::vector<std::string>() : std::vector{form_of}};
+  }
   void absorb(const Occurrence& other);
 };
 
@@ -60,6 +67,8 @@ struct Summary {
   std::string error;
 
   std::array<int64_t, 4> outcomes{};
+  /// Failures whose reduction was interrupted, and that no known bug could be behind.
+  int64_t unexplained = 0;
   int64_t programs = 0;
   int64_t refusals = 0;
   int64_t needed_allowance = 0;
@@ -85,14 +94,19 @@ struct Summary {
 
   void count(const Case& c, const Verdict& verdict);
   void note_kink(const Verdict& verdict);
-  /// Counts each finding under the most general one of the same status that it is a variant of.
+  /// The id at the end of its chain of `form_of`.
+  std::string root_of(std::string id) const;
+  /// For each finding's id, that of the one which heads its bug's row.
+  std::map<std::string, std::string> heads() const;
+  /// Leaves one finding for each bug, with the hits of all its forms.
   void fold_variants();
   int64_t with(Outcome outcome) const { return outcomes.at(static_cast<size_t>(outcome)); }
   int64_t cases() const { return outcomes[0] + outcomes[1] + outcomes[2] + outcomes[3]; }
   /// The cases in which some number was held to an oracle, or that failed.
   int64_t compared() const { return with(Outcome::kPass) - refusals + with(Outcome::kFail); }
-  /// The findings that are new or have regressed.
-  int64_t alarms() const;
+  /// The bugs that are new or have regressed, in some form that has one of these severities, or
+  /// any.
+  int64_t alarms(const std::set<Severity>& severities = {}) const;
 };
 
 std::string progress_line(const Summary& summary);

@@ -6,6 +6,7 @@
 #include "harness/store/files.h"
 #include "harness/triage/corpus.h"
 #include "harness/triage/recurrence.h"
+#include "harness/triage/repair.h"
 #include "ops/rewrites/edit.h"
 
 namespace gradfuzz::cli {
@@ -29,67 +30,122 @@ void refuse_fault(const CorpusOptions& options) {
         "--fault: a planted fault is no version of the engine, and cannot be recorded");
 }
 
-/// How a case ends on the engine. A failure is reduced for its identity, which campaigns look up.
-Expectation observe(const Runner& runner, const Case& c, const Verdict& verdict) {
-  const EngineInfo& engine = runner.engine().info();
-  Expectation seen{engine.name, engine.version, verdict.outcome, "", engine.device_type()};
-  if (verdict.defect) {
-    if (const auto finding = minimize(runner, c, *verdict.defect))
-      seen.finding = finding->identity.id();
+/// With a note of whether its number is repeatable.
+Defect steadied(const Runner& runner, const Case& c, Defect defect) {
+  if (!defect.has_element() || severity_of(defect) == Severity::kPrecision) return defect;
+  for (int run = 0; run < kRunsToCallItSteady && !defect.varies; ++run) {
+    // Other contents in the memory that the next run is given.
+    runner.judge_if_valid(moved_aside(c));
+    defect.varies = number_varies(runner, c, defect);
   }
-  return seen;
+  return defect;
+}
+
+/// What is on file stays while it holds, so that a record changes only where the engine has.
+Defect to_record(const Runner& runner, const Case& c, const Defect& now,
+                 const std::optional<Defect>& before) {
+  return before && repeats(now, *before) ? *before : steadied(runner, c, now);
+}
+
+/// Records how a case ends on the engine, and gives a failure's reduction.
+std::optional<Finding> record(const Runner& runner, CorpusEntry& entry, const Case& c,
+                              const Verdict& verdict) {
+  const EngineInfo& engine = runner.engine().info();
+  Expectation now{engine.name, engine.version, verdict.outcome, "", engine.device_type()};
+  std::optional<Finding> finding;
+  if (verdict.defect) {
+    const Expectation* before = entry.expectation(engine);
+    now.seen =
+        to_record(runner, c, *verdict.defect, before != nullptr ? before->seen : std::nullopt);
+    finding = minimize(runner, c, *verdict.defect);
+  }
+  if (finding) {
+    finding->at_this_point_only =
+        finding->defect.has_element() && passes_nearby(runner, finding->minimized);
+    now.finding = finding->identity.id();
+    now.severity = finding->severity();
+  }
+  entry.expect(now);
+  return finding;
+}
+
+/// Keeps a minimized case as a form of the entry's bug.
+void add_form(const Runner& runner, CorpusEntry& entry, const Finding& finding) {
+  const std::string text = case_to_text(finding.minimized);
+  CorpusForm form{short_hash(text) + ".json", runner.engine().info().name,
+                  steadied(runner, finding.minimized, finding.defect)};
+  std::erase_if(entry.forms, [&](const CorpusForm& other) { return other.file == form.file; });
+  write_file(entry.file_of(form), text);
+  entry.forms.push_back(std::move(form));
+  std::ranges::sort(entry.forms, {}, &CorpusForm::file);
 }
 
 bool is_expected_to_fail(const CorpusEntry& entry, const EngineInfo& engine) {
-  const Expectation* expected = entry.expectation(engine);
-  return expected != nullptr ? expected->outcome == Outcome::kFail : entry.fails_on(engine);
+  if (const Expectation* own = entry.expectation(engine)) return own->outcome == Outcome::kFail;
+  return std::ranges::any_of(entry.expected, [&](const Expectation& e) {
+    return e.engine == engine.name && e.device == engine.device_type() &&
+           e.outcome == Outcome::kFail;
+  });
 }
 
-std::string_view status_of(const CorpusEntry& entry, const Runner& runner, const Case& c,
-                           Outcome outcome) {
-  const EngineInfo& engine = runner.engine().info();
+std::string_view status_of(const CorpusEntry& entry, const EngineInfo& engine,
+                           const Verdict& verdict) {
   const Expectation* expected = entry.expectation(engine);
-  const bool was_failing =
-      is_expected_to_fail(entry, engine) ||
-      (outcome == Outcome::kFail && expected == nullptr &&
-       is_expected_to_fail(entry, on_cpu(engine)) && runner.fails_alike_on_cpu(c));
-  if (outcome == Outcome::kFail && was_failing) return name_of(Novelty::kKnown);
-  if (outcome == Outcome::kFail)
-    return name_of(expected != nullptr ? Novelty::kRegressed : Novelty::kNew);
-  if (outcome == Outcome::kPass && was_failing) return "fixed";
+  if (verdict.defect && expected != nullptr && expected->outcome != Outcome::kFail)
+    return name_of(Novelty::kRegressed);
+  if (verdict.defect)
+    return name_of(entry.has_seen(*verdict.defect, engine) ? Novelty::kKnown : Novelty::kNew);
+  if (verdict.outcome == Outcome::kPass && is_expected_to_fail(entry, engine)) return "fixed";
   if (expected == nullptr) return "unrecorded";
-  return expected->outcome == outcome ? "expected" : "changed";
+  return expected->outcome == verdict.outcome ? "expected" : "changed";
 }
 
 /// A bug that comes and goes must not be called fixed, so one pass is not enough.
 Verdict replay(const Runner& runner, const CorpusEntry& entry, const Case& c) {
   Verdict verdict = runner.judge(c, Effort::kAll);
-  const auto looks_fixed = [&] {
-    return verdict.outcome == Outcome::kPass && is_expected_to_fail(entry, runner.engine().info());
-  };
-  for (int run = 1; run < kRunsToCallItFixed && looks_fixed(); ++run)
+  const bool was_failing = is_expected_to_fail(entry, runner.engine().info());
+  for (int run = 1; run < kRunsToCallItFixed && was_failing && verdict.outcome == Outcome::kPass;
+       ++run)
     verdict = runner.judge(c, Effort::kSuspects);
   return verdict;
+}
+
+/// The forms that were seen on this engine, and that it now gets wrong in another way.
+std::vector<std::string> replay_forms(const Runner& runner, CorpusEntry& entry, bool records) {
+  const EngineInfo& engine = runner.engine().info();
+  std::vector<std::string> changed;
+  for (CorpusForm& form : entry.forms) {
+    if (form.seen ? form.engine != engine.name : !records) continue;
+    const Case c = fitted(load_case(entry.file_of(form)), engine);
+    const std::optional<Defect> defect = runner.judge(c, Effort::kSuspects).defect;
+    if (!defect) continue;
+    if (form.seen && !repeats(*defect, *form.seen)) changed.push_back(form.file);
+    if (records) form = {form.file, engine.name, to_record(runner, c, *defect, form.seen)};
+  }
+  return changed;
 }
 
 ExitStatus add_same_bug(const CorpusOptions& options, const Runner& runner, const Case& given) {
   Corpus corpus(options.corpus_folder());
   const EngineInfo& engine = runner.engine().info();
   const auto entry = std::ranges::find(corpus.entries(), options.name, &CorpusEntry::name);
-  if (entry == corpus.entries().end() || !entry->fails_on(engine)) {
+  const auto is_of_framework = [&](const Expectation& e) {
+    return e.outcome == Outcome::kFail && framework_of(e.engine) == framework_of(engine.name);
+  };
+  if (entry == corpus.entries().end() || std::ranges::none_of(entry->expected, is_of_framework)) {
     throw UsageError(fmt::format("--name: no entry \"{}\" is expected to fail on {}", options.name,
-                                 key_of(engine)));
+                                 engine.name));
   }
   const Case c = fitted(given, engine);
   const std::optional<Defect> defect = runner.judge(c, Effort::kSuspects).defect;
   const std::optional<Finding> finding = defect ? minimize(runner, c, *defect) : std::nullopt;
   if (!finding)
     throw UsageError(fmt::format("{}: does not fail on {}", options.paths[0], describe(engine)));
-  const std::string title = finding->identity.text();
-  if (std::ranges::count(entry->same_bug, title) == 0) entry->same_bug.push_back(title);
+  add_form(runner, *entry, *finding);
   entry->save();
-  print_result(options, {{"folder", entry->folder.string()}, {"finding", finding->identity.id()}},
-               fmt::format("listed under {}: {}\n", entry->folder.string(), title));
+  print_result(
+      options, {{"folder", entry->folder.string()}, {"finding", finding->identity.id()}},
+      fmt::format("kept as a form of {}: {}\n", entry->folder.string(), finding->identity.text()));
   return kFine;
 }
 
@@ -105,17 +161,27 @@ ExitStatus replay_corpus(const CorpusOptions& options) {
     if (!options.all && !entry.concerns(engine.name)) continue;
     const Case c = fitted(load_case(entry.case_file()), engine);
     const Verdict verdict = replay(runner, entry, c);
-    const std::string_view status = status_of(entry, runner, c, verdict.outcome);
-    alarms += verdict.outcome == Outcome::kFail && status != name_of(Novelty::kKnown) ? 1 : 0;
+    std::string_view status = status_of(entry, engine, verdict);
+    std::string note;
+    if (status == name_of(Novelty::kNew) && is_expected_to_fail(entry, engine))
+      note = "it is wrong in another way than recorded: " + headline(c, *verdict.defect);
+    if (const std::vector<std::string> changed = replay_forms(runner, entry, options.record);
+        !changed.empty()) {
+      status = name_of(Novelty::kNew);
+      note = fmt::format("forms/{} is wrong in another way than recorded", changed[0]);
+    }
+    alarms += status == name_of(Novelty::kNew) || status == name_of(Novelty::kRegressed) ? 1 : 0;
     judged += verdict.outcome == Outcome::kPass || verdict.outcome == Outcome::kFail ? 1 : 0;
-    results.push_back({{"name", entry.name()},
-                       {"title", entry.title},
-                       {"outcome", name_of(verdict.outcome)},
-                       {"status", status}});
+    Json& result = results.emplace_back(Json{{"name", entry.name()},
+                                             {"title", entry.title},
+                                             {"outcome", name_of(verdict.outcome)},
+                                             {"status", status}});
+    if (!note.empty()) result["note"] = note;
     if (!options.json)
-      fmt::print("{:<13}{:<11}{}\n", name_of(verdict.outcome), status, printable(entry.name()));
+      fmt::print("{:<13}{:<11}{}\n{}", name_of(verdict.outcome), status, printable(entry.name()),
+                 indented(printable(note)));
     if (!options.record) continue;
-    entry.expect(observe(runner, c, verdict));
+    record(runner, entry, c, verdict);
     entry.save();
   }
   print_result(options, {{"engine", to_json(engine)}, {"entries", results}},
@@ -156,10 +222,13 @@ ExitStatus add_to_corpus(const CorpusOptions& options) {
   const Case c = renamed(fitted(given, runner.engine().info()));
   const Verdict verdict = runner.judge(c, Effort::kAll);
   entry.title = c.title.empty() && verdict.defect ? headline(c, *verdict.defect) : c.title;
-  entry.expect(observe(runner, c, verdict));
+  const std::optional<Finding> finding = record(runner, entry, c, verdict);
   write_folder(entry.folder, [&](const std::filesystem::path& folder) {
     CorpusEntry staged = entry;
     staged.folder = folder;
+    // A bug's precondition is read from a minimized case.
+    if (finding && fingerprint(finding->minimized) != fingerprint(c))
+      add_form(runner, staged, *finding);
     if (verdict.defect) {
       const Reproducer reproducer = runner.engine().reproducer(
           c, claim_for(c, *verdict.defect, choice.timeout_seconds(), false));
@@ -195,7 +264,8 @@ void add_corpus(Flags& app) {
   add.arguments("CASE", o.paths, "A case file", 1);
   add.text("--name", o.name, "The entry's folder name", /*required=*/true);
   add.text("--why", o.why, "Why the engine is wrong, with the right value derived");
-  add.flag("--same-bug", o.same_bug, "List the finding under the entry that has this name",
+  add.flag("--same-bug", o.same_bug,
+           "Keep the finding as another form of the entry that has this name",
            /*excludes=*/"--why");
   add.text("--upstream", o.upstream, "A link to the engine's own report");
 }

@@ -4,6 +4,8 @@
 #include "harness/report/side_by_side.h"
 #include "harness/store/history.h"
 #include "harness/store/store.h"
+#include "harness/triage/defect_json.h"
+#include "harness/triage/finding.h"
 
 namespace gradfuzz::cli {
 namespace {
@@ -11,6 +13,7 @@ namespace {
 struct FindingsOptions : OutputOptions, StoreOptions {
   std::string engine;
   std::vector<std::string> statuses;
+  std::vector<std::string> severities;
   std::string kind;
   std::vector<std::string> ops;
   bool all = false;
@@ -24,15 +27,6 @@ struct FindingsOptions : OutputOptions, StoreOptions {
   std::string note;
   std::string link;
 };
-
-template <class Enum>
-Enum option_named(const char* option, const std::string& name, int count) {
-  try {
-    return as_named<Enum>(Json::parse(compact(name)), count);
-  } catch (const InvalidCase& error) {
-    throw UsageError(fmt::format("{}: {}", option, error.what()));
-  }
-}
 
 /// A culprit may be outside the table, as a plugin's op or a lost `while` is.
 std::string culprit_spelled(const std::string& text) {
@@ -56,7 +50,9 @@ std::set<std::string> culprits_named(const std::vector<std::string>& names,
 class Filter {
  public:
   Filter(const FindingsOptions& options, const std::vector<EngineHistory>& engines)
-      : options_(options), ops_(culprits_named(options.ops, engines)) {
+      : options_(options),
+        ops_(culprits_named(options.ops, engines)),
+        severities_(severities_named("--severity", options.severities)) {
     for (const std::string& name : options.statuses)
       statuses_.insert(option_named<FindingStatus>("--status", name, kFindingStatusCount));
     if (!options.kind.empty())
@@ -68,6 +64,7 @@ class Filter {
     return (options_.all || finding.variant_of.empty()) &&
            (!options_.alarms || engine.alarms(finding)) &&
            (statuses_.empty() || statuses_.contains(finding.status())) &&
+           (severities_.empty() || severities_.contains(finding.severity)) &&
            (!kind_ || kind_ == finding.identity.kind) &&
            (ops_.empty() ||
             std::ranges::find_first_of(culprits, ops_, {}, culprit_spelled) != culprits.end());
@@ -76,6 +73,7 @@ class Filter {
  private:
   const FindingsOptions& options_;
   std::set<std::string> ops_;
+  std::set<Severity> severities_;
   std::set<FindingStatus> statuses_;
   std::optional<Defect::Kind> kind_;
 };
@@ -88,15 +86,22 @@ std::string describe_mark(const std::optional<Mark>& mark) {
                      mark->link);
 }
 
-void expect_finding(const char* what, const std::string& id, const FindingsOptions& options) {
+/// Gives its `manner_tag`, if there is a store to take that from.
+std::string expect_finding(const char* what, const std::string& id,
+                           const FindingsOptions& options) {
   if (!is_finding_id(id))
     throw UsageError(fmt::format("{}: \"{}\" is no id of a finding, such as 6a579bab", what, id));
   // A file of marks in a repository can be edited far from any store.
-  if (options.clear || (!options.marks.empty() && options.out.empty())) return;
-  for (const EngineHistory& engine :
-       read_history(Store(options.store_folder(), Store::Access::kExisting), {})) {
-    if (std::ranges::count(engine.findings, id, &Tracked::id) > 0) return;
+  const bool needs_store = options.marks.empty() || !options.out.empty();
+  if (options.clear || (!needs_store && !std::filesystem::exists(options.store_folder())))
+    return "";
+  const Store store(options.store_folder(), Store::Access::kExisting);
+  for (const EngineHistory& engine : read_history(store, {})) {
+    if (std::ranges::count(engine.findings, id, &Tracked::id) > 0)
+      return manner_tag(
+          finding_from_json(parse_json(store.files(engine.key, id).at("finding.json"))).defect);
   }
+  if (!needs_store) return "";
   throw UsageError(
       fmt::format("{}: the store {} has no finding {}", what, options.store_folder(), id));
 }
@@ -110,26 +115,27 @@ ExitStatus list_findings(const FindingsOptions& options) {
   const Filter filter(options, engines);
   Json listed = Json::array();
   std::vector<std::vector<std::string>> rows{
-      {"id", "engine", "status", "first seen", "last seen", "finding"}};
+      {"id", "engine", "status", "severity", "first seen", "last seen", "finding"}};
   for (const EngineHistory& engine : engines) {
     for (const Tracked& finding : engine.findings) {
       if (!filter.passes(finding, engine)) continue;
       listed.push_back(to_json(finding, engine, store));
       rows.push_back(
-          {finding.id, engine.key, std::string(name_of(finding.status())), finding.first_version,
-           finding.last_version,
+          {finding.id, engine.key, std::string(name_of(finding.status())),
+           std::string(name_of(finding.severity)), finding.first_version, finding.last_version,
            finding.identity.text() + (finding.mark ? " " : "") + describe_mark(finding.mark)});
     }
   }
   print_result(options, {{"findings", listed}},
-               listed.empty() ? "no findings\n" : printable(aligned(rows)));
+               listed.empty() ? (options.alarms ? "no alarms\n" : "no findings\n")
+                              : printable(aligned(rows)));
   return options.alarms && !listed.empty() ? kFound : kFine;
 }
 
 ExitStatus mark_finding(const FindingsOptions& options) {
-  expect_finding("ID", options.id, options);
+  const std::string seen = expect_finding("ID", options.id, options);
   std::optional<Mark> mark;
-  if (!options.clear) mark = {options.duplicate_of, options.link, options.note};
+  if (!options.clear) mark = {options.duplicate_of, options.link, options.note, seen};
   if (!options.accepted && !options.clear)
     expect_finding("--duplicate-of", options.duplicate_of, options);
   if (options.duplicate_of == options.id)
@@ -153,9 +159,11 @@ void add_findings(Flags& app) {
   o.add_marks_flag(flags);
   flags.text("--engine", o.engine, "Only this engine's");
   flags.list("--status", o.statuses, "Only these, of new, known, regressed, flaky and fixed");
+  flags.list("--severity,--fail-on", o.severities,
+             "Only these, of silent, corner, not-finite, error and precision");
   flags.text("--kind", o.kind, "Only this kind, such as wrong-derivative");
   flags.list("--ops", o.ops, "Only those with one of these ops as a culprit");
-  flags.flag("--all", o.all, "Also each variant of a more general finding");
+  flags.flag("--all", o.all, "Also the other forms of each bug");
   flags.flag("--alarms", o.alarms,
              "Only what each engine's last night found new or regressed; exit 1 if there is any");
 

@@ -16,6 +16,7 @@ struct FuzzOptions : OutputOptions, EngineOptions, GeneratorOptions, StoreOption
   std::optional<int> jobs;
   uint64_t audit = kDefaultAudit;
   Search search;
+  std::vector<std::string> fail_on;
   std::string night;
   std::optional<uint64_t> recycle;
 };
@@ -53,7 +54,8 @@ Order order_of(const FuzzOptions& options, const EngineChoice& choice) {
 ExitStatus conclude(const FuzzOptions& options, const Summary& summary) {
   print_result(options, to_json(summary), to_text(summary));
   if (!summary.error.empty()) return give_up(summary.error);
-  if (summary.alarms() > 0) return kFound;
+  if (summary.alarms(severities_named("--fail-on", options.fail_on)) + summary.unexplained > 0)
+    return kFound;
   // A run that was killed at its very end leaves the next nothing to do.
   const bool was_done = summary.resumed_at > 0U && summary.cases() == 0 && !summary.interrupted;
   if (was_done) return kFine;
@@ -63,6 +65,7 @@ ExitStatus conclude(const FuzzOptions& options, const Summary& summary) {
 }
 
 ExitStatus fuzz(const FuzzOptions& options) {
+  severities_named("--fail-on", options.fail_on);  // So that a slip does not show only at the end.
   EngineChoice choice = options.engine_choice();
   choice.limits.runs = options.recycle.value_or(choice.limits.runs);
   Progress progress;
@@ -120,6 +123,9 @@ void add_fuzz(Flags& app) {
       10'000);
   flags.flag("!--no-mutants", o.search.mutate,
              "Generate only, and make no mutants of the corpus's cases");
+  flags.list("--fail-on", o.fail_on,
+             "Which new findings fail the run, of silent, corner, not-finite, error and precision "
+             "(default: all)");
   flags.text("--night", o.night, "A label: runs that share it count as one night");
   flags.number("--recycle", &o.recycle, "Replace a worker after this many runs (default 100000)",
                1);

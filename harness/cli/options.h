@@ -7,6 +7,7 @@
 #include "harness/campaign/search.h"
 #include "harness/cli/flags.h"
 #include "harness/cli/spellings.h"
+#include "oracles/verdict/manner.h"
 
 /// The groups of options that commands share, as they were typed. Their methods check them, and
 /// throw UsageError.
@@ -67,5 +68,22 @@ struct StoreOptions {
 
 /// The case file that a path names, by itself or as a folder with only one.
 std::filesystem::path single_case_file(const std::string& path);
+
+template <class Enum>
+Enum option_named(const char* option, const std::string& name, int count) {
+  try {
+    return as_named<Enum>(Json::parse(compact(name)), count);
+  } catch (const InvalidCase& error) {
+    throw UsageError(fmt::format("{}: {}", option, error.what()));
+  }
+}
+
+inline std::set<Severity> severities_named(const char* option,
+                                           const std::vector<std::string>& names) {
+  std::set<Severity> severities;
+  for (const std::string& name : names)
+    severities.insert(option_named<Severity>(option, name, kSeverityCount));
+  return severities;
+}
 
 }  // namespace gradfuzz::cli

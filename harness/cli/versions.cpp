@@ -57,9 +57,9 @@ ExitStatus versions(const VersionsOptions& options) {
     Json entry = {{"python", python}, {"version", "-"}, {"result", "cannot start"}};
     try {
       entry["version"] = runner.engine().info().version;
-      const std::optional<Result> result = replay(runner, sequence, kind, false);
-      entry["result"] = result ? name_of(*result) : "cannot be judged";
-      worst = std::max(worst, result);
+      const std::optional<Replay> replayed = replay(runner, sequence, kind, false);
+      entry["result"] = replayed ? name_of(replayed->result) : "cannot be judged";
+      if (replayed) worst = std::max(worst.value_or(Result::kPasses), replayed->result);
     } catch (const EngineUnavailable& error) {
       entry["reason"] = error.what();
       warn(error.what());

@@ -6,6 +6,7 @@
 
 #include "engines/protocol/fit.h"
 #include "harness/report/drift_table.h"
+#include "harness/triage/defect_json.h"
 #include "ops/format/json.h"
 #include "ops/format/show.h"
 
@@ -105,6 +106,7 @@ std::string report(const Finding& finding, const EngineInfo& engine) {
   const Case& c = finding.minimized;
   std::string text = fmt::format("# {}: {}\n\n{}\n", finding.identity.id(), finding.identity.text(),
                                  indented(describe(engine)));
+  text += fmt::format("Severity: {}.\n\n", name_of(finding.severity()));
   if (!labels(finding).empty())
     text += fmt::format("Labels: {}.\n\n", fmt::join(labels(finding), ", "));
   if (!finding.earlier.empty()) {
@@ -188,10 +190,10 @@ Json to_json(const Case& c, const Defect& defect) {
   if (!defect.has_element()) return json;
   json["tensor"] = c.name(defect.subject);
   json["index"] = index_of(c, defect);
-  json["engine"] = optional_real(defect.engine);
-  json["exact"] = ball_to_json(defect.exact);
   json["finite_differences"] = defect.differences ? ball_to_json(*defect.differences) : Json();
   json["libtorch"] = optional_real(defect.libtorch);
+  json["relative_error"] = relative_error(defect);
+  json.update(manner_to_json(defect));
   return json;
 }
 
@@ -199,6 +201,7 @@ Json to_json(const Finding& finding) {
   const std::optional<size_t>& first = finding.first_wrong_statement;
   return {{"id", finding.identity.id()},
           {"kind", name_of(finding.identity.kind)},
+          {"severity", name_of(finding.severity())},
           {"ops", ops_of(finding.minimized)},
           {"statements", statement_count(finding.minimized)},
           {"title", finding.identity.text()},

@@ -15,7 +15,8 @@ constexpr int64_t kApplication = 0x47465A53;  // GFZS
 constexpr int kBusyMilliseconds = 600'000;
 
 /// Each takes the schema from one version to the next. One that was released must never change.
-constexpr std::array kMigrations = {R"sql(
+constexpr std::array kMigrations = {
+    R"sql(
 CREATE TABLE runs (
   id TEXT PRIMARY KEY, engine TEXT NOT NULL, version TEXT NOT NULL, night TEXT NOT NULL,
   recipe TEXT NOT NULL, budget TEXT NOT NULL,
@@ -41,7 +42,9 @@ CREATE TABLE sightings (
   run TEXT NOT NULL, id TEXT NOT NULL, result TEXT NOT NULL, hits INTEGER NOT NULL,
   novelty TEXT NOT NULL, entry TEXT NOT NULL,
   PRIMARY KEY (run, id)) WITHOUT ROWID;
-)sql"};
+)sql",
+    // It is null in the rows of version 1, whose findings were grouped by their names.
+    "ALTER TABLE sightings ADD COLUMN form_of TEXT"};
 
 }  // namespace
 

@@ -6,8 +6,10 @@
 
 #include "harness/store/database.h"
 #include "harness/store/files.h"
+#include "harness/store/rows.h"
 #include "harness/store/status.h"
 #include "harness/store/store.h"
+#include "harness/triage/finding.h"
 #include "ops/format/json.h"
 
 namespace gradfuzz {
@@ -32,6 +34,7 @@ std::vector<Night> read_nights(Database& database, const std::string& engine) {
     Night& night = nights[place->second];
     night.runs.push_back(run.text(0));
     night.version = run.text(2);
+    night.updated = std::max(night.updated, run.integer(16));
     night.seconds += run.real(4);
     for (int i = 0; i < 4; ++i) night.outcomes.at(i) += run.integer(5 + i);
     night.compared += run.integer(9);
@@ -41,7 +44,7 @@ std::vector<Night> read_nights(Database& database, const std::string& engine) {
   };
   database.each(
       "SELECT id, night, version, started, seconds, passed, failed, inconclusive, unsupported, "
-      "compared, first_order_ops, second_order_ops, combinations, shard, shards, finished "
+      "compared, first_order_ops, second_order_ops, combinations, shard, shards, finished, updated "
       "FROM runs WHERE engine = ? ORDER BY started, id",
       add, engine);
   constexpr size_t kMostListed = 1000;
@@ -55,52 +58,59 @@ std::vector<Night> read_nights(Database& database, const std::string& engine) {
   return nights;
 }
 
-struct Seen {
-  Result result = Result::kPasses;
-  Novelty novelty = Novelty::kNew;
-  int64_t hits = 0;
-};
-
 void observe(Database& database, EngineHistory& engine, const Marks& marks) {
   std::unordered_map<std::string, Tracked*> by_id;
   for (Tracked& finding : engine.findings) by_id[finding.id] = &finding;
   StatusTracker tracker(marks);
+  std::map<Tracked*, std::vector<std::string>> parents;
   for (int32_t number = 0; number < std::ssize(engine.nights); ++number) {
     const Night& night = engine.nights[number];
-    std::map<Tracked*, Seen> tonight;
+    std::map<Tracked*, std::pair<Seen, int64_t>> tonight;
     const auto add = [&](const Row& row) {
       const auto found = by_id.find(row.text(0));
       if (found == by_id.end()) return;
-      Seen& seen = tonight[found->second];
-      seen = {std::max(seen.result, named<Result>(row.text(1))),
-              std::max(seen.novelty, named<Novelty>(row.text(2))), seen.hits + row.integer(3)};
-      if (std::string entry = row.text(4); !entry.empty())
-        found->second->corpus_entry = std::move(entry);
+      Tracked& finding = *found->second;
+      auto& [seen, hits] = tonight[&finding];
+      seen.result = std::max(seen.result, named<Result>(row.text(1)));
+      seen.novelty = std::max(seen.novelty, named<Novelty>(row.text(2)));
+      hits += row.integer(3);
+      if (std::string entry = row.text(4); !entry.empty()) finding.corpus_entry = std::move(entry);
+      if (seen.result == Result::kPasses) return;
+      finding.form_of = row.text(5);
+      if (!finding.form_of.empty()) seen.parents.push_back(finding.form_of);
+      // A night of the first release reads as it did then, when names decided.
+      for (const Identity& general :
+           row.integer(6) != 0 ? finding.identity.generalizations() : std::vector<Identity>())
+        seen.parents.push_back(general.id());
+      parents[&finding] = seen.parents;
     };
     for (const std::string& run : night.runs)
-      database.each("SELECT id, result, novelty, hits, entry FROM sightings WHERE run = ?", add,
-                    run);
-    for (const auto& [finding, seen] : tonight) {
+      database.each(
+          "SELECT id, result, novelty, hits, entry, form_of, form_of IS NULL FROM sightings WHERE "
+          "run = ?",
+          add, run);
+    tracker.begin(night);
+    for (const auto& [finding, counted] : tonight) {
       finding->observations.push_back(
-          {number, tracker.status(finding->identity, finding->id, seen.result, seen.novelty),
-           seen.hits});
-      if (seen.result == Result::kPasses) continue;
+          {number, tracker.status(finding->id, counted.first), counted.second});
+      if (counted.first.result == Result::kPasses) continue;
       if (finding->first_version.empty()) finding->first_version = night.version;
       finding->last_version = night.version;
     }
-    for (const auto& item : tonight) tracker.remember(item.first->id, item.first->status());
+    for (const auto& item : tonight) tracker.remember(item.first->id, item.first->status(), night);
   }
+  std::vector<RowMember> members;
   for (Tracked& finding : engine.findings) {
-    for (const Identity& general : finding.identity.generalizations()) {
-      const auto found = by_id.find(general.id());
-      if (found == by_id.end() || found->second == &finding ||
-          found->second->status() != finding.status() ||
-          engine.alarms(*found->second) != engine.alarms(finding))
-        continue;
-      finding.variant_of = found->first;
-      break;
-    }
+    const auto is_there = [&](const std::string& id) {
+      return id != finding.id && by_id.contains(id);
+    };
+    const auto parent = std::ranges::find_if(parents[&finding], is_there);
+    members.push_back({finding.id, parent != parents[&finding].end() ? *parent : "",
+                       finding.corpus_entry, finding.status() == FindingStatus::kFixed,
+                       engine.alarms(finding), finding.severity, finding.identity.triggers.size()});
   }
+  for (const auto& [id, head] : heads_of_rows(members))
+    by_id.at(id)->variant_of = head == id ? "" : head;
 }
 
 }  // namespace
@@ -117,32 +127,43 @@ std::string_view name_of(Result result) {
 
 StatusTracker::StatusTracker(Marks marks, const EngineHistory& history, const std::string& night)
     : StatusTracker(std::move(marks)) {
-  const int64_t end =
-      std::ranges::find(history.nights, night, &Night::label) - history.nights.begin();
+  const auto own = std::ranges::find(history.nights, night, &Night::label);
+  if (own != history.nights.end()) begin(*own);
   for (const Tracked& finding : history.findings) {
     for (const Observation& observation : finding.observations) {
-      if (observation.night < end) remember(finding.id, observation.status);
+      if (observation.night < own - history.nights.begin())
+        remember(finding.id, observation.status, history.nights[observation.night]);
     }
   }
 }
 
-FindingStatus StatusTracker::status(const Identity& identity, const std::string& id, Result result,
-                                    Novelty novelty) const {
-  if (result == Result::kPasses) return FindingStatus::kFixed;
-  const FindingStatus familiar =
-      result == Result::kFlaky ? FindingStatus::kFlaky : FindingStatus::kKnown;
-  if (const auto found = findings_.find(id); found != findings_.end()) {
-    if (found->second.last != FindingStatus::kFixed) return familiar;
-    // What comes and goes may well pass a night's replays, and is not back when it fails again.
-    return found->second.was_flaky || result == Result::kFlaky ? FindingStatus::kFlaky
-                                                               : FindingStatus::kRegressed;
+std::optional<FindingStatus> StatusTracker::open_alarm(const std::string& id) const {
+  const auto found = findings_.find(id);
+  const bool is_open = found != findings_.end() && is_alarm(found->second.last) &&
+                       found->second.reported > started_ && !marks_.contains(id);
+  return is_open ? std::optional(found->second.last) : std::nullopt;
+}
+
+FindingStatus StatusTracker::status(const std::string& id, const Seen& seen) const {
+  using enum FindingStatus;
+  if (seen.result == Result::kPasses) return kFixed;
+  const auto found = findings_.find(id);
+  const bool was_flaky = found != findings_.end() && found->second.was_flaky;
+  // What comes and goes may well pass a night's replays, and is not back when it fails again.
+  if (seen.result == Result::kFlaky || (was_flaky && is_fixed(id))) return kFlaky;
+  if (is_fixed(id)) return kRegressed;
+  if (found != findings_.end()) {
+    const std::optional<FindingStatus> open = open_alarm(id);
+    return open == kNew && seen.novelty == Novelty::kKnown ? kKnown : open.value_or(kKnown);
   }
-  if (novelty == Novelty::kKnown || marks_.contains(id)) return familiar;
-  for (const Identity& general : identity.generalizations()) {
-    const std::string other = general.id();
-    if (findings_.contains(other) ? !is_fixed(other) : marks_.contains(other)) return familiar;
-  }
-  return novelty == Novelty::kRegressed ? FindingStatus::kRegressed : FindingStatus::kNew;
+  const auto is_familiar = [&](const std::string& other) {
+    return findings_.contains(other) ? !is_fixed(other) && !open_alarm(other)
+                                     : marks_.contains(other);
+  };
+  if (seen.novelty == Novelty::kKnown || marks_.contains(id) ||
+      std::ranges::any_of(seen.parents, is_familiar))
+    return kKnown;
+  return seen.novelty == Novelty::kRegressed ? kRegressed : kNew;
 }
 
 bool StatusTracker::is_fixed(const std::string& id) const {
@@ -150,9 +171,11 @@ bool StatusTracker::is_fixed(const std::string& id) const {
   return found != findings_.end() && found->second.last == FindingStatus::kFixed;
 }
 
-void StatusTracker::remember(const std::string& id, FindingStatus status) {
+void StatusTracker::remember(const std::string& id, FindingStatus status, const Night& night) {
   Memory& memory = findings_[id];
-  memory = {status, memory.was_flaky || status == FindingStatus::kFlaky};
+  const int64_t before = is_alarm(memory.last) ? memory.reported : INT64_MAX;
+  memory = {status, memory.was_flaky || status == FindingStatus::kFlaky,
+            std::min(before, night.ended())};
 }
 
 bool Tracked::changed_on(int32_t night) const {
@@ -178,10 +201,15 @@ std::vector<EngineHistory> read_history(const Store& store, const Marks& marks,
         Tracked finding{row.text(0), identity_from_json(parse_json(row.text(1))),
                         as_file_name(row.text(2))};
         if (marks.contains(finding.id)) finding.mark = marks.at(finding.id);
+        finding.severity =
+            finding_from_json(parse_json(row.text(3), /*check_keys=*/false)).severity();
         engine.findings.push_back(std::move(finding));
       };
-      database.each("SELECT id, identity, folder FROM findings WHERE engine = ? ORDER BY id", add,
-                    engine.key);
+      database.each(
+          "SELECT id, identity, folder, content FROM findings JOIN files USING (engine, id) WHERE "
+          "engine = ? AND name = 'finding.json' ORDER BY id",
+          add, engine.key);
+      std::ranges::stable_sort(engine.findings, {}, &Tracked::severity);
       observe(database, engine, marks);
     }
   });
@@ -192,6 +220,7 @@ Json to_json(const Tracked& finding, const EngineHistory& engine, const Store& s
   Json json = {{"id", finding.id},
                {"engine", engine.key},
                {"status", name_of(finding.status())},
+               {"severity", name_of(finding.severity)},
                {"title", finding.identity.text()}};
   json.update(to_json(finding.identity));
   int64_t hits = 0;

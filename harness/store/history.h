@@ -7,6 +7,7 @@
 
 #include "harness/store/marks.h"
 #include "harness/triage/identity.h"
+#include "oracles/verdict/manner.h"
 
 /// What a store's runs add up to. It is derived each time, so it does not depend on the order in
 /// which runs were written or merged.
@@ -28,6 +29,7 @@ struct Night {
   std::string version;
   /// Milliseconds since 1970, in UTC.
   int64_t started = 0;
+  int64_t updated = 0;
   /// Summed over its runs.
   double seconds = 0;
   /// Passed, failed, inconclusive and unsupported.
@@ -42,6 +44,8 @@ struct Night {
   std::vector<std::string> runs;
 
   int64_t cases() const { return outcomes[0] + outcomes[1] + outcomes[2] + outcomes[3]; }
+  /// When it came to its end. That is never, if a part of it did not.
+  int64_t ended() const { return unfinished.empty() ? updated : INT64_MAX; }
 };
 
 struct Observation {
@@ -63,7 +67,10 @@ struct Tracked {
   std::string first_version;
   std::string last_version;
   std::string corpus_entry;
-  /// The id of a more general finding that is not fixed, under which lists count this one.
+  Severity severity = Severity::kSilent;
+  /// The id of the finding whose bug explained it when it last failed.
+  std::string form_of;
+  /// The id of the finding that has the row of its bug in lists, unless it has that itself.
   std::string variant_of;
   std::optional<Mark> mark;
 
@@ -75,17 +82,18 @@ struct Tracked {
 };
 
 struct EngineHistory {
-  /// The engine's name, and `@cuda` after it for a GPU. The store keys all by this.
+  /// The engine's name, and `@cuda` or another device after it. The store keys all by this.
   std::string key;
   /// Oldest first. Empty if the engine has only findings that `reduce` saved.
   std::vector<Night> nights;
-  /// By id.
+  /// The worst first, and then by id.
   std::vector<Tracked> findings;
 
-  /// Whether its last night found this one new or regressed.
+  /// Whether it is new or regressed, and no night had finished saying so when the last one began.
   bool alarms(const Tracked& finding) const {
-    return is_alarm(finding.status()) &&
-           finding.changed_on(static_cast<int32_t>(nights.size()) - 1);
+    if (!is_alarm(finding.status())) return false;
+    const Night& night = nights[finding.observations.back().night];
+    return &night == &nights.back() || night.ended() > nights.back().started;
   }
 };
 

@@ -23,7 +23,7 @@ std::string default_night(const std::string& run, uint64_t seed, const Shard& sh
   return fmt::format("{:%F %H:%M} {}", now, run.substr(0, 6));
 }
 
-std::filesystem::path bookmark_of(const Store& store, const std::string& run) {
+std::filesystem::path resume_file_of(const Store& store, const std::string& run) {
   return store.folder() / "running" / as_file_name(run);
 }
 
@@ -49,7 +49,7 @@ Journal::Journal(const Store& store, const EngineInfo& engine, const Order& orde
         engine_, order.shard.index, order.shard.count);
     const Place start = take_up(order, recipe, budget, value_sets, earlier);
     if (night_.empty()) night_ = default_night(id_, seed_, order.shard);
-    resume_point_ = std::make_unique<ResumePoint>(bookmark_of(store, id_), start, order.jobs);
+    resume_point_ = std::make_unique<ResumePoint>(resume_file_of(store, id_), start, order.jobs);
     // Its start is after that of any run here, even if the clock was set back.
     database.execute(
         "INSERT INTO runs (id, engine, version, night, recipe, budget, seed, shard, shards, "
@@ -61,14 +61,14 @@ Journal::Journal(const Store& store, const EngineInfo& engine, const Order& orde
         order.shard.count, now_in_milliseconds(), start.next, last_case_, seconds_);
   });
   std::error_code ignored;
-  if (resumes_) std::filesystem::remove(bookmark_of(store, earlier), ignored);
+  if (resumes_) std::filesystem::remove(resume_file_of(store, earlier), ignored);
 }
 
 Place Journal::take_up(const Order& order, const std::string& recipe, const std::string& budget,
                        uint64_t value_sets, std::string& earlier) {
   Place start;
   const auto consider = [&](const Row& run) {
-    const std::filesystem::path resume_point = bookmark_of(store_, run.text(0));
+    const std::filesystem::path resume_point = resume_file_of(store_, run.text(0));
     if (resumes_ || run.integer(1) != 0 || ResumePoint::is_live(resume_point)) return;
     resumes_ = true;
     earlier = run.text(0);
@@ -99,9 +99,10 @@ Place Journal::take_up(const Order& order, const std::string& recipe, const std:
 }
 
 void Journal::write_occurrence(const Occurrence& occurrence) {
-  store_.database().execute("INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?, ?, ?)", id_,
+  store_.database().execute("INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?)", id_,
                             occurrence.finding.identity.id(), name_of(occurrence.result),
-                            occurrence.hits, name_of(occurrence.novelty), occurrence.entry);
+                            occurrence.hits, name_of(occurrence.novelty), occurrence.entry,
+                            occurrence.form_of);
 }
 
 Store::Saved Journal::note(const Occurrence& occurrence, const Files& files) {

@@ -18,6 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kSeen = "seen=";
+
 void replace_all(std::string& text, std::string_view part, char letter) {
   for (size_t at = 0; (at = text.find(part, at)) != std::string::npos; ++at)
     text.replace(at, part.size(), 1, letter);
@@ -62,6 +64,7 @@ Mark read_mark(std::string rest) {
   } else if (verb != "accepted") {
     reject(R"(expected "accepted" or "duplicate-of", found "{}")", first_line(verb));
   }
+  if (rest.starts_with(kSeen)) mark.seen = take_word(rest).substr(kSeen.size());
   if (is_link(rest.substr(0, rest.find(' ')))) mark.link = take_word(rest);
   mark.note = printable(rest);
   return mark;
@@ -70,6 +73,7 @@ Mark read_mark(std::string rest) {
 std::string line_for(const std::string& id, const Mark& mark) {
   std::string line =
       id + (mark.duplicate_of.empty() ? " accepted" : " duplicate-of " + mark.duplicate_of);
+  if (!mark.seen.empty()) line += fmt::format(" {}{}", kSeen, mark.seen);
   for (const std::string* part : {&mark.link, &mark.note}) line += part->empty() ? "" : " " + *part;
   std::ranges::replace(line, '\n', ' ');
   return printable(line);

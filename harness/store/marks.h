@@ -9,13 +9,15 @@
 
 namespace gradfuzz {
 
-/// What a person said of a finding. A marked finding is never new.
+/// What a person said of a finding. A marked finding is never new, while it is wrong as it was.
 struct Mark {
   /// The id of another finding. If it is empty, the finding is accepted.
   std::string duplicate_of;
   /// Empty, or an http or https address.
   std::string link;
   std::string note;
+  /// The `manner_tag` of the finding when it was marked, if that is known.
+  std::string seen;
 
   auto operator<=>(const Mark&) const = default;
 };

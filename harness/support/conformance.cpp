@@ -9,6 +9,7 @@
 #include "harness/report/report.h"
 #include "harness/store/files.h"
 #include "harness/support/probe.h"
+#include "harness/triage/corpus_bugs.h"
 #include "ops/format/show.h"
 #include "ops/rewrites/edit.h"
 #include "ops/rewrites/types.h"
@@ -62,7 +63,10 @@ std::string mapping_rule(const std::string& form) {
 class Inspector {
  public:
   Inspector(const EngineChoice& choice, const Corpus& corpus)
-      : choice_(choice), runner_(choice), engine_(runner_.engine()), corpus_(corpus) {}
+      : choice_(choice),
+        runner_(choice),
+        engine_(runner_.engine()),
+        bugs_(corpus, engine_.info()) {}
 
   Conformance hello() const {
     const std::vector<std::string> faults = faults_of_hello(engine_.info());
@@ -148,7 +152,7 @@ class Inspector {
       if (!verdict.defect && verdict.outcome == Outcome::kPass) continue;
       if (!verdict.defect) return {rule, Result::kSkipped, verdict.reason};
       if (const auto finding = minimize(runner_, c, *verdict.defect)) {
-        const Corpus::Match match = corpus_.match(finding->identity, finding->minimized, runner_);
+        const CorpusBugs::Match match = bugs_.match(runner_, *finding);
         if (match.novelty == Novelty::kKnown) return {rule, Result::kKnownBug, match.entry};
       }
       return {rule, Result::kBroken,
@@ -162,7 +166,7 @@ class Inspector {
   const EngineChoice& choice_;
   Runner runner_;
   Engine& engine_;
-  const Corpus& corpus_;
+  mutable CorpusBugs bugs_;
 };
 
 }  // namespace

@@ -2,36 +2,87 @@
 
 #include <algorithm>
 #include <array>
+#include <regex>
 
+#include "engines/process/catalog.h"
 #include "harness/store/files.h"
-#include "ops/format/json.h"
+#include "harness/triage/defect_json.h"
+#include "ops/format/read_file.h"
+#include "ops/ir/limits.h"
 
 namespace gradfuzz {
 namespace {
 
-constexpr int kEntryVersion = 1;
+constexpr int kEntryVersion = 2;
 
 Expectation read_expectation(const Json& json) {
-  expect_only(json, {"engine", "version", "device", "outcome", "finding"});
-  return {field(json, "engine", as_string), field(json, "version", as_string),
+  expect_only(json, {"engine", "version", "device", "outcome", "finding", "severity", "seen"});
+  return {field(json, "engine", as_string),
+          field(json, "version", as_string),
           field(json, "outcome", [](const Json& item) { return as_named<Outcome>(item, 4); }),
           field_or(json, "finding", as_string, std::string()),
-          field_or(json, "device", as_string, Expectation().device)};
+          field_or(json, "device", as_string, Expectation().device),
+          field_or(json, "seen", defect_from_json, std::optional<Defect>()),
+          field_or(
+              json, "severity",
+              [](const Json& name) { return as_named<Severity>(name, kSeverityCount); },
+              std::optional<Severity>())};
+}
+
+/// The files decide which there are, so that one can be added or removed by hand.
+std::vector<CorpusForm> read_forms(const std::filesystem::path& folder, const Json& json) {
+  const std::vector<CorpusForm> recorded = list_field(json, "forms", [](const Json& form) {
+    expect_only(form, {"case", "engine", "seen"});
+    return CorpusForm{field(form, "case", as_string), field(form, "engine", as_string),
+                      field(form, "seen", defect_from_json)};
+  });
+  std::vector<CorpusForm> forms;
+  std::error_code none;
+  for (const std::filesystem::path& file :
+       std::filesystem::directory_iterator(folder / "forms", none)) {
+    if (file.extension() != ".json") continue;
+    const auto found = std::ranges::find(recorded, file.filename().string(), &CorpusForm::file);
+    forms.push_back(found != recorded.end() ? *found : CorpusForm{file.filename()});
+  }
+  std::ranges::sort(forms, {}, &CorpusForm::file);
+  return forms;
+}
+
+/// Version 1 kept the wrong number only in the first sentence of the reproducer, and with no bound.
+bool is_as_in_reproducer(const std::filesystem::path& folder, const Defect& defect) {
+  static const std::regex kSentence(
+      R"( is[\s/]+(no[\s/]+gradient|\S+),[\s/]+and[\s/]+should[\s/]+be[\s/]+(\S+))");
+  if (defect.kind == Defect::Kind::kWrongShape) return true;
+  for (const char* name : {"repro.py", "repro.cpp"}) {
+    if (!std::filesystem::exists(folder / name)) continue;
+    const std::string opening = read_file(folder / name, limits::kFileBytes).substr(0, 400);
+    std::smatch numbers;
+    if (!std::regex_search(opening, numbers, kSentence)) return !defect.has_element();
+    Defect recorded = defect;
+    recorded.engine = std::strtod(numbers.str(1).c_str(), nullptr);
+    recorded.exact.value = std::strtod(numbers.str(2).c_str(), nullptr);
+    return defect.has_element() && is_same_manner(defect, recorded) &&
+           is_same_size(relative_error(defect), relative_error(recorded), severity_of(recorded),
+                        false);
+  }
+  return true;
 }
 
 CorpusEntry read_entry(const std::filesystem::path& folder) {
   const std::filesystem::path file = folder / "entry.json";
   try {
     const Json json = read_json(file);
-    if (field(json, "version", as_integer) != kEntryVersion)
-      reject("this gradfuzz reads entries of version {}", kEntryVersion);
-    expect_only(json, {"version", "title", "why", "upstream", "expected", "same_bug"});
+    const int64_t version = field(json, "version", as_integer);
+    if (version < 1 || version > kEntryVersion)
+      reject("this gradfuzz reads entries up to version {}", kEntryVersion);
+    expect_only(json, {"version", "title", "why", "upstream", "expected", "same_bug", "forms"});
     return {folder,
             field(json, "title", as_string),
             field(json, "why", as_string),
             field_or(json, "upstream", as_string, std::string()),
             list_field(json, "expected", read_expectation),
-            list_field(json, "same_bug", as_string)};
+            list_field(json, "same_bug", as_string),
+            read_forms(folder, json)};
   } catch (const InvalidCase& error) {
     throw InvalidCase(error.what(), file.string());
   }
@@ -52,10 +103,32 @@ const Expectation* CorpusEntry::expectation(const EngineInfo& engine) const {
   return found == expected.end() ? nullptr : &*found;
 }
 
-bool CorpusEntry::fails_on(const EngineInfo& engine, const std::string& finding) const {
+std::string framework_of(const std::string& engine) {
+  const CatalogEntry* entry = find_engine(engine);
+  if (entry != nullptr && entry->is_pytorch) return kEagerPyTorch;
+  return entry != nullptr && entry->in_python() ? entry->framework : engine;
+}
+
+bool CorpusEntry::fails_on(const std::string& engine) const {
   return std::ranges::any_of(expected, [&](const Expectation& e) {
+    return e.engine == engine && e.outcome == Outcome::kFail;
+  });
+}
+
+bool CorpusEntry::has_seen(const Defect& defect, const EngineInfo& engine) const {
+  if (const Expectation* own = expectation(engine); own != nullptr && own->seen)
+    return repeats(defect, *own->seen);
+  std::set<std::string> findings;
+  for (const Expectation& e : expected) {
+    if (e.outcome == Outcome::kFail) findings.insert(framework_of(e.engine) + e.finding);
+  }
+  return std::ranges::any_of(expected, [&](const Expectation& e) {
+    if (e.outcome != Outcome::kFail || framework_of(e.engine) != framework_of(engine.name))
+      return false;
+    if (e.seen) return repeats(defect, *e.seen);
+    // Where the engines fail in several ways, the reproducer may be of another.
     return e.engine == engine.name && e.device == engine.device_type() &&
-           e.outcome == Outcome::kFail && (finding.empty() || e.finding == finding);
+           (findings.size() > 1 || is_as_in_reproducer(folder, defect));
   });
 }
 
@@ -81,8 +154,15 @@ void CorpusEntry::save() const {
     if (e.device != Expectation().device) item["device"] = e.device;
     item["outcome"] = name_of(e.outcome);
     if (!e.finding.empty()) item["finding"] = e.finding;
+    if (e.severity) item["severity"] = name_of(*e.severity);
+    if (e.seen) item["seen"] = manner_to_json(*e.seen);
   }
   if (!same_bug.empty()) json["same_bug"] = same_bug;
+  for (const CorpusForm& form : forms) {
+    if (form.seen)
+      json["forms"].push_back(
+          {{"case", form.file}, {"engine", form.engine}, {"seen", manner_to_json(*form.seen)}});
+  }
   write_file(folder / "entry.json", pretty(json));
 }
 
@@ -104,40 +184,9 @@ std::filesystem::path Corpus::folder_for(const std::string& name, const std::str
   if (const auto found = std::ranges::find(entries_, name, &CorpusEntry::name);
       found != entries_.end())
     return found->folder;
-  const CatalogEntry* entry = find_engine(engine);
-  const std::string framework =
-      entry != nullptr && entry->is_pytorch ? kEagerPyTorch : engine.substr(0, engine.find('-'));
   return std::filesystem::is_directory(folder_ / "bugs")
-             ? folder_ / "bugs" / as_file_name(framework) / name
+             ? folder_ / "bugs" / as_file_name(framework_of(engine)) / name
              : folder_ / name;
-}
-
-Corpus::Match Corpus::match(const Identity& identity, const Case& minimized,
-                            const Runner& runner) const {
-  const EngineInfo& engine = runner.engine().info();
-  Match own = match(identity, engine);
-  if (own.novelty != Novelty::kNew || engine.device_type() == "cpu") return own;
-  Match of_cpu = match(identity, on_cpu(engine));
-  return of_cpu.novelty == Novelty::kKnown && runner.fails_alike_on_cpu(minimized) ? of_cpu : own;
-}
-
-Corpus::Match Corpus::match(const Identity& identity, const EngineInfo& engine) const {
-  Match best;
-  for (const Identity& general : identity.generalizations()) {
-    const std::string id = general.id();
-    const std::string title = general.text();
-    for (const CorpusEntry& entry : entries_) {
-      const bool is_listed = std::ranges::count(entry.same_bug, title) > 0;
-      if (!entry.fails_on(engine, is_listed ? "" : id)) continue;
-      const Expectation* here = entry.expectation(engine);
-      if (here == nullptr || here->outcome != Outcome::kPass) {
-        best = {Novelty::kKnown, entry.name()};
-      } else if (best.novelty == Novelty::kNew) {
-        best = {Novelty::kRegressed, entry.name()};
-      }
-    }
-  }
-  return best;
 }
 
 }  // namespace gradfuzz

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "engines/protocol/engine.h"
-#include "harness/campaign/runner.h"
 #include "harness/triage/identity.h"
+#include "oracles/verdict/manner.h"
 
 namespace gradfuzz {
 
@@ -18,6 +18,17 @@ struct Expectation {
   /// For a failure, its identity.
   std::string finding;
   std::string device = "cpu";
+  /// For a failure, in which way. Entries of version 1 do not say.
+  std::optional<Defect> seen;
+  std::optional<Severity> severity;
+};
+
+/// Another case that an entry's bug gets wrong, in `forms/`.
+struct CorpusForm {
+  std::string file;
+  /// On which it was seen to fail, and how. Both are empty until that is recorded.
+  std::string engine;
+  std::optional<Defect> seen;
 };
 
 /// A folder with a `case.json` and an `entry.json`. It may be at any depth of a corpus.
@@ -28,15 +39,21 @@ struct CorpusEntry {
   std::string why;
   std::string upstream;
   std::vector<Expectation> expected;
-  /// The titles of other findings that this bug causes.
+  /// Only from version 1: the titles of other findings that this bug causes.
   std::vector<std::string> same_bug;
+  std::vector<CorpusForm> forms;
 
   std::string name() const { return folder.filename(); }
   std::filesystem::path case_file() const { return folder / "case.json"; }
   const Expectation* expectation(const EngineInfo& engine) const;
-  /// Whether any version of the engine is expected to fail on its type of device, with this
-  /// identity if one is given.
-  bool fails_on(const EngineInfo& engine, const std::string& finding = "") const;
+  std::filesystem::path file_of(const CorpusForm& form) const {
+    return folder / "forms" / form.file;
+  }
+  /// Whether any version of the engine is expected to fail, on any device.
+  bool fails_on(const std::string& engine) const;
+  /// Whether a run of its case is wrong in a way that is on record: for this version and device if
+  /// there is one, else for any engine of the same framework.
+  bool has_seen(const Defect& defect, const EngineInfo& engine) const;
 
   /// Whether it has an outcome on file for the engine, or is no engine's bug and so has no
   /// reproducer.
@@ -45,6 +62,9 @@ struct CorpusEntry {
   void expect(const Expectation& expectation);
   void save() const;
 };
+
+/// `torch` for all of PyTorch's engines, and so on.
+std::string framework_of(const std::string& engine);
 
 enum class Novelty : uint8_t { kNew, kKnown, kRegressed };
 std::string_view name_of(Novelty novelty);
@@ -61,18 +81,7 @@ class Corpus {
   /// Of the entry with this name, or of a new one: in `bugs/FRAMEWORK/` if the corpus has `bugs/`.
   std::filesystem::path folder_for(const std::string& name, const std::string& engine) const;
 
-  struct Match {
-    Novelty novelty = Novelty::kNew;
-    std::string entry;
-  };
-  /// A finding is known if an entry expects it of the engine on its device, or one that it is a
-  /// variant of. It has regressed if every such entry expects this very version to pass. A bug of
-  /// the CPU is known on another device only if the case goes wrong in the same way on both.
-  Match match(const Identity& identity, const Case& minimized, const Runner& runner) const;
-
  private:
-  Match match(const Identity& identity, const EngineInfo& engine) const;
-
   std::filesystem::path folder_;
   std::vector<CorpusEntry> entries_;
 };

@@ -6,6 +6,8 @@
 #include "engines/process/scaled_timeout.h"
 #include "harness/reducer/passes.h"
 #include "harness/reducer/refit.h"
+#include "harness/triage/defect_json.h"
+#include "harness/triage/repair.h"
 #include "ops/ir/error.h"
 
 namespace gradfuzz {
@@ -20,32 +22,19 @@ std::optional<Defect> recurrence(const Runner& runner, const Trace& trace, const
                                  Effort effort, int runs) {
   for (int run = 0; run < runs; ++run) {
     std::optional<Defect> defect = runner.judge(trace, effort).defect;
-    if (defect && same_way(*defect, like)) return defect;
+    if (defect && may_reduce_to(like, *defect)) return defect;
   }
   return std::nullopt;
 }
 
 StillFails fails_like(const Runner& runner, const Defect& defect, bool flaky) {
-  return [&runner, defect, flaky](const Trace& trace) {
-    const ScaledTimeout shorter(runner.engine(), defect.kind == Kind::kHang ? kShortWaitShare : 1);
-    return recurrence(runner, trace, defect, Effort::kQuick, flaky ? kFlakyRuns : 1).has_value();
+  return [&runner, worst = defect, flaky](const Trace& trace) mutable {
+    const ScaledTimeout shorter(runner.engine(), worst.kind == Kind::kHang ? kShortWaitShare : 1);
+    const std::optional<Defect> now =
+        recurrence(runner, trace, worst, Effort::kQuick, flaky ? kFlakyRuns : 1);
+    if (now && !worst.varies && severity_of(*now) != severity_of(worst)) worst = *now;
+    return now.has_value();
   };
-}
-
-bool passes_nearby(const Runner& runner, Case c) {
-  size_t position = 0;
-  for (Input& input : c.inputs) {
-    if (!is_real(input.value.dtype) || input.layout == Layout::kBroadcast) continue;
-    for (double& element : input.value.data) {
-      element = round_to(input.value.dtype, element + ordinary_value(position++) *
-                                                          std::max(1.0, std::abs(element)) / 64);
-    }
-  }
-  try {
-    return runner.judge(c, Effort::kQuick).outcome == Outcome::kPass;
-  } catch (const InvalidCase&) {
-    return false;
-  }
 }
 
 /// The first result that `examine` has for a start of the program, short of the whole of it.
@@ -99,9 +88,25 @@ std::optional<size_t> first_wrong_statement(const Runner& runner, const Case& c,
   return search_starts(c, deepest_mode(c), last_if_wrong).value_or(c.statements.size() - 1);
 }
 
-std::optional<Finding> minimize(const Runner& runner, const Case& failing, const Defect& defect,
+bool passes_nearby(const Runner& runner, const Case& c) {
+  return runner.judge_if_valid(moved_aside(c)).outcome == Outcome::kPass;
+}
+
+std::vector<std::string> culprits_of(const Runner& runner, const Case& minimized,
+                                     const Defect& defect) {
+  return identify(minimized, defect.kind, fails_like(runner, defect, false)).culprits;
+}
+
+bool number_varies(const Runner& runner, const Case& c, const Defect& defect) {
+  if (!defect.has_element()) return false;
+  const std::optional<Defect> again = runner.judge(c, Effort::kQuick).defect;
+  return again && !repeats(*again, defect);
+}
+
+std::optional<Finding> minimize(const Runner& runner, const Case& failing, Defect defect,
                                 size_t compilations) {
   const Trace trace(failing);
+  defect.varies = number_varies(runner, failing, defect);
   const StillFails fails_once = fails_like(runner, defect, false);
   Finding finding{.original = failing, .defect = defect};
   for (int run = 0; run < (defect.has_element() ? 4 : 2) && !finding.flaky; ++run)
@@ -118,6 +123,7 @@ std::optional<Finding> minimize(const Runner& runner, const Case& failing, const
     }
     if (!confirmed) return false;
     finding.defect = std::move(*confirmed);
+    finding.defect.varies = defect.varies || finding.flaky;
     finding.identity = identify(finding.minimized, finding.defect.kind, still_fails);
     return true;
   };
@@ -143,11 +149,34 @@ std::optional<Finding> minimize(const Runner& runner, const Case& failing, const
   return finding;
 }
 
+Severity Finding::severity() const {
+  const Severity own = severity_of(defect);
+  return own == Severity::kSilent && (at_this_point_only || identity.is_corner())
+             ? Severity::kCorner
+             : own;
+}
+
+Finding finding_from_json(const Json& json) {
+  Finding finding{.identity = identity_from_json(json),
+                  .defect = field(json, "defect", defect_from_json)};
+  const std::vector<std::string> labels = list_field(json, "labels", as_string);
+  finding.flaky = std::ranges::count(labels, "flaky") > 0;
+  finding.at_this_point_only = std::ranges::count(labels, "at this point only") > 0;
+  finding.defect.varies |= finding.flaky;
+  // The first release kept the type among the triggers alone.
+  for (const std::string& trigger : finding.identity.triggers)
+    finding.defect.precision =
+        std::max(finding.defect.precision, dtype_named(trigger).value_or(DType::kF64));
+  return finding;
+}
+
 void confirm_afresh(const Runner& runner, Finding& finding) {
   // Each run of a hang was in a fresh worker.
   if (finding.defect.kind == Kind::kHang) return;
   runner.engine().restart();
-  finding.flaky |= !recurrence(runner, Trace(finding.minimized), finding.defect, Effort::kQuick, 1);
+  const std::optional<Defect> again = runner.judge(finding.minimized, Effort::kQuick).defect;
+  finding.flaky |= !again;
+  finding.defect.varies |= !again || !repeats(*again, finding.defect);
 }
 
 void investigate(const Runner& runner, Finding& finding) {

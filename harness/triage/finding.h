@@ -7,6 +7,7 @@
 #include "harness/campaign/runner.h"
 #include "harness/triage/identity.h"
 #include "oracles/rounding/drift.h"
+#include "oracles/verdict/manner.h"
 
 namespace gradfuzz {
 
@@ -28,13 +29,24 @@ struct Finding {
   std::optional<size_t> first_wrong_statement;
   /// Only for a case with a narrow type.
   std::vector<Drift> drift;
+
+  Severity severity() const;
 };
+
+/// From a finding.json, which has no case.
+Finding finding_from_json(const Json& json);
 
 /// Reduces and identifies a case that failed with `defect`. Gives nothing for a hang that does
 /// not happen again, as a busy machine can cause one. An engine that compiles is given at most so
 /// many new programs.
-std::optional<Finding> minimize(const Runner& runner, const Case& failing, const Defect& defect,
+std::optional<Finding> minimize(const Runner& runner, const Case& failing, Defect defect,
                                 size_t compilations = SIZE_MAX);
+
+bool passes_nearby(const Runner& runner, const Case& c);
+/// Whether a second run is wrong in another way.
+bool number_varies(const Runner& runner, const Case& c, const Defect& defect);
+std::vector<std::string> culprits_of(const Runner& runner, const Case& minimized,
+                                     const Defect& defect);
 
 /// The top-level statement that ends the shortest start of the program that fails in the same way.
 std::optional<size_t> first_wrong_statement(const Runner& runner, const Case& c,

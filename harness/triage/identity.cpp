@@ -31,34 +31,19 @@ bool is_replaceable(const Case& c, size_t position, const Statement& call,
   });
 }
 
-/// Ops that compute come before views, which mostly supply a layout, and those before stand-ins.
-/// Beside a write, a view is there to share storage, and which one it is does not matter.
-std::set<std::string> culprits_of(const Case& c, const StillFails& still_fails) {
-  const Features features(c);
-  const bool writes = features.has(Feature::kMutation);
-  std::set<std::string> computing, viewing, plain;
-  for_each_statement(c.statements, [&](const Statement& call) {
-    if (call.is_control() || call.op->is(kStandIn) || (writes && call.op->is(kView))) return;
-    (call.op->is(kView) ? viewing : computing).insert(call.op->name);
-  });
-  if (!computing.empty()) return computing;
-  if (!viewing.empty()) return viewing;
-  // What needs an update or a shared write needs some op that saves a tensor, and any will do.
-  if (features.has(Feature::kUpdate) || (writes && features.has(Feature::kView))) return plain;
+std::vector<std::string> irreplaceable_ops(const Case& c, const StillFails& still_fails) {
+  std::set<std::string> plain;
   size_t position = 0;
   for_each_statement(c.statements, [&](const Statement& call) {
     if (!call.is_control() && !is_replaceable(c, position, call, still_fails))
       plain.insert(call.op->name);
     ++position;
   });
-  return plain;
+  return {plain.begin(), plain.end()};
 }
 
 bool is_mode(const std::string& trigger) {
-  for (int mode = 0; mode < kModeCount; ++mode) {
-    if (trigger == name_of(static_cast<Mode>(mode))) return true;
-  }
-  return false;
+  return enum_named<Mode>(trigger, kModeCount).has_value();
 }
 
 /// Only the most extreme class, as the others may be there just because the reducer got stuck.
@@ -153,25 +138,35 @@ std::vector<Identity> Identity::generalizations() const {
   return all;
 }
 
-bool Identity::covers(const Case& failing, Defect::Kind how) const {
-  // A wrong first derivative spoils the second too, in any nesting.
-  const bool spreads =
-      kind == Defect::Kind::kWrongDerivative && how == Defect::Kind::kWrongSecondDerivative;
-  if ((how != kind && !spreads) || culprits.empty()) return false;
-  const std::vector<std::string> ops = ops_of(failing);
-  if (!std::ranges::all_of(culprits,
-                           [&](const std::string& op) { return std::ranges::count(ops, op) > 0; }))
-    return false;
-  const std::vector<std::string> present = triggers_of(failing, true);
-  return std::ranges::all_of(triggers, [&](const std::string& trigger) {
-    return std::ranges::count(present, trigger) > 0 ||
-           (is_mode(trigger) && !present.empty() && present[0].find(trigger) != std::string::npos);
+bool Identity::is_corner() const {
+  return std::ranges::any_of(triggers, [](const std::string& trigger) {
+    const bool is_special = trigger == "empty" || (trigger.ends_with("-input") &&
+                                                   trigger != name_of(Feature::kUnusedInput));
+    return is_special || (is_mode(trigger) && trigger != name_of(Mode::kReverse));
   });
 }
 
+/// Ops that compute come before views, which mostly supply a layout, and those before stand-ins.
+/// Beside a write, a view is there to share storage, and which one it is does not matter.
+std::optional<std::vector<std::string>> evident_culprits(const Case& minimized) {
+  const Features features(minimized);
+  const bool writes = features.has(Feature::kMutation);
+  std::set<std::string> computing, viewing;
+  for_each_statement(minimized.statements, [&](const Statement& call) {
+    if (call.is_control() || call.op->is(kStandIn) || (writes && call.op->is(kView))) return;
+    (call.op->is(kView) ? viewing : computing).insert(call.op->name);
+  });
+  const std::set<std::string>& found = computing.empty() ? viewing : computing;
+  // What needs an update or a shared write needs some op that saves a tensor, and any will do.
+  if (found.empty() && !features.has(Feature::kUpdate) && !(writes && features.has(Feature::kView)))
+    return std::nullopt;
+  return std::vector(found.begin(), found.end());
+}
+
 Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& still_fails) {
-  const std::set<std::string> culprits = culprits_of(minimized, still_fails);
-  return {kind, {culprits.begin(), culprits.end()}, triggers_of(minimized, !culprits.empty())};
+  std::optional<std::vector<std::string>> culprits = evident_culprits(minimized);
+  if (!culprits) culprits = irreplaceable_ops(minimized, still_fails);
+  return {kind, *culprits, triggers_of(minimized, !culprits->empty())};
 }
 
 std::vector<std::string> ops_of(const Case& c) {

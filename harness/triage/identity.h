@@ -9,8 +9,9 @@
 
 namespace gradfuzz {
 
-/// What makes two failures the same finding. A wrong gradient has no stack trace, so this is read
-/// from the minimized case. It does not depend on the engine.
+/// A finding's name, which is read from its minimized case and does not depend on the engine.
+/// Whether two findings are one bug is decided by evidence, in known_bug.h, and never by their
+/// names.
 struct Identity {
   Defect::Kind kind = Defect::Kind::kWrongValue;
   /// The ops that no plain one can replace. None if the bug is in the engine's machinery.
@@ -21,11 +22,10 @@ struct Identity {
   /// Eight hexadecimal digits. Corpora and stores hold these, so the recipe must not change.
   std::string id() const;
   std::string text() const;
-  /// This identity and those that need less to show, the most general first: in the same mode
-  /// with only some of its other triggers, or with some of them and no op in particular.
+  /// Whether it needs a special input, forward mode or a second order.
+  bool is_corner() const;
+  /// Those that need less to show, by which the first release grouped a night's findings.
   std::vector<Identity> generalizations() const;
-  /// Whether it has culprits, and a case that failed in this way has them and all else it needs.
-  bool covers(const Case& failing, Defect::Kind how) const;
 };
 
 Json to_json(const Identity& identity);
@@ -35,6 +35,9 @@ Identity identity_from_json(const Json& json);
 std::string short_hash(std::string_view text);
 
 Identity identify(const Case& minimized, Defect::Kind kind, const StillFails& still_fails);
+
+/// The culprits, if they can be told without running the case.
+std::optional<std::vector<std::string>> evident_culprits(const Case& minimized);
 
 /// The distinct ops of a case, in order of appearance.
 std::vector<std::string> ops_of(const Case& c);

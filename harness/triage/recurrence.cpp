@@ -7,8 +7,6 @@
 namespace gradfuzz {
 namespace {
 
-/// A finding that fails one time in two is seen to be flaky seven times in eight.
-constexpr int kRunsToCallItSteady = 4;
 constexpr int kMostTrimmingWorkers = 32;
 
 Verdict play(const Runner& runner, const std::vector<Case>& earlier, const Case& last) {
@@ -27,7 +25,7 @@ Verdict play(const Runner& runner, const std::vector<Case>& earlier, const Case&
 bool fails_after(const Runner& runner, const std::vector<Case>& earlier, const Case& last,
                  const Defect& like) {
   const std::optional<Defect> defect = play(runner, earlier, last).defect;
-  return defect && same_way(*defect, like);
+  return defect && may_reduce_to(like, *defect);
 }
 
 }  // namespace
@@ -41,24 +39,28 @@ CaseSequence sequence_of(const Files& files) {
   return sequence;
 }
 
-std::optional<Result> replay(const Runner& runner, const CaseSequence& sequence, Defect::Kind kind,
+std::optional<Replay> replay(const Runner& runner, const CaseSequence& sequence, Defect::Kind kind,
                              bool was_fixed) {
   using enum Outcome;
   const Case last = fitted(sequence.last, runner.engine().info());
-  const Outcome first = play(runner, sequence.earlier, last).outcome;
+  const Verdict verdict = play(runner, sequence.earlier, last);
+  const Outcome first = verdict.outcome;
   if (kind == Defect::Kind::kLostSupport)
-    return first == kUnsupported ? Result::kFails : Result::kPasses;
+    return Replay{first == kUnsupported ? Result::kFails : Result::kPasses};
   if (first != kPass && first != kFail) return std::nullopt;
   const bool costs_a_worker =
       !sequence.earlier.empty() ||
       (first == kFail && (kind == Defect::Kind::kCrash || kind == Defect::Kind::kHang));
   int runs = first == kFail ? kRunsToCallItSteady : kRunsToCallItFixed;
   if (costs_a_worker || (was_fixed && first == kPass)) runs = 1;
+  Replay replayed{first == kFail ? Result::kFails : Result::kPasses, verdict.defect};
   for (int run = 1; run < runs; ++run) {
-    if ((play(runner, sequence.earlier, last).outcome == kFail) != (first == kFail))
-      return Result::kFlaky;
+    const std::optional<Defect> again = play(runner, sequence.earlier, last).defect;
+    if (again.has_value() != (first == kFail))
+      return Replay{Result::kFlaky, again ? again : verdict.defect};
+    if (again && !repeats(*again, *verdict.defect)) replayed.defect->varies = true;
   }
-  return first == kFail ? Result::kFails : Result::kPasses;
+  return replayed;
 }
 
 std::optional<Finding> after_earlier_cases(const Runner& runner, const Case& failing,

@@ -12,6 +12,8 @@ namespace gradfuzz {
 
 /// A bug that comes and goes must not be called fixed, so one pass is not enough.
 inline constexpr int kRunsToCallItFixed = 20;
+/// A finding that fails one time in two is seen to be flaky seven times in eight.
+inline constexpr int kRunsToCallItSteady = 4;
 
 /// A case, and those that a worker must have run before it.
 struct CaseSequence {
@@ -22,9 +24,13 @@ struct CaseSequence {
 /// From a finding's files. Throws InvalidCase, as for an op of a plugin that is not loaded.
 CaseSequence sequence_of(const Files& files);
 
+struct Replay {
+  Result result;
+  std::optional<Defect> defect;
+};
 /// Nothing if the engine cannot run it or the oracles cannot judge it. With `was_fixed`, one pass
 /// is enough.
-std::optional<Result> replay(const Runner& runner, const CaseSequence& sequence, Defect::Kind kind,
+std::optional<Replay> replay(const Runner& runner, const CaseSequence& sequence, Defect::Kind kind,
                              bool was_fixed);
 
 /// The finding that a failure is, if it comes in a fresh worker after these cases and never alone.

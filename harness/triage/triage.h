@@ -4,7 +4,7 @@
 
 #include "harness/campaign/summary.h"
 #include "harness/store/history.h"
-#include "harness/triage/explanation.h"
+#include "harness/triage/corpus_bugs.h"
 
 namespace gradfuzz {
 
@@ -21,14 +21,14 @@ class Triage {
   struct Failure {
     const Case& c;
     const Defect& defect;
-    /// Its number in the campaign, and when it came.
-    uint64_t number;
+    /// Its number in the campaign, and when it came. A replay has no number, and is no hit.
+    std::optional<uint64_t> number;
     double seconds;
     /// What the same worker ran before it.
     const std::deque<Case>& earlier;
   };
-  /// The ids of the findings that one program has had, by their kind.
-  using ProgramFindings = std::map<Defect::Kind, std::string>;
+  /// The findings that one program has had, each with the defect that led to it.
+  using ProgramFindings = std::vector<std::pair<Defect, std::string>>;
   /// The shortcut past a reduction. It counts the failure as a hit of a finding of its program, or
   /// of one that explains it, and gives that finding's id.
   std::optional<std::string> attribute(const Runner& runner, const Failure& failure,
@@ -36,20 +36,44 @@ class Triage {
   /// The id of the finding that it became, if it became one.
   std::optional<std::string> follow_up(const Runner& runner, const Failure& failure,
                                        bool is_late_hang);
-  void record(const Runner& runner, Occurrence occurrence);
+  /// Gives the id that it is saved or counted under.
+  std::string record(const Runner& runner, Occurrence occurrence);
+  /// Whether some known bug could be behind it, as far as can be told without running anything.
+  bool may_be_known(const Failure& failure) const;
 
   /// With the lock held.
-  void begin_batch() { at_batch_start_ = earlier_findings(); }
+  void begin_batch() { at_batch_start_ = failing(); }
 
  private:
-  bool has_failed(const Identity& identity) const;
-  /// With the lock held.
-  std::vector<EarlierFinding> earlier_findings() const;
+  /// A finding that fails tonight.
+  struct Failing {
+    std::string id;
+    std::shared_ptr<const KnownBug> bug;
+    /// If not, it stands for a failure that is not reduced only where reducing would be costly.
+    bool is_familiar = false;
+  };
+
+  // These three are called with the lock held.
+  std::vector<Failing> failing() const;
+  std::string root_of(const std::string& id) const;
+  bool is_free_for(const std::string& id, const Occurrence& occurrence) const;
+
+  std::vector<Failing> failing_now() const;
+  /// Finds the entry of the corpus or the other finding that it is a form of, and gives that bug.
+  const KnownBug* place(const Runner& runner, Occurrence& occurrence);
+  void adopt_forms(const Runner& runner, const std::string& id, const KnownBug& bug);
+  std::optional<std::string> reduce(const Runner& runner, const Failure& failure, int depth,
+                                    bool is_late_hang = false);
 
   RunState& run_;
   EngineHistory history_;
   StatusTracker statuses_;
-  std::vector<EarlierFinding> at_batch_start_;
+  CorpusBugs corpus_;
+  /// By id. Findings that no case shows by itself have none.
+  std::map<std::string, std::shared_ptr<const KnownBug>> bugs_;
+  /// By id, how the store's findings were wrong. It is empty for one that is now wrong otherwise.
+  std::map<std::string, std::optional<Defect>> stored_;
+  std::vector<Failing> at_batch_start_;
 };
 
 }  // namespace gradfuzz

@@ -201,7 +201,17 @@ class ReplyCheck {
                   .subject = id,
                   .element = static_cast<int64_t>(*element),
                   .engine = values[*element],
-                  .exact = right[*element]};
+                  .exact = right[*element],
+                  .scale = right[*element].value == 0 ? scale_of(right) : 0};
+  }
+
+  /// Of a result and of the directions of its query.
+  double scale_of(const std::vector<Ball>& right) const {
+    double scale = largest(right);
+    if (!query_) return scale;
+    for (const ValueId direction : case_.queries[*query_].seeds)
+      scale = std::max(scale, largest(exact_.elements(direction)));
+    return scale;
   }
 
   bool check_outputs() {
@@ -250,7 +260,7 @@ class ReplyCheck {
     const std::vector<Ball> right = bounds_.around(id, values);
     verdict_.by_exact = true;
     compared_ += right.size();
-    hazards_.kinks > 0 ? note_kink_choice(query, values, right) : note_conditioning(query, right);
+    hazards_.kinks > 0 ? note_kink_choice(query, values, right) : note_conditioning(right);
     std::optional<Defect> wrong = suspect(
         second_order ? Kind::kWrongSecondDerivative : Kind::kWrongDerivative, id, values, right);
     if (!wrong) return true;
@@ -260,10 +270,8 @@ class ReplyCheck {
                : doubt("no second oracle backs a mismatch");
   }
 
-  void note_conditioning(const Query& query, const std::vector<Ball>& right) {
-    double scale = largest(right);
-    for (const ValueId direction : query.seeds)
-      scale = std::max(scale, largest(exact_.elements(direction)));
+  void note_conditioning(const std::vector<Ball>& right) {
+    const double scale = scale_of(right);
     const auto is_vacuous = [&](Ball element) {
       return element.error > precision_.vacuous * scale + 16 * precision_.smallest;
     };

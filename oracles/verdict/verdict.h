@@ -40,6 +40,10 @@ struct Defect {
   /// Absent where the engine gave no gradient.
   std::optional<double> engine;
   Ball exact;
+  /// What an error is measured against where the right value is zero.
+  double scale = 0;
+  /// The engine's number differs from run to run, as memory that was never written does.
+  bool varies = false;
   std::optional<Ball> differences;
   std::optional<double> libtorch;
   std::optional<Derivation> derivation;
@@ -53,11 +57,6 @@ struct Defect {
   /// How far from the right value a mended engine may be.
   double tolerance() const;
 };
-
-/// Whether two defects can be one bug's, as far as their kinds and words tell.
-bool same_way(const Defect& a, const Defect& b);
-/// Of two defects of one case: whether they are the same, down to the wrong number.
-bool are_alike(const Defect& a, const Defect& b);
 
 /// The slope that an engine chose for a lone op of one operand, on its kink.
 struct KinkChoice {

@@ -111,8 +111,11 @@ def test_a_variant_is_counted_under_its_general_finding(store, edited):
         INSERT INTO findings
           SELECT engine, 'ffffffff', json_insert(identity, '$.triggers[#]', 'zero-input'),
                  'ffffffff', first_saved, saved, digest FROM findings WHERE id = '{general}';
+        INSERT INTO files
+          SELECT engine, 'ffffffff', name, content FROM files WHERE id = '{general}';
         INSERT INTO sightings
-          SELECT run, 'ffffffff', result, hits, novelty, entry FROM sightings WHERE id = '{general}'
+          SELECT run, 'ffffffff', result, hits, novelty, entry, id FROM sightings
+          WHERE id = '{general}'
     """)
     (variant,) = (finding for finding in data_of(copy)["findings"] if finding["folded"])
     assert (variant["id"], variant["variant_of"]) == ("ffffffff", general)

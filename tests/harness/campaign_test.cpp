@@ -7,7 +7,6 @@
 
 #include "harness/store/files.h"
 #include "harness/support/support.h"
-#include "harness/triage/explanation.h"
 #include "ops/format/json.h"
 #include "ops/ir/features.h"
 #include "ops/rewrites/edit.h"
@@ -178,16 +177,6 @@ TEST_F(Campaigns, AnOpThatIsNoLongerDeclaredIsLostToo) {
   EXPECT_EQ(summary.cases(), 60);
 }
 
-TEST_F(Campaigns, ACrashIsPutDownToAnOpOnlyIfItGoesWithThatOp) {
-  Sketch s;
-  const Case c = s.asking(Mode::kReverse, {s.call("cos", {s.call("erf", {s.input({}, {1})})})});
-  const auto runner = runner_of([](const Case& asked, Reply& reply) {
-    if (uses_op(asked, "cos")) reply = {.status = Status::kCrash};
-  });
-  EXPECT_TRUE(passes_without(*runner, c, {"cos"}));
-  EXPECT_FALSE(passes_without(*runner, c, {"erf"}));
-}
-
 TEST(Versions, APreReleaseComesBeforeItsRelease) {
   const std::vector<std::string> rising = {"2.9.1",  "2.10.0a0",     "2.10.0rc1",
                                            "2.10.0", "2.10.0.post1", "2.10.1"};
@@ -220,26 +209,6 @@ TEST_F(Campaigns, AProgramThatRaisesGetsNoMoreValueSets) {
   const Summary summary =
       run([](const Case&, Reply& reply) { reply = {.status = Status::kError}; });
   EXPECT_EQ(summary.programs, 3);
-}
-
-TEST_F(Campaigns, AStaleValueThatACompilerShowsWithOneOpExplainsItWithOthers) {
-  info.compiles = true;
-  const auto updated = [](const char* op) {
-    Sketch s;
-    const ValueId x = s.input({}, {1});
-    Case c = s.asking(Mode::kReverse, {s.call(op, {x})});
-    const ValueId delta = add_direction(c, Array::filled(DType::kF64, {}, 0));
-    c.queries.push_back({.kind = Query::Kind::kUpdate, .wrt = {x}, .seeds = {delta}});
-    return c;
-  };
-  const Tampering tamper = [](const Case& c, Reply& reply) {
-    if (c.queries.size() > 1 || uses_op(c, "erf")) scale_derivatives(reply, 2);
-  };
-  const auto runner = runner_of(tamper, false, info);
-  const Defect defect{Defect::Kind::kWrongDerivative};
-  const Identity stale{defect.kind, {"sin"}, {"reverse", "update"}};
-  EXPECT_EQ(explain(*runner, updated("cos"), defect, {{stale, defect}}), stale.id());
-  EXPECT_EQ(explain(*runner, updated("erf"), defect, {{stale, defect}}), std::nullopt);
 }
 
 TEST_F(Campaigns, AnEngineThatGoesAwayLeavesTheSummaryAndTheCase) {
@@ -285,41 +254,12 @@ TEST_F(Campaigns, TheFirstWrongStatementIsNamed) {
   EXPECT_FALSE(finding.at_this_point_only);
 }
 
-TEST(Identities, AFindingThatNeedsMoreIsAVariant) {
-  Summary summary;
-  const auto meet = [&](const char* op, std::vector<std::string> triggers) {
-    const Identity identity{Defect::Kind::kWrongDerivative, {op}, std::move(triggers)};
-    summary.findings[identity.id()] = {.finding = {identity}, .hits = 1};
-    return identity.id();
-  };
-  const std::string plain = meet("erf", {"forward"});
-  const std::string variant = meet("erf", {"forward", "huge-input"});
-  meet("erf", {"reverse", "zero-input"});
-  meet("cos", {"forward", "huge-input"});
-  summary.fold_variants();
-  EXPECT_EQ(summary.findings.size(), 3U);
-  EXPECT_EQ(summary.findings.at(plain).hits, 2);
-  EXPECT_EQ(summary.findings.at(plain).variants, std::vector{variant});
-}
-
 TEST(Identities, AFindingWithTwoCulpritsIsAVariantOfOneWithEither) {
   const Identity both{Defect::Kind::kException, {"erf", "cos"}, {"reverse"}};
   std::set<std::string> titles;
   for (const Identity& general : both.generalizations()) titles.insert(general.text());
   EXPECT_EQ(titles, (std::set<std::string>{both.text(), "exception in erf (reverse)",
                                            "exception in cos (reverse)"}));
-}
-
-TEST(Identities, AFindingCoversACaseThatHasAllItNeeds) {
-  using enum Defect::Kind;
-  Sketch s;
-  const Case c = s.asking(Mode::kReverseOverReverse, {s.call("erf", {s.input({}, {1})})});
-  EXPECT_TRUE((Identity{kWrongDerivative, {"erf"}, {"reverse"}}.covers(c, kWrongSecondDerivative)));
-  EXPECT_FALSE(
-      (Identity{kWrongDerivative, {"erf"}, {"forward"}}.covers(c, kWrongSecondDerivative)));
-  EXPECT_FALSE((Identity{kCrash, {"erf"}, {"reverse", "empty"}}.covers(c, kCrash)));
-  EXPECT_FALSE((Identity{kCrash, {"cos"}}.covers(c, kCrash)));
-  EXPECT_FALSE((Identity{kCrash, {}, {"reverse"}}.covers(c, kCrash)));
 }
 
 TEST(Identities, TheRecipeIsFixed) {

@@ -5,6 +5,7 @@
 #include "harness/reducer/refit.h"
 #include "harness/store/files.h"
 #include "harness/support/probe.h"
+#include "harness/triage/corpus_bugs.h"
 #include "ops/rewrites/types.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
@@ -125,25 +126,28 @@ TEST_F(Devices, ABugOfTheCpuIsKnownElsewhereOnlyIfItIsTheSameThere) {
   const Case c = s.asking(Mode::kReverse, {s.call("erf", {s.input({}, {1})})});
   const Identity identity{Defect::Kind::kWrongDerivative, {"erf"}, {"reverse"}};
   CorpusEntry entry{folder / "corpus" / "erf", "title", "why"};
-  entry.expect({info.name, info.version, Outcome::kFail, identity.id()});
+  const auto defect_with = [&](double factor) {
+    return *runner_of(wrong_erf(factor))->judge(c, Effort::kQuick).defect;
+  };
+  entry.expect({info.name, info.version, Outcome::kFail, identity.id(), "cpu", defect_with(1.5)});
   write_file(entry.case_file(), case_to_text(c));
   entry.save();
 
   info.device = "cuda:1";
-  const auto novelty = [&](double on_gpu, double on_cpu) {
-    const Runner runner(tampered(wrong_erf(on_gpu), info), tampered(wrong_erf(1)), false,
-                        [&] { return tampered(wrong_erf(on_cpu)); });
-    return Corpus(folder / "corpus").match(identity, c, runner).novelty;
+  const auto novelty = [&](double on_gpu) {
+    const Corpus corpus(folder / "corpus");
+    return CorpusBugs(corpus, info)
+        .match(*runner_of(wrong_erf(on_gpu), false, info), {identity, c, c, defect_with(on_gpu)})
+        .novelty;
   };
-  EXPECT_EQ(novelty(1.5, 1.5), Novelty::kKnown);
-  EXPECT_EQ(novelty(3, 1.5), Novelty::kNew);
-  EXPECT_EQ(novelty(1.5, 1), Novelty::kNew);
+  EXPECT_EQ(novelty(1.5), Novelty::kKnown);
+  EXPECT_EQ(novelty(3), Novelty::kNew);
 
   // What is recorded on the GPU stands beside the CPU's, and counts there.
-  entry.expect({info.name, info.version, Outcome::kFail, identity.id(), "cuda"});
+  entry.expect({info.name, info.version, Outcome::kFail, identity.id(), "cuda", defect_with(3)});
   entry.save();
   EXPECT_EQ(Corpus(folder / "corpus").entries().at(0).expected.size(), 2U);
-  EXPECT_EQ(novelty(3, 1.5), Novelty::kKnown);
+  EXPECT_EQ(novelty(3), Novelty::kKnown);
 }
 
 }  // namespace

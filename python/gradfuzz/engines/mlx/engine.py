@@ -23,6 +23,7 @@ class Mlx(NumpyAdapter, EagerAdapter):
     abilities = ("block-writes", "checkpoints")
     unsupported = (
         r"(?i)not (yet )?(implemented|supported)|NYI|only supports?|unsupported|does not support"
+        r"|Arrays must have type float32"
     )
 
     def __init__(self, device: str) -> None:

@@ -1,0 +1,126 @@
+#include "harness/triage/corpus_bugs.h"
+
+#include <algorithm>
+
+#include "engines/protocol/fit.h"
+#include "harness/reducer/refit.h"
+
+namespace gradfuzz {
+namespace {
+
+/// A bug that shows one time in two is seen in this many runs 15 times in 16.
+constexpr int kReplays = 4;
+
+/// A title covers the same ops under further conditions. One without ops covers no wrong number of
+/// a named op, since nothing would tie the two together.
+bool has_title_for(const CorpusEntry& entry, const Finding& finding) {
+  const bool needs_ops = finding.defect.has_element() && !finding.identity.culprits.empty();
+  const std::vector<Identity> titles = finding.identity.generalizations();
+  return std::ranges::any_of(titles, [&](const Identity& title) {
+    return !(needs_ops && title.culprits.empty()) &&
+           std::ranges::count(entry.same_bug, title.text()) > 0;
+  });
+}
+
+}  // namespace
+
+CorpusBugs::CorpusBugs(const Corpus& corpus, const EngineInfo& engine) : engine_(engine) {
+  const auto is_of_framework = [&](const Expectation& e) {
+    return e.outcome == Outcome::kFail && framework_of(e.engine) == framework_of(engine.name);
+  };
+  for (const CorpusEntry& entry : corpus.entries()) {
+    if (std::ranges::none_of(entry.expected, is_of_framework)) continue;
+    add(entry, nullptr);
+    for (const CorpusForm& form : entry.forms) add(entry, &form);
+  }
+}
+
+void CorpusBugs::add(const CorpusEntry& entry, const CorpusForm* form) {
+  const Case c =
+      fitted(load_case(form != nullptr ? entry.file_of(*form) : entry.case_file()), engine_);
+  std::optional<Defect> seen = form != nullptr ? form->seen : std::nullopt;
+  for (const Expectation& e : entry.expected) {
+    if (form == nullptr && e.seen && (!seen || &e == entry.expectation(engine_))) seen = e.seen;
+  }
+  forms_.emplace_back(&entry, form, seen, c,
+                      Precondition(c, evident_culprits(c).value_or(std::vector<std::string>())));
+}
+
+const KnownBug* CorpusBugs::replayed(const Runner& runner, Form& form) const {
+  const std::scoped_lock lock(form.mutex);
+  for (int run = 0; run < kReplays && !form.is_replayed && !form.bug; ++run) {
+    std::optional<Defect> defect = runner.judge(form.c, Effort::kQuick).defect;
+    if (!defect) continue;
+    const CorpusEntry& entry = *form.entry;
+    const std::optional<Defect>& seen = form.seen;
+    if (form.form == nullptr ? !entry.has_seen(*defect, engine_)
+                             : !seen || !repeats(*defect, *seen))
+      break;
+    defect->varies = seen && seen->varies;
+    form.bug = std::make_unique<KnownBug>(form.c, *defect, culprits_of(runner, form.c, *defect));
+  }
+  form.is_replayed = true;
+  return form.bug.get();
+}
+
+/// An entry of version 1 may hold a case that is not minimal, and has only titles for other forms.
+bool CorpusBugs::names(const CorpusEntry& entry, const Finding& finding,
+                       const KnownBug& bug) const {
+  const Defect& defect = finding.defect;
+  const bool is_comparable = defect.has_element() && bug.defect().has_element();
+  if (is_comparable && severity_of(defect) != severity_of(bug.defect())) return false;
+  return has_title_for(entry, finding) || is_same_manner(defect, bug.defect());
+}
+
+bool CorpusBugs::may_explain(const Case& c, const Defect& defect) const {
+  return std::ranges::any_of(forms_, [&](const Form& form) {
+    return !form.precondition.culprits().empty() && form.precondition.holds_for(c, defect);
+  });
+}
+
+CorpusBugs::Match CorpusBugs::match(const Runner& runner, const Finding& finding) {
+  const auto is_named = [&](const Form& form) {
+    const auto has_id = [&](const Expectation& e) {
+      return !e.seen && e.engine == engine_.name && e.finding == finding.identity.id();
+    };
+    return form.form == nullptr && (std::ranges::any_of(form.entry->expected, has_id) ||
+                                    has_title_for(*form.entry, finding));
+  };
+  // A replay of a crash costs a worker, so it is made only for a crash.
+  const auto is_fatal = [](const Defect& defect) {
+    return defect.kind == Defect::Kind::kCrash || defect.kind == Defect::Kind::kHang;
+  };
+  const auto is_too_dear = [&](const Form& form) {
+    const std::optional<Defect>& seen = form.seen;
+    return seen && (is_fatal(*seen) || engine_.compiles) && form.precondition.culprits().empty() &&
+           !is_same_manner(finding.defect, *seen);
+  };
+  std::vector<Form*> candidates;
+  for (Form& form : forms_) {
+    if (is_named(form) ||
+        (form.precondition.holds_for(finding.minimized, finding.defect) && !is_too_dear(form)))
+      candidates.push_back(&form);
+  }
+  // Where two bugs of one op could each explain it, the nearer one does.
+  const std::optional<Mode> mode = mode_of(finding.minimized, finding.defect);
+  std::ranges::stable_sort(candidates, std::greater(), [&](const Form* form) {
+    return std::tuple(!form->precondition.culprits().empty(), mode_of(form->c, Defect()) == mode,
+                      form->precondition.size());
+  });
+  Match best;
+  for (Form* form : candidates) {
+    const KnownBug* bug = replayed(runner, *form);
+    if (bug == nullptr || !(bug->explains(runner, finding) ||
+                            (is_named(*form) && names(*form->entry, finding, *bug))))
+      continue;
+    const Expectation* here = form->entry->expectation(engine_);
+    const bool is_back =
+        form->form == nullptr && here != nullptr && here->outcome == Outcome::kPass;
+    if (!is_back || best.bug == nullptr)
+      best = {is_back ? Novelty::kRegressed : Novelty::kKnown, form->entry->name(), bug};
+    if (!is_back) break;
+  }
+  return best;
+}
+
+}  // namespace gradfuzz

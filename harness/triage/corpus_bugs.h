@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+
+#include "harness/triage/corpus.h"
+#include "harness/triage/known_bug.h"
+
+namespace gradfuzz {
+
+/// The bugs that a corpus knows in one engine's framework. A case of it speaks for its bug only
+/// once a replay has shown that this engine gets it wrong as recorded. Any job may call it.
+class CorpusBugs {
+ public:
+  CorpusBugs(const Corpus& corpus, const EngineInfo& engine);
+
+  struct Match {
+    /// A bug has regressed if its entry expects this very version to pass.
+    Novelty novelty = Novelty::kNew;
+    std::string entry;
+    const KnownBug* bug = nullptr;
+  };
+  Match match(const Runner& runner, const Finding& finding);
+  /// As far as can be told without running anything.
+  bool may_explain(const Case& c, const Defect& defect) const;
+
+ private:
+  struct Form {
+    const CorpusEntry* entry;
+    /// Null for the entry's own case.
+    const CorpusForm* form;
+    /// The record that is nearest to this engine.
+    std::optional<Defect> seen;
+    Case c;
+    /// With the culprits that are evident, and else with none.
+    Precondition precondition;
+    std::mutex mutex;
+    bool is_replayed = false;
+    std::unique_ptr<KnownBug> bug;
+  };
+
+  void add(const CorpusEntry& entry, const CorpusForm* form);
+  /// Null if the engine does not have the bug as recorded.
+  const KnownBug* replayed(const Runner& runner, Form& form) const;
+  bool names(const CorpusEntry& entry, const Finding& finding, const KnownBug& bug) const;
+
+  EngineInfo engine_;
+  std::deque<Form> forms_;
+};
+
+}  // namespace gradfuzz

@@ -1,0 +1,201 @@
+#include "harness/triage/precondition.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "harness/reducer/complexity.h"
+#include "harness/reducer/refit.h"
+#include "harness/triage/identity.h"
+#include "ops/rewrites/rewrites.h"
+#include "ops/rewrites/types.h"
+
+namespace gradfuzz {
+namespace {
+
+using Facts = std::set<std::string>;
+
+/// A bug's own case needs what it surely has. Another case meets that with what it may have.
+enum class Certainty : uint8_t { kSurely, kPossibly };
+
+void add_type(DType dtype, Facts& facts) {
+  if (dtype == DType::kF32 || dtype == DType::kF16 || dtype == DType::kBF16) facts.insert("narrow");
+  if (dtype == DType::kF16 || dtype == DType::kBF16) facts.insert("16-bit");
+}
+
+void add_values(const Array& array, Certainty certainty, Facts& facts) {
+  if (array.data.empty()) facts.insert("empty");
+  if (!is_real(array.dtype)) return;
+  // A narrow type cancels and overflows at less extreme values.
+  const double reach = certainty == Certainty::kPossibly && array.dtype != DType::kF64 ? 4 : 1;
+  for (const double value : array.data) {
+    const ValueClass low = class_of(value / std::pow(reach, 4));
+    if (low == ValueClass::kZero || low == ValueClass::kTiny) facts.insert("near zero");
+    if (class_of(value * reach) >= ValueClass::kHuge) facts.insert("huge");
+  }
+}
+
+void add_attributes(const Statement& call, Facts& facts) {
+  for (size_t i = 0; i < call.attributes.size(); ++i) {
+    const AttributeSpec& spec = call.op->attributes[i];
+    const Attribute& value = call.attributes[i];
+    if (value == spec.usual || spec.name.find("dim") != std::string::npos) continue;
+    if (const auto* choice = std::get_if<std::string>(&value)) {
+      facts.insert(spec.name + "=" + *choice);
+    } else {
+      // Sizes depend on each other, so which ones a reduction leaves is chance.
+      const bool is_size =
+          std::holds_alternative<int64_t>(value) || std::holds_alternative<Ints>(value);
+      facts.insert(is_size ? "sizes" : spec.name);
+    }
+  }
+}
+
+Facts facts_of(const Case& c, const Interpreter& run, const Statement& call, Certainty certainty) {
+  Facts facts;
+  if (call.kind == Statement::Kind::kInPlace) facts.insert("in place");
+  add_attributes(call, facts);
+  for (size_t i = 0; i < call.operands.size(); ++i) {
+    const ValueId id = call.operands[i];
+    if (id == kAbsent) continue;
+    const Value& value = run.value(id);
+    if (call.op->operand(i).optional) facts.insert(std::string("with ") + call.op->operand(i).name);
+    add_type(value.dtype, facts);
+    add_values(run.array(id), certainty, facts);
+    const auto shares = [&](ValueId other) {
+      return other != kAbsent && run.value(other).storage == value.storage;
+    };
+    if (std::ranges::count_if(call.operands, shares) > 1) facts.insert("shared operands");
+    // The reference does not know how an engine lays out a result.
+    const Input* input = c.given(id);
+    if (input != nullptr ? input->layout != Layout::kContiguous
+                         : certainty == Certainty::kPossibly || value.overlapping)
+      facts.insert("strided");
+  }
+  return facts;
+}
+
+/// With no culprit, the types and values of the whole case stand for those of a call.
+Facts facts_of(const Case& c, bool has_culprits, Certainty certainty) {
+  Facts facts;
+  for (const DType dtype : types_of(c)) add_type(dtype, facts);
+  for (const Input& input : c.inputs) {
+    if (has_culprits) break;
+    add_values(input.value, certainty, facts);
+    if (input.layout != Layout::kContiguous) facts.insert("strided");
+  }
+  for (const Query& query : c.queries) {
+    if (std::set(query.of.begin(), query.of.end()).size() < query.of.size())
+      facts.insert("repeated output");
+  }
+  // Later statements make a cotangent of any kind.
+  const bool is_unknown = certainty == Certainty::kPossibly && statement_count(c) > 1;
+  for (const Input& direction : c.seeds) {
+    if (is_unknown || std::ranges::count(direction.value.data, 0) > 0)
+      facts.insert("zero direction");
+    if (is_unknown || direction.layout != Layout::kContiguous) facts.insert("strided direction");
+  }
+  return facts;
+}
+
+/// Whether a rule that is wrong in one mode is used in the other.
+bool uses(Mode mode, Mode wrong) {
+  using enum Mode;
+  if (wrong == kReverse) return mode != kForward && mode != kForwardOverForward;
+  if (wrong == kForward) return mode != kReverse && mode != kReverseOverReverse;
+  return mode == wrong || (wrong == kReverseOverReverse && mode == kForwardOverReverse) ||
+         (wrong == kReverseOverForward && mode == kForwardOverForward);
+}
+
+}  // namespace
+
+std::optional<Mode> mode_of(const Case& c, const Defect& defect) {
+  if (c.queries.empty()) return std::nullopt;
+  const bool is_known = defect.query && c.queries[*defect.query].kind != Query::Kind::kUpdate;
+  return is_known ? mode_of(c, c.queries[*defect.query]) : deepest_mode(c);
+}
+
+Precondition::Precondition(const Case& minimized, std::vector<std::string> culprits)
+    : culprits_(std::move(culprits)),
+      mode_(mode_of(minimized, Defect())),
+      facts_of_case_(facts_of(minimized, !culprits_.empty(), Certainty::kSurely)) {
+  using enum Feature;
+  const Features present(minimized);
+  for (const Feature feature : {kUpdate, kCheckpoint, kControlFlow, kMutation, kAccumulation,
+                                kIntermediate, kUnusedInput}) {
+    if (present.has(feature)) features_.push_back(feature);
+  }
+  for (const Feature feature : {kView, kInputAsOutput}) {
+    const bool matters = feature != kView || present.has(kMutation);
+    if (culprits_.empty() && matters && present.has(feature)) features_.push_back(feature);
+  }
+  const Case straight = without_control_flow(Trace(minimized));
+  step_through(straight, [&](const Interpreter& run, size_t at) {
+    if (at == straight.statements.size()) return;
+    const Statement& call = straight.statements[at];
+    if (std::ranges::count(culprits_, call.op->name) == 0) return;
+    Need& need =
+        needs_.emplace_back(call.op->name, facts_of(straight, run, call, Certainty::kSurely));
+    for (size_t i = 0; i < call.operands.size(); ++i) {
+      if (mode_ && call.operands[i] != kAbsent && run.is_tracked(call.operands[i]))
+        need.tracked.insert(i);
+    }
+  });
+}
+
+bool Precondition::needs_special_value() const {
+  const auto is_special = [](const Facts& facts) {
+    return facts.contains("near zero") || facts.contains("huge");
+  };
+  return is_special(facts_of_case_) || std::ranges::any_of(needs_, is_special, &Need::facts);
+}
+
+size_t Precondition::size() const {
+  size_t count = features_.size() + facts_of_case_.size();
+  for (const Need& need : needs_) count += 1 + need.facts.size();
+  return count;
+}
+
+std::string Precondition::text() const {
+  std::string words = fmt::format("{}", facts_of_case_);
+  for (const Need& need : needs_)
+    words += fmt::format(" {} {} {}", need.op, need.facts, need.tracked);
+  return words;
+}
+
+bool Precondition::holds_for(const Case& c, const Defect& defect) const {
+  const std::vector<std::string> ops = ops_of(c);
+  const auto is_called = [&](const std::string& op) { return std::ranges::count(ops, op) > 0; };
+  if (!std::ranges::all_of(culprits_, is_called)) return false;
+  const std::optional<Mode> mode = mode_of(c, defect);
+  if (mode_ && !(mode && (uses(*mode, *mode_) || (needs_special_value() && !culprits_.empty()))))
+    return false;
+  const Features present(c);
+  return std::ranges::all_of(features_, [&](Feature feature) { return present.has(feature); }) &&
+         std::ranges::includes(facts_of(c, !culprits_.empty(), Certainty::kPossibly),
+                               facts_of_case_);
+}
+
+std::vector<size_t> Precondition::calls_in(const Case& straight) const {
+  std::vector<size_t> calls;
+  std::set<std::string> met;
+  step_through(straight, [&](const Interpreter& run, size_t at) {
+    if (at == straight.statements.size()) return;
+    const Statement& call = straight.statements[at];
+    const auto is_tracked = [&](size_t i) {
+      return i < call.operands.size() && call.operands[i] != kAbsent &&
+             run.is_tracked(call.operands[i]);
+    };
+    const auto is_met = [&](const Need& need) {
+      return need.op == call.op->name &&
+             (need.tracked.empty() || std::ranges::any_of(need.tracked, is_tracked)) &&
+             std::ranges::includes(facts_of(straight, run, call, Certainty::kPossibly), need.facts);
+    };
+    if (std::ranges::none_of(needs_, is_met)) return;
+    calls.push_back(at);
+    met.insert(call.op->name);
+  });
+  return met.size() == culprits_.size() ? calls : std::vector<size_t>();
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,112 @@
+"""A known bug hides no other, and no alarm is lost."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from client import ROOT
+from nights import kill_after, until
+from proxy import proxy
+
+HARDSIGMOID = ROOT / "corpus" / "bugs" / "torch" / "torch-hardsigmoid-float32-slope"
+TORCH = ("--engine", "torch", "--python", sys.executable)
+WRONG = ("--preload", ROOT / "bench" / "wrong_gradient.py")
+NIGHT = ("fuzz", *TORCH, "--ops", "hardsigmoid", "--statements", "1", "--cases", "30", "--json")
+FAULT = ("fuzz", "--fault", "gelu-wrong-form", "--ops", "gelu", "--statements", "1", "--jobs", "1")
+
+
+def rows(summary):
+    return [(finding["status"], finding["severity"]) for finding in summary["findings"]]
+
+
+@pytest.fixture
+def scale(monkeypatch):
+    def by(factor):
+        monkeypatch.setenv("WRONG_OPS", "hardsigmoid")
+        monkeypatch.setenv("WRONG_FACTOR", str(factor))
+
+    return by
+
+
+@pytest.mark.parametrize("factor", [-3, 1.01])
+def test_lost_digits_in_the_corpus_hide_no_wrong_gradient(run, scale, factor):
+    scale(factor)
+    assert rows(run(*NIGHT, *WRONG, status=1))[0] == ("new", "silent")
+
+
+def test_nor_do_they_in_a_store_or_under_a_mark(run, scale, tmp_path):
+    (tmp_path / "none").mkdir()
+    night = (*NIGHT, "--corpus", "none", "--marks", "marks.txt")
+    (tmp_path / "marks.txt").touch()
+    first = run(*night, "--fail-on", "silent,corner")
+    assert rows(first) == [("new", "precision")]
+    known = first["findings"][0]["id"]
+    run("findings", "mark", known, "--accepted", "--marks", "marks.txt")
+    assert rows(run(*night, "--out", "fresh")) == [("known", "precision")]
+
+    scale(-3)
+    for store in ("gradfuzz-out", "another"):
+        worst = run(*night, *WRONG, "--out", store, "--fail-on", "silent", status=1)["findings"][0]
+        assert (worst["status"], worst["severity"]) == ("new", "silent")
+        assert worst["id"] != known
+
+
+def test_a_replay_that_is_wrong_in_another_way_is_an_alarm(run, scale, tmp_path):
+    shutil.copytree(HARDSIGMOID, tmp_path / "corpus" / "entry")
+    replay = ("corpus", *TORCH, "--corpus", "corpus", "--json")
+    assert run(*replay)["entries"][0]["status"] == "known"
+    scale(1.01)
+    assert "another way" in run(*replay, *WRONG, status=1)["entries"][0]["note"]
+
+
+def test_an_entry_of_the_first_release_knows_its_bug_and_no_other(run, scale):
+    night = (*NIGHT, "--corpus", ROOT / "tests" / "fixtures" / "format-1" / "corpus")
+    assert rows(run(*night)) == [("known", "precision")]
+    scale(-3)
+    assert rows(run(*night, *WRONG, "--out", "other", status=1))[0] == ("new", "silent")
+
+
+def alarms(run, status):
+    return run("findings", "--alarms", "--json", status=status)["findings"]
+
+
+def test_an_alarm_outlives_a_killed_night(run, gradfuzz, tmp_path):
+    log = tmp_path / "log"
+    endless = [gradfuzz, *FAULT, "--time", "1h", "--seed", "1", "--out", tmp_path / "gradfuzz-out"]
+    kill_after(endless, lambda: until(lambda: "\nnew " in log.read_text()), log)
+    night = (*FAULT, "--cases", "20", "--json")
+    assert rows(run(*night, "--seed", "2", "--night", "next", status=1))[0][0] == "new"
+    assert alarms(run, 1)
+    assert rows(run(*night, "--seed", "3"))[0][0] == "known"
+    assert not alarms(run, 0)
+
+
+def test_two_campaigns_at_once_both_raise_it(run, gradfuzz, tmp_path):
+    log = tmp_path / "log"
+    with log.open("w") as stream:
+        command = [gradfuzz, *FAULT, "--time", "1h", "--seed", "1"]
+        first = subprocess.Popen(command, cwd=tmp_path, stdout=stream, stderr=stream)
+    try:
+        until(lambda: "\nnew " in log.read_text())
+        run(*FAULT, "--cases", "20", "--seed", "2", status=1)
+    finally:
+        first.terminate()
+    assert first.wait() == 1
+    assert len(alarms(run, 1)) == 1
+
+
+def test_a_failure_whose_reduction_is_interrupted_is_counted(gradfuzz, tmp_path):
+    # The worker passes the probes, then fails once, and interrupts gradfuzz as that is looked into.
+    worker = proxy(
+        gradfuzz,
+        tmp_path / "worker",
+        f"os.kill(os.getppid(), {int(signal.SIGINT)}); time.sleep(0.5); sys.exit()",
+        when="b'\"backward\"' in request",
+    )
+    command = [gradfuzz, "fuzz", "--worker", worker, "--ops", "erf", "--jobs", "1", "--json"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, json.loads(done.stdout)["failed"]) == (1, 1)
