@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs nights of fresh cases on an unchanged engine, and counts what is called new, and the rows."""
+"""Runs nights of fresh cases on an unchanged engine, and counts the alarms and the rows."""
 
 from __future__ import annotations
 
@@ -39,7 +39,9 @@ def main() -> int:
             )
             new = [one for one in summary["findings"] if one["status"] in ("new", "regressed")]
             alarms += len(new)
-            print(f"seed {seed}: {summary['failed']} failed in {summary['seconds']:.0f} s", flush=True)
+            print(
+                f"seed {seed}: {summary['failed']} failed in {summary['seconds']:.0f} s", flush=True
+            )
             for one in new:
                 print(f"    {one['status']} {one['id']}: {one['title']}", flush=True)
         rows = [one for one in gradfuzz("findings", *store)["findings"] if one["status"] != "fixed"]
