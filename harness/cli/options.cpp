@@ -79,13 +79,13 @@ Policy GeneratorOptions::policy() const {
 Shard GeneratorOptions::chosen_shard() const {
   const size_t slash = shard.find('/');
   const auto index = whole_number(shard.substr(0, slash));
-  const auto count =
-      slash == std::string::npos ? std::nullopt : whole_number(shard.substr(slash + 1));
-  if (!index || !count || *count == 0 || *index > *count) {
+  const uint64_t count =
+      slash == std::string::npos ? 0 : whole_number(shard.substr(slash + 1)).value_or(0);
+  if (!index || count == 0 || *index > count) {
     throw UsageError(
         fmt::format("--shard: \"{}\" is not I/N with I from 0 to N-1, or from 1 to N", shard));
   }
-  return {*index % *count, *count};
+  return {*index % count, count};
 }
 
 void StoreOptions::add_out_flag(Flags& flags) {

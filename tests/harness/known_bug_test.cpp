@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "harness/store/rows.h"
+#include "ops/rewrites/edit.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 
