@@ -13,6 +13,7 @@ from .op_table import MAPPING_FILE, OpTable
 from .recent import Recent
 from .reply import Failure, Reply
 from .reproducer.dialect import Dialect
+from .snippet.idiom import Idiom
 
 Tensor = Any
 Tensors = List[Tensor]
@@ -87,6 +88,8 @@ class Adapter(ABC):
     """It computes a tensor, or says that it could not, only once that is read."""
     complete_from: tuple[int, ...] = ()
     """From this version on, the framework has every function that the adapter names."""
+    idiom: type[Idiom] | None = None
+    """How a snippet spells the framework. An engine without it has no snippets."""
 
     # `engines.start` sets these, which a reproducer repeats before it imports the framework.
     gpu_environment: Mapping[str, str] = MappingProxyType({})

@@ -12,6 +12,7 @@ import re
 from typing import Any, Callable, Dict, List, Mapping, NamedTuple, Sequence, Union
 
 from .case import DTYPE_NAMES, Call
+from .folding import Operand, folded
 from .source import literal, variable, variables
 
 Attributes = Dict[str, Any]
@@ -116,7 +117,9 @@ class OpTable:
             value, source = self._derived[name]
             return source(call.attributes) if source else literal(value(call.attributes))
 
-        return _FIELD.sub(field, _KEYWORD.sub(keyword, self._template(call)))
+        source = _FIELD.sub(field, _KEYWORD.sub(keyword, self._template(call)))
+        operands = [variable(name) for name in call.operands if name is not None]
+        return folded(source, {name: Operand(name) for name in operands})
 
     def _template(self, call: Call) -> str:
         template = (self.in_place_ops if call.in_place else self.ops).get(call.op)

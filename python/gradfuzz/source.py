@@ -8,6 +8,8 @@ from typing import Iterable
 
 from .case import Array
 
+WIDTH = 92
+
 
 def literal(value: object) -> str:
     if isinstance(value, list):
@@ -60,3 +62,19 @@ def prose(text: str) -> str:
 
 def indented(lines: Iterable[str]) -> list[str]:
     return ["    " + line if line else "" for line in lines]
+
+
+def wrapped(line: str) -> list[str]:
+    """Breaks after commas that are between brackets."""
+    first, *rest = line.split(", ")
+    lines = [first]
+    margin = line[: len(line) - len(line.lstrip())] + "    "
+    depth = 0
+    for last, piece in zip([first, *rest], rest):
+        depth += sum(map(last.count, "([{")) - sum(map(last.count, ")]}"))
+        if len(lines[-1]) + len(piece) + 2 <= WIDTH or depth == 0 or "#" in lines[-1]:
+            lines[-1] += ", " + piece
+        else:
+            lines[-1] += ","
+            lines.append(margin + piece)
+    return lines

@@ -83,3 +83,11 @@ class Client:
 
     def reproducer(self, case: dict[str, Any], claim: dict[str, Any]) -> Any:
         return self.ask({"type": "reproducer", "case": case, "claim": claim})
+
+    def snippet(self, case: dict[str, Any], claim: dict[str, Any], **defect: Any) -> Any:
+        """The subject is taken to have the claim's shape."""
+        shapes = {given["name"]: given["shape"] for given in case["inputs"] + case["seeds"]}
+        shapes.update({claim["subject"]: claim["shape"]} if "subject" in claim else {})
+        defect = {"kind": "wrong-derivative", "message": "", "engine": None, **defect}
+        request = {"case": case, "claim": claim, "defect": defect, "shapes": shapes}
+        return self.ask({"type": "snippet", **request})

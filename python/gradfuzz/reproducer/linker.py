@@ -51,7 +51,7 @@ def _without_annotations(source: str) -> str:
     return re.sub(r"^( +\w+): [\w\[\], ]+ = ", r"\1 = ", "\n".join(lines), flags=re.M)
 
 
-def _functions(namespace: Mapping[str, object]) -> Iterator[tuple[str, str]]:
+def functions_in(namespace: Mapping[str, object]) -> Iterator[tuple[str, str]]:
     """The name and source of our own functions in it, and of those beside them."""
     modules = {value.__module__ for value in namespace.values() if inspect.isfunction(value)}
     beside = [vars(sys.modules[name]) for name in sorted(modules) if name.startswith(_PACKAGE)]
@@ -78,7 +78,7 @@ def link(
 
     The head has the imports, and `prologue` before those of the framework.
     """
-    available = dict(_functions(namespace))
+    available = dict(functions_in(namespace))
     early = _reach(prologue, available)
     names = early | _reach(source, available)
     standard = [f"import {name}" for name in _STANDARD if name in names]

@@ -26,7 +26,7 @@ def _imports_a_neighbour(text: str, folder: str) -> bool:
     return any(PathFinder.find_spec(package, [folder]) for package in packages)
 
 
-def _movable_text(path: str) -> str | None:
+def movable_text(path: str) -> str | None:
     """The text of a small file that does not depend on where it lies."""
     try:
         with tokenize.open(path) as file:
@@ -40,7 +40,7 @@ def _movable_text(path: str) -> str | None:
 
 
 def preload_lines(item: str) -> list[str]:
-    text = _movable_text(item) if item.startswith("/") else None
+    text = movable_text(item) if item.startswith("/") else None
     if text is None:
         return [f"preload({literal(item)})"]
     lines = [literal(line) for line in text.splitlines(keepends=True) or [""]]

@@ -7,7 +7,7 @@ import textwrap
 
 from ..adapter import Adapter
 from ..case import Case, Given
-from ..source import indented, literal, prose, unpacking, variable, variables
+from ..source import WIDTH, indented, literal, prose, unpacking, variable, variables, wrapped
 from ..staged import StagedAdapter
 from . import runtime
 from .claim import Claim, Derivation, Difference
@@ -16,25 +16,10 @@ from .linker import link
 from .preloads import preload_lines
 from .program import Program, bind, compiled_call, function, names_of
 
-_WIDTH = 92
-
-
-def _wrapped(line: str) -> list[str]:
-    """Breaks after commas, all of which must be between brackets."""
-    first, *rest = line.split(", ")
-    lines = [first]
-    for piece in rest:
-        if len(lines[-1]) + len(piece) + 2 <= _WIDTH:
-            lines[-1] += ", " + piece
-        else:
-            lines[-1] += ","
-            lines.append("    " + piece)
-    return lines
-
 
 def _definitions(dialect: Dialect, givens: list[Given]) -> list[str]:
     lines = (f"{variable(given.name)} = {dialect.tensor(given)}" for given in givens)
-    return [part for line in lines for part in _wrapped(line)]
+    return [part for line in lines for part in wrapped(line)]
 
 
 class _Script:
@@ -144,7 +129,7 @@ class _Script:
             for name, direction in move.inputs:
                 if any(direction.elements()):
                     moved, along = variable(name), self._dialect.tensor(Given(name, direction))
-                    lines += _wrapped(f"{moved} = {moved} + {distance} * {along}")
+                    lines += wrapped(f"{moved} = {moved} + {distance} * {along}")
         return lines
 
     def _weighted_sum(self, term: Difference, outputs: list[str]) -> list[str]:
@@ -154,9 +139,9 @@ class _Script:
             for position, weights in term.weights
         ] or ["0.0"]
         if len(dots) == 1:
-            return _wrapped(f"return {dots[0]}")
+            return wrapped(f"return {dots[0]}")
         lines = [f"total {'+=' if i else '='} {dot}" for i, dot in enumerate(dots)]
-        return [*(part for line in lines for part in _wrapped(line)), "return total"]
+        return [*(part for line in lines for part in wrapped(line)), "return total"]
 
     def _check(self, derived: str | None) -> list[str]:
         claim = self._claim
@@ -201,7 +186,7 @@ def _prologue(adapter: Adapter) -> str:
 def write_script(adapter: Adapter, dialect: Dialect, case: Case, claim: Claim) -> str:
     found_on = f"{adapter.framework} {adapter.version}, on {adapter.device}"
     docstring = (
-        f'"""{textwrap.fill(prose(claim.summary), _WIDTH)}\n\n'
+        f'"""{textwrap.fill(prose(claim.summary), WIDTH)}\n\n'
         f"Found by gradfuzz in {prose(found_on)}.\n"
         'Exits with status 1 while the bug is there, and 0 once it is fixed.\n"""'
     )

@@ -34,9 +34,13 @@ class ForkServer:
         return process, ours
 
     def answer(self, frame: Frame) -> Answer:
+        request = json.loads(frame.text)
+        # A snippet is tried in a copy of this process, which no case has left its traces in.
+        if request.get("type") == "snippet":
+            return self._answer(frame)
         process, connection = self._child = self._child or self._fork()
         try:
-            send(connection, json.loads(frame.text), frame.blob)
+            send(connection, request, frame.blob)
             reply = receive(connection)
             return json.loads(reply.text), reply.blob
         except (EOFError, ConnectionError):

@@ -78,6 +78,10 @@ class Worker:
             from ..importer.request import answer_import
 
             return answer_import(self._adapter, request, blob)
+        if kind == "snippet":
+            from ..snippet.request import answer_snippet
+
+            return answer_snippet(self._adapter, request, blob), b""
         if kind != "reproducer":
             raise ValueError(f"unknown request {kind!r}")
         # Most workers are never asked for one.
@@ -130,6 +134,7 @@ class Worker:
             "abilities": list(adapter.abilities),
             "scalar_axes": adapter.scalar_axes,
             "compiles": adapter.compiles,
+            "snippets": adapter.idiom is not None,
         }
 
 

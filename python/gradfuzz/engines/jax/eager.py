@@ -5,10 +5,12 @@ from __future__ import annotations
 from ...eager import EagerAdapter
 from . import calls
 from .base import JaxAdapter
+from .idiom import JaxIdiom
 
 
 class JaxEager(JaxAdapter, EagerAdapter):
     calls = calls
+    idiom = JaxIdiom
 
 
 start = JaxEager

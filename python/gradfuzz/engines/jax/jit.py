@@ -5,10 +5,12 @@ from __future__ import annotations
 from ...staged import StagedAdapter
 from . import jit_calls
 from .base import JaxAdapter
+from .idiom import JitIdiom
 
 
 class JaxJit(JaxAdapter, StagedAdapter):
     calls = jit_calls
+    idiom = JitIdiom
 
 
 start = JaxJit

@@ -9,6 +9,7 @@ from ...arrays import NumpyAdapter
 from ...eager import EagerAdapter
 from ..devices import choose_device, tf32_by
 from . import calls
+from .idiom import MlxIdiom
 from .ops import TABLE
 
 
@@ -17,6 +18,7 @@ class Mlx(NumpyAdapter, EagerAdapter):
     label = "mx.__version__"
     table = TABLE
     calls = calls
+    idiom = MlxIdiom
     modes = ALL_MODES
     is_lazy = True
     complete_from = (0, 32, 5)

@@ -10,12 +10,14 @@ from ...eager import EagerAdapter
 from ...reply import Reply
 from . import calls
 from .base import PaddleAdapter
+from .idiom import PaddleIdiom
 from .ops import op_table
 
 
 class PaddleDynamic(PaddleAdapter, EagerAdapter):
     table = op_table(in_place=True)
     calls = calls
+    idiom = PaddleIdiom
     abilities = ("backward", "update", "intermediates", "block-writes", "checkpoints")
 
     def __init__(self, device: str) -> None:

@@ -11,6 +11,7 @@ from ...arrays import NumpyAdapter
 from ...eager import EagerAdapter
 from ..devices import choose_device
 from . import calls
+from .idiom import TensorFlowIdiom
 from .ops import TABLE
 
 
@@ -19,6 +20,7 @@ class TensorFlow(NumpyAdapter, EagerAdapter):
     label = "tf.__version__"
     table = TABLE
     calls = calls
+    idiom = TensorFlowIdiom
     modes = ALL_MODES
     # Forward mode and control flow trace a function for each new shape.
     compiles = True

@@ -16,6 +16,7 @@ from ...reply import Reply
 from ...staged import StagedAdapter, probe_by
 from ..devices import choose_device
 from . import calls
+from .idiom import TinygradIdiom
 from .ops import TABLE
 
 _DTYPES = {
@@ -45,6 +46,7 @@ class Tinygrad(NumpyAdapter, StagedAdapter):
     label = "importlib.metadata.version('tinygrad')"
     table = TABLE
     calls = calls
+    idiom = TinygradIdiom
     modes = REVERSE_MODES
     # Not `intermediates`: two statements that are alike give one and the same node.
     scalar_axes = True

@@ -19,11 +19,13 @@ from ...reproducer.program import Program
 from . import calls as eager_calls
 from . import compiled_calls
 from .base import TorchAdapter
+from .idiom import CompiledIdiom
 from .ops import table
 
 
 class TorchCompiled(TorchAdapter, EagerAdapter):
     calls: Any = compiled_calls
+    idiom = CompiledIdiom
     oldest = (2, 4)
     # An index that is a tensor cannot be read while tracing.
     table = table(select_at="torch.index_select({0}, {dim}, {1}.reshape(1)).squeeze({dim})")

@@ -8,10 +8,12 @@ from ...adapter import ALL_MODES, Tensor
 from ...eager import EagerAdapter
 from . import calls
 from .base import TorchAdapter
+from .idiom import TorchIdiom
 
 
 class TorchEager(TorchAdapter, EagerAdapter):
     calls = calls
+    idiom = TorchIdiom
     # Dual tensors have only one level.
     modes = tuple(mode for mode in ALL_MODES if mode != "forward-over-forward")
     abilities = ("backward", "update", "intermediates", "block-writes", "checkpoints")

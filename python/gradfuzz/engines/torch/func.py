@@ -6,10 +6,12 @@ from ...adapter import ALL_MODES
 from ...eager import EagerAdapter
 from . import func_calls
 from .base import TorchAdapter
+from .idiom import FuncIdiom
 
 
 class TorchFunc(TorchAdapter, EagerAdapter):
     calls = func_calls
+    idiom = FuncIdiom
     oldest = (2, 0)
     modes = ALL_MODES
     abilities = ("block-writes",)

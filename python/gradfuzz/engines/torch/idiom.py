@@ -1,0 +1,98 @@
+"""How a person writes PyTorch."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+
+from ...case import Array, Given, Query
+from ...snippet.idiom import Idiom, optional, packed, transform_call, unpacked
+from ...snippet.names import renamed
+from ...source import indented, literal
+from .ops import DTYPES
+
+
+class TorchIdiom(Idiom):
+    module = "torch"
+    constructor = "torch.tensor"
+
+    def may_fork(self) -> bool:
+        # With a GPU, autograd has threads, which a copy would lack.
+        return bool(torch.cuda.device_count() == 0)
+
+    def options(self, dtype: str) -> str:
+        named = "" if dtype == "f32" else f", dtype={DTYPES[dtype]}"
+        is_here = self.device == "cpu" or self.cautious
+        return named + ("" if is_here else f", device={literal(self.device)}")
+
+    def new(self, array: Array, more: str = "") -> str:
+        source = super().new(array, more)
+        if array.data:
+            source = source.replace(", dtype=torch.int64", "").replace(", dtype=torch.bool", "")
+        # The worker makes a tensor on the CPU, and then moves it.
+        return f"{source}.to({literal(self.device)})" if self._moves() else source
+
+    def _moves(self) -> bool:
+        return self.cautious and self.device != "cpu"
+
+    def has_layout(self, layout: str) -> bool:
+        return layout != "contiguous"
+
+    def transposed(self, tensor: str, rank: int) -> str:
+        turn = ".t()" if rank == 2 else f".permute({list(reversed(range(rank)))})"
+        return f"{tensor}{turn}.contiguous(){turn}"
+
+    def expanded(self, scalar: str, shape: list[int]) -> str:
+        return f"{scalar}.expand({literal(shape)})"
+
+    def tensor(self, given: Given) -> str:
+        is_plain = given.layout == "contiguous"
+        is_leaf = given.differentiated and not hasattr(self.adapter.calls, "vjp")
+        if is_leaf and is_plain and not self._moves():
+            return self.new(given.array, ", requires_grad=True")
+        detached = ".detach()" * (self.cautious and not is_plain)
+        return super().tensor(given) + detached + ".requires_grad_()" * is_leaf
+
+    def implies_ones(self, shape: list[int]) -> bool:
+        return math.prod(shape) == 1
+
+    def recorded(self, query: Query) -> list[str]:
+        if query.kind == "update":
+            return ["with torch.no_grad():", f"    {query.wrt[0]}.add_({query.directions[0]})"]
+        rest = optional(query.directions)
+        rest += ", retain_graph=True" * (query.keep_graph and not query.create_graph)
+        rest += ", create_graph=True" * query.create_graph
+        if query.kind == "grad":
+            rest += ", allow_unused=True" * self.cautious
+            call = f"torch.autograd.grad({packed(query.of)}, {packed(query.wrt)}{rest})"
+            return [f"{unpacked(query.results)} = {call}"]
+        call = f"torch.autograd.backward({packed(query.of)}{rest})"
+        if len(query.of) == 1:
+            call = f"{query.of[0]}.backward({rest[2:]})"
+        return [call, *(f"{g} = {x}.grad" for g, x in zip(query.results, query.wrt))]
+
+    def block(self, query: Query, body: list[str]) -> list[str] | None:
+        # A later query may differentiate in the primals, so they keep their names.
+        duals = {name: f"d{number}" for number, name in enumerate(query.wrt)}
+        pairs = zip(query.wrt, query.directions)
+        lines = [f"{duals[x]} = forward_ad.make_dual({x}, {u})" for x, u in pairs]
+        lines += renamed("\n".join(body), duals).splitlines()
+        for result, y in zip(query.results, query.of):
+            lines.append(f"{result} = forward_ad.unpack_dual({duals.get(y, y)}).tangent")
+        return ["with forward_ad.dual_level():", *indented(lines)]
+
+
+class CompiledIdiom(TorchIdiom):
+    compiler = "torch.compile({}, fullgraph=True)"
+
+
+class FuncIdiom(TorchIdiom):
+    def implies_ones(self, shape: list[int]) -> bool:
+        return not shape
+
+    def block(self, query: Query, body: list[str]) -> None:
+        return None
+
+    def transform(self, query: Query, function: str) -> list[str]:
+        return [transform_call("torch.func", query, function)]
