@@ -19,13 +19,10 @@ _GLOBALS = {"__builtins__": {name: getattr(builtins, name) for name in _BUILTINS
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Lambda)
 
 
-def _needs_brackets(text: str, node: ast.AST, parent: ast.AST) -> bool:
-    """An operation in the place of `node` has brackets already, if it needs them."""
+def _is_trailed(node: ast.AST, parent: ast.AST) -> bool:
+    """Whether a dot, an index or arguments follow it."""
     is_head = node is getattr(parent, "value", getattr(parent, "func", None))
-    is_trailed = is_head and isinstance(parent, (ast.Attribute, ast.Subscript, ast.Call))
-    if isinstance(node, _OPERATIONS) or not (is_trailed or isinstance(parent, _OPERATIONS[:-1])):
-        return False
-    return isinstance(expression(text), _OPERATIONS) and not (text[0] == "(" and text[-1] == ")")
+    return is_head and isinstance(parent, (ast.Attribute, ast.Subscript, ast.Call))
 
 
 def expression(text: str) -> Any:
@@ -47,6 +44,16 @@ class Source:
     def text(self, node: ast.AST) -> str:
         return self._bytes[slice(*self._span(node))].decode()
 
+    def _edit(self, node: ast.AST, parent: ast.AST, text: str) -> tuple[int, int, str]:
+        """With the round brackets that the new text needs there."""
+        start, end = self._span(node)
+        is_trailed, was_operation = _is_trailed(node, parent), isinstance(node, _OPERATIONS)
+        if not is_trailed and (was_operation or not isinstance(parent, _OPERATIONS[:-1])):
+            return start, end, text
+        if self._bytes[start - 1 : start] + self._bytes[end : end + 1] == b"()":
+            start, end = start - 1, end + 1
+        return start, end, f"({text})" if isinstance(expression(text), _OPERATIONS) else text
+
     def rewritten(self, replacement: Replacement) -> str:
         edits = []
 
@@ -56,13 +63,12 @@ class Source:
                 if text is None:
                     visit(node)
                 else:
-                    whole = f"({text})" if _needs_brackets(text, node, parent) else text
-                    edits.append((*self._span(node), whole.encode()))
+                    edits.append(self._edit(node, parent, text))
 
         visit(self.tree)
         result = self._bytes
         for start, end, text in sorted(edits, reverse=True):
-            result = result[:start] + text + result[end:]
+            result = result[:start] + text.encode() + result[end:]
         return result.decode()
 
 
@@ -115,6 +121,11 @@ def value_of(text: str, known: Mapping[str, object]) -> Any:
         return eval(text, {**_GLOBALS, **known})
 
 
+def _is_wrapper(node: ast.AST) -> bool:
+    """Python 3.8 has a node between a subscript and its index."""
+    return type(node).__name__ == "Index"
+
+
 def _folded_node(
     source: Source, node: Any, parent: ast.AST, known: Mapping[str, object]
 ) -> str | None:
@@ -122,10 +133,16 @@ def _folded_node(
         return source.text(node.body if value_of(source.text(node.test), known) else node.orelse)
     if isinstance(node, ast.Starred):
         return ", ".join(map(source.text, getattr(node.value, "elts", []))) or None
+    if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Dict):
+        keys = [value_of(source.text(key), known) for key in node.value.keys if key]
+        index: Any = node.slice
+        key = index.value if _is_wrapper(index) else index
+        return source.text(node.value.values[keys.index(value_of(source.text(key), known))])
+    is_index = _is_wrapper(parent) or node is getattr(parent, "slice", None)
+    if isinstance(node, (ast.Tuple, ast.List)) and not is_index:
+        return None
     text = source.text(node)
     value = value_of(text, known)
-    # Python 3.8 has a node between a subscript and its index.
-    is_index = type(parent).__name__ == "Index" or node is getattr(parent, "slice", None)
     result = _index_text(value) if is_index and isinstance(value, tuple) else _text_of(value)
     # `1 / 6` says more than its digits do.
     is_arithmetic = not any(isinstance(inner, ast.Name) for inner in ast.walk(node))
@@ -137,7 +154,7 @@ def folded(text: str, known: Mapping[str, object]) -> str:
     source = Source(text)
 
     def replacement(node: Any, parent: ast.AST) -> str | None:
-        if not isinstance(node, ast.expr) or isinstance(node, (ast.Name, ast.Tuple, ast.List)):
+        if not isinstance(node, ast.expr) or isinstance(node, ast.Name):
             return None
         try:
             return _folded_node(source, node, parent, known)

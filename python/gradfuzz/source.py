@@ -65,16 +65,20 @@ def indented(lines: Iterable[str]) -> list[str]:
 
 
 def wrapped(line: str) -> list[str]:
-    """Breaks after commas that are between brackets."""
-    first, *rest = line.split(", ")
-    lines = [first]
+    """Breaks after commas, inside as few brackets as it can, so that a row stays whole."""
+    lines = []
     margin = line[: len(line) - len(line.lstrip())] + "    "
     depth = 0
-    for last, piece in zip([first, *rest], rest):
-        depth += sum(map(last.count, "([{")) - sum(map(last.count, ")]}"))
-        if len(lines[-1]) + len(piece) + 2 <= WIDTH or depth == 0 or "#" in lines[-1]:
-            lines[-1] += ", " + piece
-        else:
-            lines[-1] += ","
-            lines.append(margin + piece)
-    return lines
+    while len(line) > WIDTH and "#" not in line:
+        breaks = []
+        for comma in re.finditer(", ", line[: WIDTH + 1]):
+            head = line[: comma.start()]
+            inside = depth + sum(map(head.count, "([{")) - sum(map(head.count, ")]}"))
+            if inside > 0:
+                breaks.append((len(head) < WIDTH // 3, inside, -comma.end()))
+        if not breaks:
+            break
+        _, depth, end = min(breaks)
+        lines.append(line[:-end].rstrip())
+        line = margin + line[-end:]
+    return [*lines, line]

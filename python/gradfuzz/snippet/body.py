@@ -83,7 +83,12 @@ class Body:
         )
 
     def _function(
-        self, parameters: list[str], lines: list[str], results: list[str], scope: set[str]
+        self,
+        parameters: list[str],
+        lines: list[str],
+        results: list[str],
+        scope: set[str],
+        name: str = "",
     ) -> tuple[list[str], str]:
         """The lines that must come before its use, and an expression for it.
 
@@ -92,7 +97,7 @@ class Body:
         sole = _sole_call(lines, parameters, results)
         if sole:
             return [], sole
-        name = next(self._function_names)
+        name = name or next(self._function_names)
         returned = ", ".join(results)
         if lines and lines[-1].startswith(f"{returned} = "):
             lines = [*lines[:-1], "return " + lines[-1].partition(" = ")[2]]
@@ -129,7 +134,7 @@ class Body:
     def _compiled(
         self, parameters: list[str], results: list[str], lines: list[str] | None
     ) -> list[str]:
-        _, function = self._function(parameters, lines or self._program, results, set())
+        _, function = self._function(parameters, lines or self._program, results, set(), "run")
         call = f"{self._idiom.compiler.format(function)}({', '.join(parameters)})"
         return [f"{', '.join(results)} = {call}" if results else call]
 
@@ -171,6 +176,8 @@ class Body:
         read = names_read([*self._outermost, *lines, *results])
         named = [given._replace(name=variable(given.name)) for given in case.givens]
         givens = [given for given in named if given.name in read]
+        if {query.kind for query in case.queries} == {"jvp"} and not idiom.cautious:
+            givens = [given._replace(differentiated=False) for given in givens]
         if is_compiled:
             lines = self._compiled([given.name for given in givens], results, lines)
         functions = ["", *self._outermost] if self._outermost else []

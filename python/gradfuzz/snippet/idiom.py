@@ -56,13 +56,18 @@ class Idiom(ABC):
     """What has `zeros`, `ones` and `full`."""
     constructor: str
     """What makes a tensor of nested lists."""
+    inferred: tuple[str, ...] = ("i64", "bool")
+    """The types that the constructor tells from the elements."""
+    untracked: tuple[str, bool] | None = None
+    """An attribute of tensors, and its value for one that is cut off from the recorded graph."""
     compiler = ""
     """Compiles the function `{}`: all of a staged engine's case, and else the program."""
 
-    def __init__(self, adapter: Adapter, cautious: bool) -> None:
+    def __init__(self, adapter: Adapter, cautious: bool, expects_none: bool) -> None:
         """A cautious snippet is closer to what the worker did, at the cost of some length."""
         self.adapter = adapter
         self.cautious = cautious
+        self.allows_unused = cautious or expects_none
         self.device = adapter.device
 
     def may_fork(self) -> bool:
@@ -73,8 +78,12 @@ class Idiom(ABC):
         return []
 
     @abstractmethod
-    def options(self, dtype: str) -> str:
-        """The arguments that give a new tensor its type and its device."""
+    def typed(self, dtype: str) -> str:
+        """The further argument that gives a new tensor its type, unless that is the default."""
+
+    def placed(self) -> str:
+        """The further argument that puts a new tensor on the device."""
+        return ""
 
     def filled(self, shape: list[int], value: str, options: str) -> str:
         named = {"0.0": "zeros", "1.0": "ones"}.get(value)
@@ -84,7 +93,8 @@ class Idiom(ABC):
 
     def new(self, array: Array, more: str = "") -> str:
         """A contiguous tensor, for whose call `more` has further arguments."""
-        options = self.options(array.dtype) + more
+        is_inferred = array.data and array.dtype in self.inferred and not self.cautious
+        options = ("" if is_inferred else self.typed(array.dtype)) + self.placed() + more
         elements = [_shortest(element, array.dtype) for element in array.elements()]
         # Compared as text, which tells -0 from 0.
         is_even = len(elements) > 2 and len(set(map(repr, elements))) == 1

@@ -7,6 +7,7 @@ import re
 from typing import Any, Mapping
 
 from ..folding import Source, expression, folded
+from .idiom import tupled
 
 
 class _NotInlinedError(Exception):
@@ -38,6 +39,8 @@ class _Expansion:
         return self._result(self._function.body)
 
     def _filled(self, node: ast.AST) -> str:
+        if isinstance(node, ast.Tuple):
+            return tupled([self._filled(part) for part in node.elts])
         text = re.sub(r"(?<=[(\[])\n *|,?\n *(?=[)\]])", "", self._source.text(node))
         source = Source(re.sub(r"\n *", " ", text).replace(*self._keywords))
         for inner in ast.walk(source.tree):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import collections
 import re
-from typing import Any, Mapping
+from typing import Any, Collection, Mapping
 
 from ..folding import Source
 
@@ -36,8 +36,8 @@ def _names_in(tree: ast.AST) -> list[str]:
     return sorted({node.id if isinstance(node, ast.Name) else node.arg for node in nodes})
 
 
-def without_unused(text: str) -> str:
-    """A call whose results are unused stays, since it may be what goes wrong."""
+def without_unused(text: str, givens: Collection[str]) -> str:
+    """Unless it only makes a given, a call stays, since it may be what goes wrong."""
     source, read = Source(text), names_read([text])
 
     def replacement(node: Any, _: ast.AST) -> str | None:
@@ -46,10 +46,12 @@ def without_unused(text: str) -> str:
         if not isinstance(node, ast.Assign) or read.intersection(_names_in(node.targets[0])):
             return None
         is_idle = isinstance(node.value, (ast.Attribute, ast.Name))
+        is_idle |= source.text(node.targets[0]) in givens
         return "pass" if is_idle else source.text(node.value)
 
     # A block keeps a `pass` that is its first line.
-    return re.sub(r"(?<!:)\n *pass$", "", source.rewritten(replacement), flags=re.M)
+    result = re.sub(r"(?<!:)\n *pass$|\Apass\n", "", source.rewritten(replacement), flags=re.M)
+    return text if result == text else without_unused(result, givens)
 
 
 def shortened(text: str) -> str:

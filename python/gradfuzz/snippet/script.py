@@ -68,7 +68,7 @@ def write_snippet(
         text = without_defaults(text, namespace)
     # It comes after the folding, which would put the right shape in the place of the engine's.
     text += "\n" + symptom.printing(idiom, body.shown)
-    text = shortened(without_unused(text))
+    text = shortened(without_unused(text, [variable(given.name) for given in case.givens]))
     imports, helpers = link(text, namespace, {**dialect.imports, **idiom.imports})
 
     head = [line for item in idiom.adapter.preloads for line in _preload(item)]

@@ -60,7 +60,7 @@ class _WrongNumber(_Printed):
     def printing(self, idiom: Idiom, names: list[str]) -> str:
         right = f"{self._claim.expected + 0.0:.15g}"
         if self._got is None:
-            return f"print({names[0]})  # {self._index or 'it'} should be {right}"
+            return f"print({names[0]})  # should be {right}{self._index and ' at ' + self._index}"
         return f"print({idiom.element(names[0], self._index)})  # should be {right}"
 
     def is_shown(self, line: str) -> bool:
@@ -75,6 +75,20 @@ class _WrongNumber(_Printed):
             return repr(value) == repr(got)
         error = abs(got - right) if math.isfinite(right) else abs(got)
         return abs(value - got) <= _SAME_ERROR_SHARE * error
+
+
+class CutGraph(_Printed):
+    """There is no gradient because the output is in no graph, so that asking for one raises."""
+
+    def __init__(self, attribute: str, value: bool) -> None:
+        self._attribute = attribute
+        self._value = value
+
+    def printing(self, idiom: Idiom, names: list[str]) -> str:
+        return f"print({names[0]}.{self._attribute})  # should be {not self._value}"
+
+    def is_shown(self, line: str) -> bool:
+        return line == str(self._value)
 
 
 class _WrongShape(_Printed):

@@ -67,6 +67,13 @@ def test_no_gradient(worker: Client) -> None:
     assert worker.snippet(subject, claim("element", subject="g0", expected=3))["output"] == "None\n"
 
 
+def test_an_output_in_no_graph(worker: Client) -> None:
+    subject = case([leaf("x0", 1)], [call("v1", "detach", "x0")], "v1", [GRAD])
+    answer = worker.snippet(subject, claim("element", subject="g0", expected=1))
+    assert answer["source"].endswith("print(y.requires_grad)  # should be True\n")
+    assert answer["output"] == "False\n"
+
+
 def test_only_the_same_shape_counts(worker: Client) -> None:
     about = claim("shape", subject="g0", shape=[3])
     answer = worker.snippet(SINE, about, message="g0 is f64[], and should be f64[3]")
@@ -123,6 +130,7 @@ def test_defaults_and_constant_choices_are_left_out(worker: Client) -> None:
     [
         ("f(None if x0 is None else x0, not False, 0.0 or None)", "f(x0, True, None)"),
         ("f(*[x0, x0], -1 % x0.ndim, 1 / 6, 'é')", "f(x0, x0, 1, 1 / 6, 'é')"),
+        ("(x0 if True else f()).g[(x0,)]({'a': f, 'b': g}['b'])", "x0.g[x0](g)"),
         ("x0[(slice(None),) * 1 + (x0,)]", "x0[:, x0]"),
         ("f(1 if x0 else 2, x0 == 1, 1.0 * x0)", "f(1 if x0 else 2, x0 == 1, 1.0 * x0)"),
     ],
@@ -134,7 +142,9 @@ def test_folding(text: str, result: str) -> None:
 def test_a_function_is_inlined_if_it_is_an_expression() -> None:
     definitions = {
         "shift": "def shift(x, by=None):\n    if by is None:\n        return x\n    return x + by",
+        "pair": "def pair(x):\n    return f(x), x",
         "loop": "def loop(x):\n    for _ in x:\n        x = x + 1\n    return x",
     }
     text = "shift(x0, 2).sum() * shift(loop(x0))"
     assert inlined(text, definitions, {"x0": Operand("x0")}) == "(x0 + 2).sum() * loop(x0)"
+    assert inlined("g(*pair(x0))", definitions, {}) == "g(f(x0), x0)"

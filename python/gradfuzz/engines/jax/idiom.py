@@ -28,7 +28,7 @@ class JaxIdiom(Idiom):
             lines.append(f"jax.config.update('jax_default_device', {gpu})")
         return lines
 
-    def options(self, dtype: str) -> str:
+    def typed(self, dtype: str) -> str:
         # A Python number with no type makes a weak one, which gives way to any other.
         usual = ("f64" if self._is_wide else "f32") == dtype and not self.cautious
         if dtype in ("i64", "bool"):

@@ -10,6 +10,7 @@ from ...source import literal
 class MlxIdiom(Idiom):
     module = "mx"
     constructor = "mx.array"
+    inferred = ("bool",)
 
     def setup(self, case: Case) -> list[str]:
         # Where there is a GPU it is the default, and it has no float64.
@@ -17,7 +18,7 @@ class MlxIdiom(Idiom):
         device = "mx.cpu" if is_cpu else f"mx.Device(mx.gpu, {literal(int(self.device[5:]))})"
         return [f"mx.set_default_device({device})", *["mx.disable_compile()"] * self.cautious]
 
-    def options(self, dtype: str) -> str:
+    def typed(self, dtype: str) -> str:
         return "" if dtype == "f32" else f", mx.{DTYPE_NAMES[dtype].replace('bool', 'bool_')}"
 
     def transposed(self, tensor: str, rank: int) -> str:

@@ -14,12 +14,13 @@ def _listed(names: list[str]) -> str:
 class PaddleIdiom(Idiom):
     module = "paddle"
     constructor = "paddle.to_tensor"
+    untracked: tuple[str, bool] | None = ("stop_gradient", True)
 
     def setup(self, case: Case) -> list[str]:
         gpu = literal(self.device.replace("cuda", "gpu"))
         return [] if self.device == "cpu" else [f"paddle.set_device({gpu})"]
 
-    def options(self, dtype: str) -> str:
+    def typed(self, dtype: str) -> str:
         return "" if dtype == "f32" else f", dtype={literal(DTYPE_NAMES[dtype])}"
 
     def transposed(self, tensor: str, rank: int) -> str:
@@ -44,7 +45,7 @@ class PaddleIdiom(Idiom):
         creates = query.create_graph and query.kind == "grad"
         rest += ", retain_graph=True" * (query.keep_graph and not creates)
         if query.kind == "grad":
-            rest += ", create_graph=True" * creates + ", allow_unused=True" * self.cautious
+            rest += ", create_graph=True" * creates + ", allow_unused=True" * self.allows_unused
             call = f"paddle.grad({_listed(query.of)}, {_listed(query.wrt)}{rest})"
             return [f"{unpacked(query.results)} = {call}"]
         call = f"paddle.autograd.backward({_listed(query.of)}{rest})"
@@ -58,11 +59,12 @@ class StaticIdiom(PaddleIdiom):
 
     module = "np"
     constructor = "np.array"
+    untracked = None
 
     def setup(self, case: Case) -> list[str]:
         return ["paddle.enable_static()", *super().setup(case)]
 
-    def options(self, dtype: str) -> str:
+    def typed(self, dtype: str) -> str:
         return "" if dtype == "f64" else f", {literal(DTYPE_NAMES[dtype])}"
 
     def define(self, given: Given) -> list[str]:

@@ -10,6 +10,7 @@ from ...source import indented, literal
 class TensorFlowIdiom(Idiom):
     module = "tf"
     constructor = "tf.constant"
+    inferred = ("bool",)
 
     def setup(self, case: Case) -> list[str]:
         if self.device in ("cpu", "cuda:0"):
@@ -17,7 +18,7 @@ class TensorFlowIdiom(Idiom):
         gpu = f"tf.config.list_physical_devices('GPU')[{literal(int(self.device[5:]))}]"
         return [f"tf.config.set_visible_devices({gpu}, 'GPU')"]
 
-    def options(self, dtype: str) -> str:
+    def typed(self, dtype: str) -> str:
         return "" if dtype == "f32" else f", tf.{DTYPE_NAMES[dtype]}"
 
     def filled(self, shape: list[int], value: str, options: str) -> str:

@@ -11,16 +11,19 @@ class TinygradIdiom(Idiom):
     imports = {"Tensor": "from tinygrad import Tensor"}  # noqa: RUF012
     module = "Tensor"
     constructor = "Tensor"
+    inferred = ("bool",)
 
-    def options(self, dtype: str) -> str:
-        named = "" if dtype == "f32" else f", dtype={literal(DTYPE_NAMES[dtype])}"
-        return named + ("" if self.device == "cpu" else f", device={literal(self.device.upper())}")
+    def typed(self, dtype: str) -> str:
+        return "" if dtype == "f32" else f", dtype={literal(DTYPE_NAMES[dtype])}"
+
+    def placed(self) -> str:
+        return "" if self.device == "cpu" else f", device={literal(self.device.upper())}"
 
     def new(self, array: Array, more: str = "") -> str:
         if not self.cautious:
             return super().new(array, more)
         # A constant is folded into the kernel, where the worker's tensor is a buffer.
-        data = f"Tensor({literal(array.elements())}{self.options(array.dtype)})"
+        data = f"Tensor({literal(array.elements())}{self.typed(array.dtype)}{self.placed()})"
         return f"{data}.reshape({literal(array.shape)}).realize()"
 
     def recorded(self, query: Query) -> list[str]:

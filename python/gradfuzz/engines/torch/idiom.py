@@ -16,20 +16,20 @@ from .ops import DTYPES
 class TorchIdiom(Idiom):
     module = "torch"
     constructor = "torch.tensor"
+    untracked: tuple[str, bool] | None = ("requires_grad", False)
 
     def may_fork(self) -> bool:
         # With a GPU, autograd has threads, which a copy would lack.
         return bool(torch.cuda.device_count() == 0)
 
-    def options(self, dtype: str) -> str:
-        named = "" if dtype == "f32" else f", dtype={DTYPES[dtype]}"
-        is_here = self.device == "cpu" or self.cautious
-        return named + ("" if is_here else f", device={literal(self.device)}")
+    def typed(self, dtype: str) -> str:
+        return "" if dtype == "f32" else f", dtype={DTYPES[dtype]}"
+
+    def placed(self) -> str:
+        return "" if self.device == "cpu" or self._moves() else f", device={literal(self.device)}"
 
     def new(self, array: Array, more: str = "") -> str:
         source = super().new(array, more)
-        if array.data:
-            source = source.replace(", dtype=torch.int64", "").replace(", dtype=torch.bool", "")
         # The worker makes a tensor on the CPU, and then moves it.
         return f"{source}.to({literal(self.device)})" if self._moves() else source
 
@@ -64,7 +64,7 @@ class TorchIdiom(Idiom):
         rest += ", retain_graph=True" * (query.keep_graph and not query.create_graph)
         rest += ", create_graph=True" * query.create_graph
         if query.kind == "grad":
-            rest += ", allow_unused=True" * self.cautious
+            rest += ", allow_unused=True" * self.allows_unused
             call = f"torch.autograd.grad({packed(query.of)}, {packed(query.wrt)}{rest})"
             return [f"{unpacked(query.results)} = {call}"]
         call = f"torch.autograd.backward({packed(query.of)}{rest})"
@@ -88,6 +88,8 @@ class CompiledIdiom(TorchIdiom):
 
 
 class FuncIdiom(TorchIdiom):
+    untracked = None
+
     def implies_ones(self, shape: list[int]) -> bool:
         return not shape
 
