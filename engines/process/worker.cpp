@@ -128,6 +128,16 @@ Reproducer Worker::reproducer(const Case& c, const Claim& claim) {
   }
 }
 
+Snippet Worker::snippet(const Case& c, const Claim& claim, const Sighting& sighting) {
+  // The worker may try several, of which only the last can use up the limit for a case.
+  const auto limit = kStartLimit + 2 * std::chrono::duration<double>(claim.seconds);
+  try {
+    return decode_snippet(request(encode(c, claim, sighting), limit));
+  } catch (const InvalidCase& error) {
+    throw EngineUnavailable(abandon(error, limit));
+  }
+}
+
 std::chrono::duration<double> Worker::set_timeout(std::chrono::duration<double> limit) {
   return std::exchange(limits_.timeout, limit);
 }

@@ -35,6 +35,7 @@ class Worker : public Engine {
   Reply run(const Case& c) override { return exchange(c, false); }
   Reply probe(const Case& c) override { return exchange(c, info().compiles); }
   Reproducer reproducer(const Case& c, const Claim& claim) override;
+  Snippet snippet(const Case& c, const Claim& claim, const Sighting& sighting) override;
   void restart() override { process_.reset(); }
   std::chrono::duration<double> set_timeout(std::chrono::duration<double> limit) override;
 

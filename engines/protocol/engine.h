@@ -52,6 +52,8 @@ struct EngineInfo {
   bool scalar_axes = false;
   /// A program that it has not seen costs far more than new values for one that it has.
   bool compiles = false;
+  /// It answers requests for snippets.
+  bool snippets = false;
 
   /// Declares what `run_eagerly` gives an engine with strides: all of the above but checkpoints.
   void declare_eager();
@@ -97,6 +99,25 @@ struct Reproducer {
   std::string source;
 };
 
+/// What an engine did with a case, which a snippet has to do again.
+struct Sighting {
+  /// The name of the defect's kind.
+  std::string kind;
+  std::string message;
+  /// What it gave for the claim's element; absent for no gradient.
+  std::optional<double> value;
+  /// The right shapes of the case's tensors, by name.
+  std::map<std::string, Shape> shapes;
+};
+
+/// A few lines of Python that have been run, and have shown a defect.
+struct Snippet {
+  /// Empty if there is none.
+  std::string source;
+  std::string output;
+  std::string why_none;
+};
+
 class Engine {
  public:
   virtual ~Engine() = default;
@@ -107,6 +128,11 @@ class Engine {
   /// Only the statuses of the reply count, so an engine that compiles need not run the case.
   virtual Reply probe(const Case& c) { return run(c); }
   virtual Reproducer reproducer(const Case& c, const Claim& claim) = 0;
+  /// Only for an engine that declares `snippets`. Throws EngineUnavailable with the reason if no
+  /// snippet does the same.
+  virtual Snippet snippet(const Case&, const Claim&, const Sighting&) {
+    throw EngineUnavailable("this engine writes none");
+  }
 
   /// How many cases it has run since it last forgot them.
   virtual uint64_t age() const { return 0; }

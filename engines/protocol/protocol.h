@@ -34,6 +34,8 @@ Frame encode(const Case& c);
 /// Only for an engine that compiles.
 Frame encode_probe(const Case& c);
 Frame encode(const Case& c, const Claim& claim);
+/// Only for an engine that declares `snippets`.
+Frame encode(const Case& c, const Claim& claim, const Sighting& sighting);
 Request decode_request(const Frame& frame);
 
 Frame encode(const EngineInfo& info);
@@ -42,10 +44,11 @@ Frame encode(const Reproducer& reproducer);
 /// Answers a hello, or a request for a reproducer, that cannot be served.
 Frame encode_failure(const std::string& message, bool wrong_option = false);
 
-/// These three throw EngineUnavailable if the answer is a failure.
+/// These four throw EngineUnavailable if the answer is a failure.
 Json parse_answer(const Frame& frame);
 EngineInfo decode_info(const Frame& frame);
 Reproducer decode_reproducer(const Frame& frame);
+Snippet decode_snippet(const Frame& frame);
 /// The answer to a probe, which may lack any part.
 Reply decode_statuses(const Frame& frame);
 /// Also checks that the reply has the parts that the case asked for.

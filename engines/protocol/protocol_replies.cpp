@@ -122,7 +122,8 @@ EngineInfo decode_info(const Frame& frame) {
           set_field(json, "abilities",
                     [](const Json& item) { return as_named<Ability>(item, kAbilityCount); }),
       .scalar_axes = field_or(json, "scalar_axes", as_bool, false),
-      .compiles = field_or(json, "compiles", as_bool, false)};
+      .compiles = field_or(json, "compiles", as_bool, false),
+      .snippets = field_or(json, "snippets", as_bool, false)};
 }
 
 Reproducer decode_reproducer(const Frame& frame) {
@@ -133,6 +134,13 @@ Reproducer decode_reproducer(const Frame& frame) {
     reject("a reproducer's file name must be repro.EXTENSION");
   }
   return reproducer;
+}
+
+Snippet decode_snippet(const Frame& frame) {
+  const Json json = parse_answer(frame);
+  Snippet snippet{field(json, "source", as_string), field(json, "output", as_string)};
+  if (snippet.source.empty()) reject("a snippet's source must not be empty");
+  return snippet;
 }
 
 Reply decode_statuses(const Frame& frame) {

@@ -103,6 +103,22 @@ Frame case_request(const std::string& type, const Case& c) {
   return frame;
 }
 
+Json claim_request(const char* type, const Case& c, const Claim& claim, Blob& blob) {
+  Json json = {{"check", name_of(claim.check)},
+               {"summary", claim.summary},
+               {"element", claim.element},
+               {"expected", real_to_json(claim.expected)},
+               {"tolerance", real_to_json(claim.tolerance)},
+               {"shape", claim.shape},
+               {"dtype", name_of(claim.dtype)},
+               {"seconds", claim.seconds},
+               {"runs", claim.runs},
+               {"may_refuse", claim.may_refuse}};
+  if (claim.subject != kAbsent) json["subject"] = c.name(claim.subject);
+  if (claim.derivation) json["derivation"] = derivation_to_json(*claim.derivation, blob);
+  return {{"type", type}, {"case", case_to_json(c, &blob)}, {"claim", json}};
+}
+
 }  // namespace
 
 Frame encode(const Hello& hello) {
@@ -120,20 +136,18 @@ Frame encode_probe(const Case& c) { return case_request("probe", c); }
 
 Frame encode(const Case& c, const Claim& claim) {
   Frame frame;
-  Json json = {{"check", name_of(claim.check)},
-               {"summary", claim.summary},
-               {"element", claim.element},
-               {"expected", real_to_json(claim.expected)},
-               {"tolerance", real_to_json(claim.tolerance)},
-               {"shape", claim.shape},
-               {"dtype", name_of(claim.dtype)},
-               {"seconds", claim.seconds},
-               {"runs", claim.runs},
-               {"may_refuse", claim.may_refuse}};
-  if (claim.subject != kAbsent) json["subject"] = c.name(claim.subject);
-  if (claim.derivation) json["derivation"] = derivation_to_json(*claim.derivation, frame.blob);
-  frame.text =
-      compact({{"type", "reproducer"}, {"case", case_to_json(c, &frame.blob)}, {"claim", json}});
+  frame.text = compact(claim_request("reproducer", c, claim, frame.blob));
+  return frame;
+}
+
+Frame encode(const Case& c, const Claim& claim, const Sighting& sighting) {
+  Frame frame;
+  Json request = claim_request("snippet", c, claim, frame.blob);
+  request["defect"] = {{"kind", sighting.kind},
+                       {"message", sighting.message},
+                       {"engine", sighting.value ? real_to_json(*sighting.value) : Json()}};
+  request["shapes"] = sighting.shapes;
+  frame.text = compact(request);
   return frame;
 }
 

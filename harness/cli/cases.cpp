@@ -3,6 +3,7 @@
 #include "engines/protocol/fit.h"
 #include "harness/cli/commands.h"
 #include "harness/report/report.h"
+#include "harness/report/snippet.h"
 #include "harness/store/store.h"
 #include "ops/rewrites/edit.h"
 #include "oracles/model/locate.h"
@@ -63,17 +64,17 @@ ExitStatus reduce_case(const CaseOptions& options) {
   }
   confirm_afresh(runner, *finding);
   investigate(runner, *finding);
+  const Files texts = files_of(*finding, runner.engine(), choice.timeout_seconds());
   const Store::Saved files =
-      Store(options.store_folder())
-          .save(key_of(engine), finding->identity,
-                files_of(*finding, runner.engine(), choice.timeout_seconds()));
+      Store(options.store_folder()).save(key_of(engine), finding->identity, texts);
   Json json = to_json(*finding);
   json["engine"] = to_json(engine);
   json["case"] = files.case_file.string();
   json["repro"] = files.reproducer.string();
   json["report"] = files.report.string();
+  add_saved_snippet(json);
   print_result(options, json,
-               fmt::format("{}\nSaved in {}\n", report(*finding, engine),
+               fmt::format("{}\nSaved in {}\n", texts.at("report.md"),
                            files.case_file.parent_path().string()));
   return kFine;
 }
@@ -103,11 +104,14 @@ ExitStatus repro(const CaseOptions& options) {
                      describe(runner.engine().info())));
   }
   const Reproducer reproducer = runner.engine().reproducer(c, claim);
-  print_result(options,
-               {{"outcome", name_of(verdict.outcome)},
-                {"file_name", reproducer.file_name},
-                {"source", reproducer.source}},
-               reproducer.source);
+  Json json = {{"outcome", name_of(verdict.outcome)},
+               {"file_name", reproducer.file_name},
+               {"source", reproducer.source}};
+  if (options.json) {
+    json.update(to_json(verdict.defect ? snippet_for(c, *verdict.defect, claim, runner.engine())
+                                       : Snippet{.why_none = "the case does not fail"}));
+  }
+  print_result(options, json, reproducer.source);
   return kFine;
 }
 

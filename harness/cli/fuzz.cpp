@@ -6,6 +6,7 @@
 #include "harness/campaign/campaign.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/progress.h"
+#include "harness/report/snippet.h"
 
 namespace gradfuzz::cli {
 namespace {
@@ -52,7 +53,9 @@ Order order_of(const FuzzOptions& options, const EngineChoice& choice) {
 }
 
 ExitStatus conclude(const FuzzOptions& options, const Summary& summary) {
-  print_result(options, to_json(summary), to_text(summary));
+  Json json = to_json(summary);
+  for (Json& finding : json["findings"]) add_saved_snippet(finding);
+  print_result(options, json, to_text(summary));
   if (!summary.error.empty()) return give_up(summary.error);
   if (summary.alarms(severities_named("--fail-on", options.fail_on)) + summary.unexplained > 0)
     return kFound;

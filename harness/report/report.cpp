@@ -6,6 +6,7 @@
 
 #include "engines/protocol/fit.h"
 #include "harness/report/drift_table.h"
+#include "harness/report/snippet.h"
 #include "harness/triage/defect_json.h"
 #include "ops/format/json.h"
 #include "ops/format/show.h"
@@ -101,11 +102,12 @@ std::string evidence(const Case& c, const Defect& defect) {
   return text;
 }
 
-std::string report(const Finding& finding, const EngineInfo& engine) {
+std::string report(const Finding& finding, const EngineInfo& engine, const Snippet& snippet) {
   // Whatever an engine or a user wrote goes into indented blocks, where Markdown takes it as text.
   const Case& c = finding.minimized;
-  std::string text = fmt::format("# {}: {}\n\n{}\n", finding.identity.id(), finding.identity.text(),
-                                 indented(describe(engine)));
+  std::string text = fmt::format("# {}: {}\n\n", finding.identity.id(), finding.identity.text());
+  text += snippet.source.empty() ? indented(describe(engine)) + "\n"
+                                 : snippet_section(snippet, finding.defect, engine);
   text += fmt::format("Severity: {}.\n\n", name_of(finding.severity()));
   if (!labels(finding).empty())
     text += fmt::format("Labels: {}.\n\n", fmt::join(labels(finding), ", "));
@@ -126,6 +128,8 @@ std::string report(const Finding& finding, const EngineInfo& engine) {
   }
   if (!finding.drift.empty())
     text += "\n## Error against its bound\n\n" + indented(drift_table(c, finding.drift));
+  if (snippet.source.empty())
+    text += "\n## Why there is no snippet\n\n" + indented(snippet.why_none);
   return text;
 }
 
@@ -136,14 +140,19 @@ Files files_of(const Finding& finding, Engine& engine, double timeout) {
   const Reproducer reproducer = lacking(finding.minimized, info).empty()
                                     ? engine.reproducer(finding.minimized, claim)
                                     : Reproducer{"repro.txt", claim.summary + "\n"};
+  const Snippet snippet = finding.earlier.empty()
+                              ? snippet_for(finding.minimized, finding.defect, claim, engine)
+                              : Snippet{.why_none = "it fails only after other cases"};
   Json json = to_json(finding);
+  json.update(to_json(snippet));
   json["engine"] = to_json(info);
   json["program"] = show(finding.minimized);
   Files files = {{"case.json", case_to_text(finding.minimized)},
                  {"original.json", case_to_text(finding.original)},
                  {"finding.json", pretty(json)},
-                 {"report.md", report(finding, info)},
+                 {"report.md", report(finding, info, snippet)},
                  {reproducer.file_name, reproducer.source}};
+  if (!snippet.source.empty()) files["snippet.py"] = snippet.source;
   for (size_t i = 0; i < finding.earlier.size(); ++i)
     files[fmt::format("earlier/{:04}.json", i)] = case_to_text(finding.earlier[i]);
   return files;

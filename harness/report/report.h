@@ -16,9 +16,9 @@ std::string headline(const Case& c, const Defect& defect);
 /// The query, the worst element and what each oracle says of it, one to a line.
 std::string evidence(const Case& c, const Defect& defect);
 /// A finding's `report.md`.
-std::string report(const Finding& finding, const EngineInfo& engine);
+std::string report(const Finding& finding, const EngineInfo& engine, const Snippet& snippet);
 
-/// All that its folder in a store holds. The engine writes the reproducer.
+/// All that its folder in a store holds. The engine writes the reproducer and the snippet.
 Files files_of(const Finding& finding, Engine& engine, double timeout);
 
 /// What a reproducer has to show. The case must have plain names, as `renamed` gives.

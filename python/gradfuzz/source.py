@@ -71,14 +71,16 @@ def wrapped(line: str) -> list[str]:
     depth = 0
     while len(line) > WIDTH and "#" not in line:
         breaks = []
-        for comma in re.finditer(", ", line[: WIDTH + 1]):
+        for comma in re.finditer(", ", line):
             head = line[: comma.start()]
             inside = depth + sum(map(head.count, "([{")) - sum(map(head.count, ")]}"))
             if inside > 0:
-                breaks.append((len(head) < WIDTH // 3, inside, -comma.end()))
+                breaks.append(
+                    (max(len(head), WIDTH - 1), len(head) < WIDTH // 3, inside, -comma.end())
+                )
         if not breaks:
             break
-        _, depth, end = min(breaks)
+        *_, depth, end = min(breaks)
         lines.append(line[:-end].rstrip())
         line = margin + line[-end:]
     return [*lines, line]

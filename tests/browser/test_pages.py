@@ -126,6 +126,19 @@ def test_a_finding_has_its_program_values_history_and_texts_to_copy(visit, repor
         assert (folder / file).read_text() in page.evaluate("navigator.clipboard.readText()")
 
 
+def test_a_snippet_is_shown_and_copied_as_text(visit, finding_on):
+    page = visit(finding_on("relapsed")["page"])
+    expect(page.locator("#no-snippet")).to_have_text(
+        "There is no snippet: this engine writes none."
+    )
+    shown = {"source": "print('<b>')\n", "output": "<b>\n"}
+    page.evaluate("s => { evidence.snippet = s; show(document.body, snippet()); }", shown)
+    expect(page.locator("#snippet-output")).to_have_text("<b>")
+    page.click("#copy-snippet")
+    expect(page.locator("#copy-snippet")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == shown["source"]
+
+
 def test_the_graph_follows_blocks_and_writes_through_views(visit, finding_on):
     def call(result, op, *operands):
         return {"results": [result], "op": op, "operands": operands}

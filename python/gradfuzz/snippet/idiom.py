@@ -67,6 +67,7 @@ class Idiom(ABC):
         """A cautious snippet is closer to what the worker did, at the cost of some length."""
         self.adapter = adapter
         self.cautious = cautious
+        self.expects_none = expects_none
         self.allows_unused = cautious or expects_none
         self.device = adapter.device
 

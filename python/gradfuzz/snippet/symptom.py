@@ -112,8 +112,9 @@ class _WrongShape(_Printed):
 
 
 def _words(text: str) -> str:
-    """Without numbers, which may be addresses, and without TensorFlow's name for a graph."""
-    return " ".join(re.findall(r"[A-Za-z_]+", re.sub(r"{{function_node .*?}}|0x\w+", "", text)))
+    """Without numbers, which may be addresses, and without what an adapter's `describe` drops."""
+    kept = re.sub(r"{{function_node .*?}}|raised:\n|0x\w+", "", text)
+    return " ".join(re.findall(r"[A-Za-z_]+", kept))
 
 
 class _Raises(Symptom):
@@ -126,7 +127,7 @@ class _Raises(Symptom):
 
     def output(self, trial: Trial) -> str | None:
         errors = trial.errors
-        is_same = self._type in errors and f" {self._cause} " in f" {_words(errors)} "
+        is_same = self._type in errors and f" {self._cause or self._type} " in f" {_words(errors)} "
         if trial.status != 1 or not is_same:
             return None
         # The frames of a traceback would only show where this machine keeps its files.
@@ -160,7 +161,9 @@ class _Hangs(Symptom):
         self._seconds = seconds
 
     def output(self, trial: Trial) -> str | None:
-        return f"(still running after {self._seconds:g} s)" if trial.status is None else None
+        # One that has printed its result is only slow to exit.
+        hangs = trial.status is None and not trial.printed
+        return f"(still running after {self._seconds:g} s)" if hangs else None
 
 
 def symptom_of(

@@ -71,6 +71,17 @@ function copyable(id, title, text) {
   return h("section", null, button, h("h2", null, title), block);
 }
 
+function snippet() {
+  if (!evidence.snippet) return null;
+  const part = copyable("snippet", "To reproduce", evidence.snippet.source);
+  const right = evidence.defect?.exact;
+  part.append(
+    h("p.note", null, `On ${evidence.engine.name} ${evidence.engine.version}, it gave:`),
+    h("pre.card.message", { id: "snippet-output" }, evidence.snippet.output));
+  if (right) part.append(h("p.note", null, `The right value is ${right.value}.`));
+  return part;
+}
+
 /** With the reproducer in a fence that nothing in it can close. */
 function bugReport() {
   if (!DATA.repro) return DATA.report;
@@ -103,7 +114,9 @@ show(frame(`${finding.id} on ${finding.engine}`),
   h("p.lead.summary", null, finding.summary),
   markOf(finding),
   facts(),
+  snippet(),
   program(),
+  evidence.no_snippet && h("p.note", { id: "no-snippet" }, `There is no snippet: ${evidence.no_snippet}.`),
   h("div.pair", null, values(), timeline()),
   DATA.related.length > 0 && section("On other engines, variants and duplicates",
     h("ul.card.list.panel", { id: "related" }, DATA.related.map(findingItem))),

@@ -59,7 +59,6 @@ class StaticIdiom(PaddleIdiom):
 
     module = "np"
     constructor = "np.array"
-    untracked = None
 
     def setup(self, case: Case) -> list[str]:
         return ["paddle.enable_static()", *super().setup(case)]
@@ -73,9 +72,12 @@ class StaticIdiom(PaddleIdiom):
         return [f"{name} = {data}", *[f"{name}.stop_gradient = False"] * given.differentiated]
 
     def run(self, givens: list[Given], body: list[str], wanted: list[str]) -> list[str]:
+        lines = super().run(givens, body, wanted)
+        if self.expects_none:
+            # A missing gradient shows as the graph is built, and cannot be fetched.
+            return lines
         feed = ", ".join(f"{given.name!r}: {self.tensor(given)}" for given in givens)
         fetch = f"paddle.static.Executor().run(feed=feed, fetch_list=[{', '.join(wanted)}])"
-        lines = super().run(givens, body, wanted)
         return [*lines, f"feed = {{{feed}}}", f"{unpacked(wanted)} = {fetch}"]
 
     def recorded(self, query: Query) -> list[str]:
