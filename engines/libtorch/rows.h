@@ -26,6 +26,8 @@ class Arguments : public CallAttributes {
   }
   const Tensors& all() const { return operands_; }
 
+  // LibTorch's overloads are chosen by this type, as they are by a reproducer's literal.
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   at::IntArrayRef integers(std::string_view name) const { return std::get<Ints>(attribute(name)); }
   int64_t only(std::string_view name) const { return integers(name).front(); }
   at::ScalarType dtype(std::string_view name) const {

@@ -113,6 +113,15 @@ void observe(Database& database, EngineHistory& engine, const Marks& marks) {
     by_id.at(id)->variant_of = head == id ? "" : head;
 }
 
+/// A damaged file must not cost the whole history, and counts as the worst.
+Severity severity_in(const std::string& finding_json) {
+  try {
+    return finding_from_json(parse_json(finding_json, /*check_keys=*/false)).severity();
+  } catch (const InvalidCase&) {
+    return Severity::kSilent;
+  }
+}
+
 }  // namespace
 
 std::string_view name_of(FindingStatus status) {
@@ -201,8 +210,7 @@ std::vector<EngineHistory> read_history(const Store& store, const Marks& marks,
         Tracked finding{row.text(0), identity_from_json(parse_json(row.text(1))),
                         as_file_name(row.text(2))};
         if (marks.contains(finding.id)) finding.mark = marks.at(finding.id);
-        finding.severity =
-            finding_from_json(parse_json(row.text(3), /*check_keys=*/false)).severity();
+        finding.severity = severity_in(row.text(3));
         engine.findings.push_back(std::move(finding));
       };
       database.each(

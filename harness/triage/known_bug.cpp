@@ -88,7 +88,11 @@ bool KnownBug::explains_by_calls(const Runner& runner, const Case& c, const Defe
   if (!is_like(defect, c) && std::ranges::none_of(calls, goes_wrong_alike)) return false;
   // What needs a singular matrix or a tie has no value to go by.
   if (is_at_one_point(runner) && !passes_nearby(runner, c)) return false;
-  if (statement_count(c) == 1) return true;
+  // A case with nothing else in it needs no repair, which might meet another bug of the engine.
+  const auto computes = [](const Statement& statement) { return statement.op->name != "clone"; };
+  const auto others = std::ranges::count_if(straight.statements, computes) -
+                      (computes(straight.statements[calls[0]]) ? 1 : 0);
+  if (others == 0 && !Features(c).has(Feature::kControlFlow)) return true;
   // Unrolling must not be what mends it, unless this bug needs control flow.
   if (Features(c).has(Feature::kControlFlow) && !Features(minimized_).has(Feature::kControlFlow) &&
       !runner.judge_if_valid(straight).defect)

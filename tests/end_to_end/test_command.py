@@ -77,12 +77,9 @@ def test_a_finding_goes_from_new_to_known(run, tmp_path):
     # The other bug in sinc was not listed.
     entries = {one["id"]: one.get("corpus_entry") for one in findings}
     assert entries == {"6a579bab": "sixth", "f599c26e": None}
-    assert (
-        run("corpus", *TORCH, "--corpus", "mine", "--all", "--json", status=1)["entries"][0][
-            "status"
-        ]
-        == "new"
-    )
+    # The same case gives the same wrong number on another engine of the framework.
+    (replayed,) = run("corpus", *TORCH, "--corpus", "mine", "--all", "--json")["entries"]
+    assert replayed["status"] == "known"
 
 
 def test_shards_split_the_cases(run):

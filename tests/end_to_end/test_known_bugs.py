@@ -92,11 +92,13 @@ def test_two_campaigns_at_once_both_raise_it(run, gradfuzz, tmp_path):
         first = subprocess.Popen(command, cwd=tmp_path, stdout=stream, stderr=stream)
     try:
         until(lambda: "\nnew " in log.read_text())
-        run(*FAULT, "--cases", "20", "--seed", "2", status=1)
+        second = run(*FAULT, "--cases", "20", "--seed", "2", "--json", status=1)
     finally:
         first.terminate()
     assert first.wait() == 1
-    assert len(alarms(run, 1)) == 1
+    shared = second["findings"][0]["id"]
+    assert f"\nnew {shared}" in log.read_text()
+    assert shared in {finding["id"] for finding in alarms(run, 1)}
 
 
 def test_a_failure_whose_reduction_is_interrupted_is_counted(gradfuzz, tmp_path):

@@ -71,7 +71,7 @@ def test_a_marked_finding_is_not_new_in_any_store(run, tmp_path):
     run("findings", "mark", DIAMOND, "--accepted", *note, "--marks", marks)
     assert marks.read_text().splitlines() == [
         "# ours",
-        f"{DIAMOND} accepted https://example.org/1 '; DROP TABLE runs; see <b>",
+        f"{DIAMOND} accepted seen=silent/5e-01 https://example.org/1 '; DROP TABLE runs; see <b>",
         "ffffffff\tduplicate-of 1f4b9ef9".expandtabs(1),
     ]
     (finding,) = run("findings", "--marks", marks, "--json")["findings"]
