@@ -88,6 +88,9 @@ bool is_same_size(double error, double known, Severity severity, bool may_be_dil
 }
 
 bool repeats(const Defect& now, const Defect& recorded) {
+  // A wild access can kill the process in one run, and trip a check of the engine in the next.
+  const auto crashes = [](const Defect& defect) { return defect.kind == Defect::Kind::kCrash; };
+  if ((crashes(now) && raises(recorded)) || (raises(now) && crashes(recorded))) return true;
   if (!is_same_manner(now, recorded) || (!raises(now) && now.kind != recorded.kind)) return false;
   if (!now.has_element() || recorded.varies) return true;
   const Severity severity = severity_of(recorded);

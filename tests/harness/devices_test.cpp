@@ -6,6 +6,7 @@
 #include "harness/store/files.h"
 #include "harness/support/probe.h"
 #include "harness/triage/corpus_bugs.h"
+#include "ops/format/json.h"
 #include "ops/rewrites/types.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
