@@ -32,7 +32,9 @@ def test_the_readme_command_shows_known_bugs_in_pytorch(run, tmp_path):
     assert summary["inconclusive"] < 0.05 * summary["cases"]
     findings = summary["findings"]
     assert {finding["status"] for finding in findings} == {"known"}
-    assert {"sinc", "mul", "layer_norm"} <= {op for one in findings for op in one["culprits"]}
+    assert {"sinc", "layer_norm"} <= {op for one in findings for op in one["culprits"]}
+    # The bug of `y.mul_(y)` has forms in several ops, and one row.
+    assert [one["corpus_entry"] for one in findings].count("torch-aliased-in-place-tangent") == 1
     sinc = next(finding for finding in findings if finding["ops"] == ["sinc"])
     shown = subprocess.run([sys.executable, tmp_path / sinc["repro"]], capture_output=True)
     assert shown.returncode == 1
