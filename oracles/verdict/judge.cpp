@@ -202,7 +202,21 @@ class ReplyCheck {
                   .element = static_cast<int64_t>(*element),
                   .engine = values[*element],
                   .exact = right[*element],
-                  .scale = right[*element].value == 0 ? scale_of(right) : 0};
+                  .scale = right[*element].value == 0 ? scale_at_zero(right) : 0};
+  }
+
+  /// A result and directions that are all zeros give no size. The smallest input stands in, so that
+  /// a large one cannot make a plain error look like a residue.
+  double scale_at_zero(const std::vector<Ball>& right) const {
+    double scale = scale_of(right);
+    if (scale > 0) return scale;
+    for (const Input& input : case_.inputs) {
+      for (const double element : input.value.data) {
+        if (is_real(input.value.dtype) && std::isfinite(element) && element != 0)
+          scale = scale > 0 ? std::min(scale, std::abs(element)) : std::abs(element);
+      }
+    }
+    return scale;
   }
 
   /// Of a result and of the directions of its query.

@@ -79,7 +79,11 @@ bool is_same_manner(const Defect& failure, const Defect& known) {
   if (raises(failure) && raises(known)) return gist_of(failure.message) == gist_of(known.message);
   const bool is_kind =
       order_of(known) ? order_of(failure) >= order_of(known) : failure.kind == known.kind;
-  return is_kind && (known.varies || severity_of(failure) == severity_of(known));
+  // A plain error that is near the line falls below it at some inputs.
+  const bool is_just_below = severity_of(failure) == Severity::kPrecision &&
+                             severity_of(known) == Severity::kSilent &&
+                             kPlainSpread * relative_error(failure) >= relative_error(known);
+  return is_kind && (known.varies || severity_of(failure) == severity_of(known) || is_just_below);
 }
 
 bool is_same_size(double error, double known, Severity severity, bool may_be_diluted) {

@@ -4,6 +4,7 @@
 
 #include "ops/rewrites/edit.h"
 #include "oracles/libtorch/libtorch_oracle.h"
+#include "oracles/verdict/manner.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 
@@ -55,6 +56,18 @@ TEST_F(Verdicts, ThereIsNoAbsoluteFloor) {
   const ValueId y = s.call("mul_scalar", {s.call("sin", {s.input({}, {1})})}, {{"other", 1e-9}});
   EXPECT_EQ(outcome(s.asking(Mode::kReverse, {s.call("add_scalar", {y})}), scaled(-1)),
             "wrong-derivative");
+}
+
+TEST_F(Verdicts, AResidueInAnOutputOfZeroIsLostDigits) {
+  const Case c = s.asking(Mode::kReverse, {s.call("relu", {s.input({2}, {-1, -1e20})})});
+  const auto severity = [&](double given) {
+    const Tampering tamper = [given](const Case&, Reply& reply) {
+      reply.outputs[0].data[0] = given;
+    };
+    return severity_of(runner_of(tamper)->judge(c, Effort::kAll).defect.value());
+  };
+  EXPECT_EQ(severity(1e-16), Severity::kPrecision);
+  EXPECT_EQ(severity(0.5), Severity::kSilent);
 }
 
 TEST_F(Verdicts, EveryNestingOfSecondOrderIsJudged) {
