@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 #include <span>
+#include <utility>
 
 #include "ops/ir/error.h"
 
@@ -58,7 +59,7 @@ std::string Database::Row::text(int column) const {
   return start == nullptr ? "" : std::string(start, sqlite3_column_bytes(statement_, column));
 }
 
-Database::Database(std::filesystem::path file)
+Database::Database(std::filesystem::path file, bool only_reads)
     : file_(std::move(file)), connection_(nullptr, sqlite3_close) {
   sqlite3* opened = nullptr;
   const int code = sqlite3_open(std::filesystem::absolute(file_).c_str(), &opened);
@@ -66,10 +67,32 @@ Database::Database(std::filesystem::path file)
   check(code);
   // The journal stays the default one, as a write-ahead log does not work on a network's disk.
   sqlite3_busy_timeout(opened, kBusyMilliseconds);
-  migrate();
+  migrate(only_reads);
 }
 
-void Database::migrate() {
+void Database::go_on_in_a_copy() {
+  // SQLite takes an empty name for a temporary database.
+  sqlite3* opened = nullptr;
+  const int code = sqlite3_open("", &opened);
+  const auto original = std::exchange(connection_, {opened, sqlite3_close});
+  check(code);
+  fill("main", original.get());
+}
+
+void Database::attach_as_source(const Database& other) {
+  execute("ATTACH '' AS source");
+  fill("source", other.connection_.get());
+}
+
+void Database::fill(const char* schema, sqlite3* from) {
+  sqlite3_backup* backup = sqlite3_backup_init(connection_.get(), schema, from, "main");
+  if (backup == nullptr) check(sqlite3_errcode(connection_.get()));
+  const int code = sqlite3_backup_step(backup, -1);
+  check(sqlite3_backup_finish(backup));
+  if (code != SQLITE_DONE) check(code);
+}
+
+void Database::migrate(bool in_a_copy) {
   const auto read = [&](const char* sql) {
     int64_t value = 0;
     each(sql, [&](const Row& row) { value = row.integer(0); });
@@ -91,6 +114,7 @@ void Database::migrate() {
   bool is_current = false;
   snapshot([&] { is_current = version() == std::ssize(kMigrations); });
   if (is_current) return;
+  if (in_a_copy) go_on_in_a_copy();
   transact([&] {
     for (const char* step : std::span(kMigrations).subspan(version()))
       check(sqlite3_exec(connection_.get(), step, nullptr, nullptr, nullptr));

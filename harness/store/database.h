@@ -29,7 +29,8 @@ class Database {
     sqlite3_stmt* statement_;
   };
 
-  explicit Database(std::filesystem::path file);
+  /// A reader migrates a private copy of an older file, which may be one that it cannot write.
+  Database(std::filesystem::path file, bool only_reads);
 
   template <class... Values>
   void each(const char* sql, const std::function<void(const Row&)>& visit,
@@ -51,11 +52,16 @@ class Database {
   /// Lets all of it see one state.
   void snapshot(const std::function<void()>& work) { within("BEGIN", work); }
 
+  /// Attaches a copy of the other, in the current schema, under the name `source`.
+  void attach_as_source(const Database& other);
+
  private:
   using Prepared = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
   void check(int code) const;
-  void migrate();
+  void migrate(bool in_a_copy);
+  void go_on_in_a_copy();
+  void fill(const char* schema, sqlite3* from);
   void within(const char* begin, const std::function<void()>& work);
   Prepared prepare(const char* sql);
   bool step(sqlite3_stmt* statement);

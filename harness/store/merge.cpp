@@ -107,7 +107,7 @@ void merge_stores(const std::vector<Store>& sources, const Store& target) {
   std::vector<Key> keys;
   for (const Store& source : sources) {
     if (fs::equivalent(source.folder(), target.folder())) continue;
-    database.execute("ATTACH ? AS source", fs::absolute(source.folder() / "store.sqlite").string());
+    database.attach_as_source(source.database());
     database.transact([&] {
       for (const char* step : kSteps) database.execute(step);
       keys = assign_folders(database);

@@ -84,7 +84,7 @@ Store::Store(fs::path folder, Access access) : folder_(std::move(folder)) {
   std::error_code error;
   fs::create_directories(folder_, error);
   if (error) throw std::system_error(error, "cannot make the store " + folder_.string());
-  database_ = std::make_shared<Database>(file);
+  database_ = std::make_shared<Database>(file, access == Access::kExisting);
 }
 
 Store::Saved Store::save(const std::string& engine, const Identity& identity,

@@ -30,7 +30,7 @@ class Store {
   enum class Access : uint8_t {
     /// Makes it if need be, so that a path that cannot be written fails before the work.
     kCreate,
-    /// Throws InvalidCase if there is none.
+    /// Only to read. Throws InvalidCase if there is none.
     kExisting,
   };
   struct Saved {

@@ -278,6 +278,15 @@ def test_what_a_release_saved_still_opens_whole(run, tmp_path, release):
     assert statuses(run("fuzz", *SHORT, *FAULT, "--out", "copy", "--json"))[DIAMOND] == "known"
 
 
+def test_reading_an_older_store_does_not_write_to_it(run, tmp_path):
+    store = shutil.copytree(ROOT / "tests/fixtures/format-1/store", tmp_path / "old")
+    before = (store / "store.sqlite").read_bytes()
+    listed = run("findings", "--out", store, "--json")["findings"]
+    run("merge", store, "--out", "copy")
+    assert len(run("findings", "--out", "copy", "--json")["findings"]) == len(listed) > 0
+    assert (store / "store.sqlite").read_bytes() == before
+
+
 def test_a_store_that_cannot_be_read_is_left_as_it_is(run, tmp_path):
     file = shutil.copytree(ROOT / "tests/fixtures/format-1/store", tmp_path / "s") / "store.sqlite"
     with closing(sqlite3.connect(file)) as database:
