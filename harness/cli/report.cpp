@@ -12,8 +12,8 @@ struct ReportOptions : OutputOptions, StoreOptions {
 
 ExitStatus write_report(const ReportOptions& options) {
   const Store store(options.store_folder(), Store::Access::kExisting);
-  const dashboard::Digest digest =
-      dashboard::digest(store, read_marks(options.marks_file()), options.nights);
+  const dashboard::Digest digest = dashboard::digest(
+      store, read_marks(options.marks_file()), Corpus(options.corpus_folder()), options.nights);
   const std::filesystem::path folder = store.folder() / "report";
   dashboard::write_files(digest, folder);
 
@@ -42,6 +42,7 @@ void add_report(Flags& app) {
       "report", "Write the store's dashboard to report/index.html inside it", write_report);
   o.add_out_flag(flags);
   o.add_marks_flag(flags);
+  o.add_corpus_flag(flags);
   flags.number("--nights", &o.nights,
                "Coverage is that of each engine's last nights, this many (default 7)", 1, 10'000);
 }

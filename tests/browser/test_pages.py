@@ -51,6 +51,23 @@ def test_filters_of_findings_outlast_a_reload_and_a_link(visit):
     expect(page.locator("h2")).to_have_text(["mended"])
 
 
+def test_findings_are_ranked_and_filtered_by_severity(visit):
+    page = visit("findings.html#status=alarm")
+    shown = page.locator("td > .severity").all_text_contents()
+    assert (shown[0], shown[-1]) == ("silent", "error")
+    page.select_option("[name=severity]", "error")
+    assert engines_in(page, "tbody") == {"raising"}
+
+
+def test_the_corpus_explanation_is_shown_as_text(visit, finding_on):
+    page = visit(finding_on("relapsed")["page"])
+    expect(page.locator("#known-bug")).to_have_count(0)
+    bug = {"title": "roll", "why": "<i>why</i>", "upstream": sample_store.LINK}
+    page.evaluate("bug => { DATA.known_bug = bug; show(document.body, knownBug()); }", bug)
+    expect(page.locator("#known-bug")).to_contain_text(bug["why"])
+    expect(page.locator("#known-bug a")).to_have_attribute("href", sample_store.LINK)
+
+
 def test_a_mark_shows_its_note_and_link(visit):
     mark = visit("findings.html#status=marked").locator(".mark")
     expect(mark).to_contain_text(f"Accepted: {sample_store.NOTE}")

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 import pytest
 
 import sample_store
+from client import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +76,15 @@ def test_junit_fails_only_what_is_new_or_regressed(store):
     assert '<!-- ]]> & "q"' in suites.find("*[@name='raising']//failure").get("message")
 
 
+def test_every_file_gives_the_severity_and_the_worst_first(store):
+    listed = [(row["engine"], row["severity"]) for row in rows_of(store, "findings.csv")]
+    assert listed == [(one["engine"], one["severity"]) for one in data_of(store)["findings"]]
+    assert (listed[0][1], listed[-1]) == ("silent", ("steady", "precision"))
+    suites = ElementTree.parse(store / "report/junit.xml").getroot()
+    assert suites.find("*[@name='raising']//failure").get("message").startswith("new: error: ")
+    assert "- **silent** `relapsed`" in (store / "report/summary.md").read_text()
+
+
 def test_a_message_is_no_formula_in_csv_and_no_markup_in_markdown(store):
     (row,) = (row for row in rows_of(store, "findings.csv") if row["engine"] == "raising")
     assert row["summary"].startswith("'=1+1 </script>")
@@ -121,6 +131,15 @@ def test_a_variant_is_counted_under_its_general_finding(store, edited):
     assert (variant["id"], variant["variant_of"]) == ("ffffffff", general)
     assert engines_of(copy)["raising"]["counts"]["new"] == 1
     assert "ffffffff" not in (copy / "report/junit.xml").read_text()
+
+
+def test_a_known_findings_page_has_what_the_corpus_says(store, edited):
+    (entry,) = (ROOT / "corpus").rglob("torch-sinc-second-derivative-at-zero")
+    said = json.loads((entry / "entry.json").read_text())
+    copy = edited(f"UPDATE sightings SET novelty = 'known', entry = '{entry.name}'")
+    page = (copy / "report" / data_of(copy)["findings"][0]["page"]).read_text()
+    shown = json.loads(re.search('id="data">(.*)</script>', page)[1])["known_bug"]
+    assert shown == {name: said[name] for name in ("title", "why", "upstream")}
 
 
 def test_nights_count_the_findings_that_were_open(store):

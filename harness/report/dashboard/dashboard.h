@@ -5,6 +5,7 @@
 
 #include "harness/store/history.h"
 #include "harness/store/store.h"
+#include "harness/triage/corpus.h"
 #include "ops/format/json.h"
 
 /// A store is boiled down to one JSON object, and every file of a report is made from that.
@@ -18,7 +19,7 @@ struct Digest {
 };
 
 /// Coverage is that of each engine's last `window` nights.
-Digest digest(const Store& store, const Marks& marks, int64_t window);
+Digest digest(const Store& store, const Marks& marks, const Corpus& corpus, int64_t window);
 
 /// What these runs, oldest first, compared on the engine. Adds the ops that it names to `ops`.
 Json coverage_of(const EngineHistory& engine, const std::vector<Json>& summaries,

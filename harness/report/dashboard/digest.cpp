@@ -76,9 +76,8 @@ std::string_view news_of(const Tracked& finding, const EngineHistory& engine) {
 /// Lists count a variant under its general finding, unless that would hide its news.
 bool is_folded(const Tracked& finding, const EngineHistory& engine) {
   if (finding.variant_of.empty()) return false;
-  const auto general =
-      std::ranges::lower_bound(engine.findings, finding.variant_of, {}, &Tracked::id);
-  if (general == engine.findings.end() || general->id != finding.variant_of) return false;
+  const auto general = std::ranges::find(engine.findings, finding.variant_of, &Tracked::id);
+  if (general == engine.findings.end()) return false;
   const std::string_view news = news_of(finding, engine);
   return news.empty() || news == news_of(*general, engine);
 }
@@ -166,7 +165,8 @@ Json outline(Json c) {
   return c;
 }
 
-Json details_of(const Tracked& finding, const EngineHistory& engine, const Files& files) {
+Json details_of(const Tracked& finding, const EngineHistory& engine, const Files& files,
+                const Corpus& corpus) {
   Json details = {{"evidence", parsed(files, "finding.json")},
                   {"case", outline(parsed(files, "case.json"))},
                   {"history", spans_of(finding, engine.nights)}};
@@ -177,6 +177,10 @@ Json details_of(const Tracked& finding, const EngineHistory& engine, const Files
     if (name.starts_with("earlier/")) ++earlier;
   }
   details["earlier_cases"] = earlier;
+  const auto entry = std::ranges::find(corpus.entries(), finding.corpus_entry, &CorpusEntry::name);
+  if (entry != corpus.entries().end())
+    details["known_bug"] = {
+        {"title", entry->title}, {"why", entry->why}, {"upstream", entry->upstream}};
   return details;
 }
 
@@ -199,6 +203,7 @@ Json entry_of(const Tracked& finding, const EngineHistory& engine, const Json& e
           {"id", finding.id},
           {"status", name_of(finding.status())},
           {"news", news_of(finding, engine)},
+          {"severity", name_of(finding.severity)},
           {"title", finding.identity.text()},
           {"kind", name_of(finding.identity.kind)},
           {"culprits", finding.identity.culprits},
@@ -244,18 +249,22 @@ Json engine_to_json(const Store& store, const EngineHistory& engine, int64_t win
 
 }  // namespace
 
-Digest digest(const Store& store, const Marks& marks, int64_t window) {
+Digest digest(const Store& store, const Marks& marks, const Corpus& corpus, int64_t window) {
   const int64_t now = now_in_milliseconds();
   Json engines = Json::array();
+  std::set<std::string> ops;
+  const std::vector<EngineHistory> history = read_history(store, marks);
+  std::vector<std::pair<const Tracked*, const EngineHistory*>> worst_first;
+  for (const EngineHistory& engine : history) {
+    engines.push_back(engine_to_json(store, engine, window, now, ops));
+    for (const Tracked& finding : engine.findings) worst_first.emplace_back(&finding, &engine);
+  }
+  std::ranges::stable_sort(worst_first, {}, [](const auto& one) { return one.first->severity; });
   Json findings = Json::array();
   std::vector<Json> details;
-  std::set<std::string> ops;
-  for (const EngineHistory& engine : read_history(store, marks)) {
-    engines.push_back(engine_to_json(store, engine, window, now, ops));
-    for (const Tracked& finding : engine.findings) {
-      details.push_back(details_of(finding, engine, store.files(engine.key, finding.id)));
-      findings.push_back(entry_of(finding, engine, details.back().at("evidence")));
-    }
+  for (const auto& [finding, engine] : worst_first) {
+    details.push_back(details_of(*finding, *engine, store.files(engine->key, finding->id), corpus));
+    findings.push_back(entry_of(*finding, *engine, details.back().at("evidence")));
   }
   return {{{"format", "gradfuzz-report"},
            {"version", 1},

@@ -103,7 +103,7 @@ class Suite {
   void add_finding(const Json& finding) {
     const std::string name = xml(finding.at("id")) + ": " + xml(finding.at("title"));
     const std::string status = xml(finding.at("status"));
-    const std::string summary = xml(finding.at("summary"));
+    const std::string summary = xml(finding.at("severity")) + ": " + xml(finding.at("summary"));
     if (has_news(finding, "new") || has_news(finding, "regressed")) {
       ++failures_;
       add(name, fmt::format(R"(<failure type="{0}" message="{0}: {1}">{1})"
@@ -167,7 +167,8 @@ std::string section(const Json& data, const char* news, const char* heading) {
   int64_t count = 0;
   for (const Json& finding : data.at("findings")) {
     if (!has_news(finding, news) || ++count > kMostListed) continue;
-    lines += fmt::format("- {} {} {}  \n  {}\n", code(finding.at("engine")), code(finding.at("id")),
+    lines += fmt::format("- **{}** {} {} {}  \n  {}\n", text_of(finding.at("severity")),
+                         code(finding.at("engine")), code(finding.at("id")),
                          code(finding.at("title")), code(finding.at("summary")));
   }
   if (count > kMostListed) lines += fmt::format("- and {} more\n", count - kMostListed);
@@ -177,11 +178,11 @@ std::string section(const Json& data, const char* news, const char* heading) {
 }  // namespace
 
 std::string findings_csv(const Json& data) {
-  Csv csv({"engine",       "id",           "status",     "news",
-           "kind",         "culprits",     "triggers",   "summary",
-           "hits",         "first_night",  "last_night", "first_version",
-           "last_version", "corpus_entry", "variant_of", "marked",
-           "duplicate_of", "link",         "note",       "page"});
+  Csv csv(
+      {"engine",       "id",           "status",     "news",        "kind",         "culprits",
+       "triggers",     "summary",      "hits",       "first_night", "last_night",   "first_version",
+       "last_version", "corpus_entry", "variant_of", "marked",      "duplicate_of", "link",
+       "note",         "page",         "severity"});
   for (const Json& finding : data.at("findings")) {
     Json mark = finding.at("mark");
     if (mark.is_object())

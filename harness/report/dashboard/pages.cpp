@@ -55,7 +55,7 @@ Json without(const Json& object, std::string_view left_out) {
 
 Json brief(const Json& finding) {
   Json json;
-  for (const char* name : {"engine", "id", "status", "title", "page"})
+  for (const char* name : {"engine", "id", "status", "severity", "title", "page"})
     json[name] = finding.at(name);
   return json;
 }

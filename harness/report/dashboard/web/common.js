@@ -16,6 +16,14 @@ const DOWNLOADS = [
   "data.json", "findings.csv", "nights.csv", "coverage.csv", "junit.xml", "summary.md",
 ];
 const GLYPHS = { new: "▲", regressed: "↺", known: "●", flaky: "≈", fixed: "✓" };
+/** The worst first. */
+const SEVERITIES = new Map([
+  ["silent", "a plainly wrong value or gradient, at ordinary inputs"],
+  ["corner", "plainly wrong, but only at a special point, in forward mode or at a higher order"],
+  ["not-finite", "NaN or an infinity where the answer is finite"],
+  ["error", "an exception, a refusal, a crash or a hang"],
+  ["precision", "the right answer, with digits lost"],
+]);
 
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes ?? {})) {
@@ -107,6 +115,9 @@ function chosenEngines() {
 }
 
 const badge = (status) => h(`span.badge.${status}`, null, `${GLYPHS[status]} ${status}`);
+const severityOf = ({ severity }) =>
+  h(`span.severity.${severity}`, { title: SEVERITIES.get(severity) }, severity);
+const webLink = (url) => /^https?:\/\//.test(url) && h("a", { href: url, rel: "noreferrer" }, url);
 const findingLink = (finding) => h("a.title", { href: ROOT + finding.page }, finding.title);
 const empty = (text) => h("p.empty", null, text);
 const section = (title, ...children) => h("section", null, h("h2", null, title), children);
@@ -114,15 +125,14 @@ const windowText = () => `last ${DATA.window === 1 ? "night" : `${DATA.window} n
 
 const findingItem = (finding) =>
   h("li", null, badge(finding.status), " ", h("span.engine", null, finding.engine), " ",
-    findingLink(finding));
+    severityOf(finding), " ", findingLink(finding));
 
 function markOf({ mark }) {
   if (!mark) return null;
   const twin = address("findings.html", { q: mark.duplicate_of, status: "all" });
   return h("div.mark", null,
     h("b", null, mark.duplicate_of ? ["Duplicate of ", h("a", { href: twin }, mark.duplicate_of)] : "Accepted"),
-    mark.note && `: ${mark.note}`, " ",
-    /^https?:\/\//.test(mark.link) && h("a", { href: mark.link, rel: "noreferrer" }, mark.link));
+    mark.note && `: ${mark.note}`, " ", webLink(mark.link));
 }
 
 /** Adds rows a batch at a time, as the reader nears the end: all at once can take seconds. */

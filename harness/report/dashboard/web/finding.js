@@ -91,6 +91,14 @@ function bugReport() {
   return `${DATA.report}\n## Reproducer\n\n${fence}${name.split(".").pop()}\n${source.trimEnd()}\n${fence}\n`;
 }
 
+function knownBug() {
+  if (!DATA.known_bug) return null;
+  const { title, why, upstream } = DATA.known_bug;
+  return section("What the corpus says", h("div.card.panel", { id: "known-bug" },
+    h("p", null, h("b", null, title)), h("p", null, why),
+    upstream && h("p", null, "Upstream: ", webLink(upstream) || upstream)));
+}
+
 function facts() {
   const seen = (night, version) => [night, version].filter(Boolean).join(" · ");
   const items = [
@@ -100,14 +108,14 @@ function facts() {
     ["Labels", evidence.labels?.join(", ")],
     ["Needs", DATA.earlier_cases > 0 && `${plural(DATA.earlier_cases, "earlier case")} in the same worker`],
     ["Corpus entry", finding.corpus_entry],
-    ["Variant of", finding.variant_of],
+    ["A form of", finding.variant_of],
   ];
   return h("dl.facts", null, items.filter(([, value]) => value).map(([name, value]) =>
     h("div", null, h("dt", null, name), h("dd", null, value))));
 }
 
 show(frame(`${finding.id} on ${finding.engine}`),
-  h("p.crumbs", null, badge(finding.status), " ",
+  h("p.crumbs", null, badge(finding.status), " ", severityOf(finding), " ",
     h("a.engine", { href: address("findings.html", { engine: finding.engine }) }, finding.engine), " ",
     h("code.muted", null, finding.id)),
   h("h1", null, finding.title),
@@ -115,10 +123,11 @@ show(frame(`${finding.id} on ${finding.engine}`),
   markOf(finding),
   facts(),
   snippet(),
+  knownBug(),
   program(),
   evidence.no_snippet && h("p.note", { id: "no-snippet" }, `There is no snippet: ${evidence.no_snippet}.`),
   h("div.pair", null, values(), timeline()),
-  DATA.related.length > 0 && section("On other engines, variants and duplicates",
+  DATA.related.length > 0 && section("Its other forms, engines and duplicates",
     h("ul.card.list.panel", { id: "related" }, DATA.related.map(findingItem))),
   DATA.repro && copyable("repro", `Reproducer: ${DATA.repro.name}`, DATA.repro.source),
   DATA.report && copyable("report", "Bug report", bugReport()));

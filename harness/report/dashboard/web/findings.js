@@ -22,12 +22,14 @@ const isFound = (finding) =>
   matchesSearch(finding.id, finding.title, finding.summary, finding.mark?.note ?? "");
 
 function chosenFindings() {
-  const [engine, kind] = [filter("engine"), filter("kind")];
+  const hasChosen = (finding) =>
+    ["engine", "kind", "severity"].every((name) => !filter(name) || finding[name] === filter(name));
   const [, inGroup] = GROUPS.get(filter("status")) ?? GROUPS.get("");
-  const rank = ({ status }) => STATUS_ORDER.indexOf(status);
+  const rank = ({ status, severity }) =>
+    STATUS_ORDER.indexOf(status === "regressed" ? "new" : status) * SEVERITIES.size +
+    [...SEVERITIES.keys()].indexOf(severity);
   return DATA.findings
-    .filter((finding) => !finding.folded && inGroup(finding) &&
-      (!engine || finding.engine === engine) && (!kind || finding.kind === kind) &&
+    .filter((finding) => !finding.folded && inGroup(finding) && hasChosen(finding) &&
       [finding, ...variantsOf(finding)].some(isFound))
     .sort((a, b) => rank(a) - rank(b) || b.hits - a.hits);
 }
@@ -37,11 +39,12 @@ function findingRow(finding) {
   const seen = (night, version) => [h("div.nowrap", null, night), h("div.muted", null, version)];
   return [
     badge(finding.status),
+    severityOf(finding),
     h("span.engine", null, finding.engine),
     h("div.wide", null, findingLink(finding), " ", h("code.muted", null, finding.id),
       h("div.summary", null, finding.summary), markOf(finding),
       variants.length > 0 && h("details", null,
-        h("summary", null, plural(variants.length, "variant")),
+        h("summary", null, plural(variants.length, "other form")),
         h("ul.list", null, variants.map(findingItem)))),
     count(finding.hits + sum(variants, ({ hits }) => hits)),
     seen(finding.first_night, finding.first_version),
@@ -51,11 +54,12 @@ function findingRow(finding) {
 
 filteredPage(
   "Findings",
-  "The most urgent first, and then the most often hit. Variants are listed under the general finding.",
+  "Alarms come first, and then the worst. Each bug has one row, with its other forms under it.",
   [
     search("an op, a trigger, an id or a note"),
     engineChoice(),
     choice("Status", "status", [...GROUPS].map(([value, [label]]) => [value, label])),
+    choice("Severity", "severity", [["", "all"], ...SEVERITIES.keys()]),
     choice("Kind", "kind", [["", "all"], ...[...new Set(DATA.findings.map(({ kind }) => kind))].sort()]),
   ],
   () => {
@@ -64,7 +68,8 @@ filteredPage(
     return [
       h("p.note", null, plural(findings.length, "finding")),
       h("div.stacked", null,
-        table(["Status", "Engine", "Finding", "#Hits", "First seen", "Last seen"], findings, findingRow)),
+        table(["Status", "Severity", "Engine", "Finding", "#Hits", "First seen", "Last seen"],
+          findings, findingRow)),
     ];
   },
 );

@@ -42,7 +42,8 @@ function news(title, status, findings) {
   return section(title, h("ul.card.news", { id: status },
     findings.slice(0, MOST_LISTED).map((finding) => h("li", null,
       badge(finding.status), h("span.engine", null, finding.engine),
-      h("div", null, findingLink(finding), h("div.summary", null, finding.summary)))),
+      h("div", null, severityOf(finding), " ", findingLink(finding),
+        h("div.summary", null, finding.summary)))),
     more > 0 && h("li.more", null, h("a", { href }, `and ${count(more)} more`))));
 }
 
