@@ -176,7 +176,7 @@ bool Precondition::holds_for(const Case& c, const Defect& defect) const {
                                facts_of_case_);
 }
 
-std::vector<size_t> Precondition::calls_in(const Case& straight) const {
+std::vector<size_t> Precondition::calls_in(const Case& straight, bool in_any_operand) const {
   std::vector<size_t> calls;
   std::set<std::string> met;
   step_through(straight, [&](const Interpreter& run, size_t at) {
@@ -188,7 +188,8 @@ std::vector<size_t> Precondition::calls_in(const Case& straight) const {
     };
     const auto is_met = [&](const Need& need) {
       return need.op == call.op->name &&
-             (need.tracked.empty() || std::ranges::any_of(need.tracked, is_tracked)) &&
+             (in_any_operand || need.tracked.empty() ||
+              std::ranges::any_of(need.tracked, is_tracked)) &&
              std::ranges::includes(facts_of(straight, run, call, Certainty::kPossibly), need.facts);
     };
     if (std::ranges::none_of(needs_, is_met)) return;

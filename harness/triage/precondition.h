@@ -28,8 +28,9 @@ class Precondition {
   /// All but what depends on the operands of a call.
   bool holds_for(const Case& c, const Defect& defect) const;
   /// The positions of the calls that have what it needs, in a case with no control flow. There are
-  /// none unless every culprit has one.
-  std::vector<size_t> calls_in(const Case& straight) const;
+  /// none unless every culprit has one. Unless `in_any_operand`, it also needs a derivative in one
+  /// of the same operands.
+  std::vector<size_t> calls_in(const Case& straight, bool in_any_operand) const;
 
  private:
   using Facts = std::set<std::string>;
