@@ -20,8 +20,11 @@ def test_every_fault_is_found_and_minimized(gradfuzz, tmp_path):
         command = [gradfuzz, "fuzz", "--fault", fault, *BUDGET, "--out", tmp_path / fault, "--json"]
         command += ["--dtype", faults[fault]]
         done = subprocess.run(command, capture_output=True, text=True)
-        assert done.returncode == 1, f"{fault} was not found: {done.stderr}"
-        (finding,) = json.loads(done.stdout)["findings"]
+        findings = json.loads(done.stdout)["findings"]
+        assert len(findings) == 1, f"{fault} was not found: {done.stderr}"
+        (finding,) = findings
+        # A race may show on every run or on some.
+        assert (finding["status"], done.returncode) in [("new", 1), ("flaky", 0)], fault
         # The same case is right without the fault, so it is the fault that was found.
         assert subprocess.run([gradfuzz, "check", finding["case"]]).returncode in (0, 3), fault
         return finding["statements"]
