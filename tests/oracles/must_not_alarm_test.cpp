@@ -151,5 +151,18 @@ TEST_F(MustNotAlarm, ATangentOfZeroThroughAConstantOnASingularPoint) {
   EXPECT_EQ(outcome_if_it_gives(c, 2), Outcome::kFail);
 }
 
+TEST_F(MustNotAlarm, ACountThatRoundsToZeroInPoissonsLoss) {
+  const auto narrow = [&](double value) { return s.constant({}, {value}, DType::kF32); };
+  const ValueId sum = s.call("add", {s.input({}, {0x1p-30}, DType::kF32), narrow(1)});
+  const ValueId count = s.call("sub", {sum, narrow(1)});
+  const ValueId loss = s.call("poisson_nll_loss", {narrow(1), count}, {{"full", true}});
+  EXPECT_TRUE(std::isnan(answer(loss, Outcome::kInconclusive).at(0)));
+}
+
+TEST_F(MustNotAlarm, AQuotientByZeroThatIsAddedToAnEmptyTensor) {
+  const ValueId y = s.call("addcdiv", {s.constant({0}, {}), s.constant({}, {1}), s.input({}, {0})});
+  EXPECT_TRUE(std::isnan(answer(y, Outcome::kInconclusive, Mode::kReverseOverReverse).at(0)));
+}
+
 }  // namespace
 }  // namespace gradfuzz

@@ -37,7 +37,7 @@ Scalar copysign(X size, X sign) {
   // The sign of a zero decides, and engines need not agree on that sign.
   if (side == 0) ++Tape::current().hazards().jumps;
   // A usual slope is the result over the operand, which is 0 / 0 also at a locally constant zero.
-  if (size.tracked && size.value() == 0) ++Tape::current().hazards().non_finite;
+  if (size.tracked && overlap(size.number, 0.0)) ++Tape::current().hazards().non_finite;
   return abs(size) * (side < 0 ? -1.0 : 1.0);
 }
 
@@ -73,8 +73,8 @@ Op add_combined(const char* name, Scalar (*combine)(X, X), Domain last) {
           .forward =
               [combine](const Call& c) {
                 const double value = c.real("value");
-                return map([&](X x, X a, X b) { return x + value * combine(a, b); }, c[0], c[1],
-                           c[2]);
+                const Tensor combined = map(combine, c[1], c[2]);
+                return map([&](X x, X term) { return x + value * term; }, c[0], combined);
               }};
 }
 

@@ -119,7 +119,7 @@ void draw_divergence(Draw& d) {
 Scalar poisson(X x, X t, C c) {
   if (t.value() < 0) reject("target must not be negative");
   // Engines compute Stirling's term everywhere and then mask it. It has no slope at zero.
-  if (c.flag("full") && t.tracked && t.value() == 0) ++Tape::current().hazards().non_finite;
+  if (c.flag("full") && t.tracked && overlap(t.number, 0.0)) ++Tape::current().hazards().non_finite;
   const Scalar term = c.flag("log_input") ? exp(x) - t * x : x - t * log(x + c.real("eps"));
   if (!c.flag("full") || compare(t, 1.0) <= 0) return term;
   return term + t * log(t) - t + 0.5 * log(2 * pi * t);
