@@ -43,7 +43,8 @@ void CorpusBugs::add(const CorpusEntry& entry, const CorpusForm* form) {
     if (form == nullptr && e.seen && (!seen || &e == entry.expectation(engine_))) seen = e.seen;
   }
   forms_.emplace_back(&entry, form, seen, c,
-                      Precondition(c, evident_culprits(c).value_or(std::vector<std::string>())));
+                      Precondition(c, evident_culprits(c).value_or(std::vector<std::string>()),
+                                   seen.value_or(Defect()).kind));
 }
 
 const KnownBug* CorpusBugs::replayed(const Runner& runner, Form& form) const {

@@ -6,8 +6,7 @@ namespace gradfuzz {
 
 Json manner_to_json(const Defect& defect) {
   Json json = {{"kind", name_of(defect.kind)}};
-  if (defect.kind == Defect::Kind::kException || defect.kind == Defect::Kind::kRefusal)
-    json["message"] = gist_of(defect.message);
+  if (is_raised(defect.kind)) json["message"] = gist_of(defect.message);
   if (!defect.has_element()) return json;
   json["engine"] = defect.engine ? real_to_json(*defect.engine) : Json();
   json["exact"] = {{"value", real_to_json(defect.exact.value)},

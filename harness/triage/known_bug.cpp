@@ -28,16 +28,7 @@ Case ending_at(Case straight, size_t call, std::optional<Mode> mode) {
 KnownBug::KnownBug(Case minimized, Defect defect, std::vector<std::string> culprits)
     : minimized_(std::move(minimized)),
       defect_(std::move(defect)),
-      precondition_(minimized_, std::move(culprits)) {}
-
-/// Each operand has a formula of its own, which can give a wrong number or crash by itself. The
-/// words of an exception, or a wrong type, tell a bug from its neighbours without that.
-std::vector<size_t> KnownBug::calls_in(const Case& straight) const {
-  using enum Defect::Kind;
-  const Defect::Kind kind = defect_.kind;
-  return precondition_.calls_in(straight,
-                                kind == kException || kind == kRefusal || kind == kWrongShape);
-}
+      precondition_(minimized_, std::move(culprits), defect_.kind) {}
 
 bool KnownBug::is_like(const Defect& defect, const Case& c) const {
   if (!is_same_manner(defect, defect_)) return false;
@@ -70,7 +61,7 @@ std::optional<Case> KnownBug::repaired(const Case& c) const {
   try {
     if (!precondition_.culprits().empty()) {
       const Case straight = without_control_flow(Trace(c));
-      const std::vector<size_t> calls = calls_in(straight);
+      const std::vector<size_t> calls = precondition_.calls_in(straight);
       return calls.empty() ? std::nullopt : std::optional(with_calls_replaced(straight, calls));
     }
     for (const Feature feature : precondition_.features()) {
@@ -85,7 +76,7 @@ std::optional<Case> KnownBug::repaired(const Case& c) const {
 bool KnownBug::explains_by_calls(const Runner& runner, const Case& c, const Defect& defect,
                                  bool is_minimized) const try {
   const Case straight = without_control_flow(Trace(c));
-  const std::vector<size_t> calls = calls_in(straight);
+  const std::vector<size_t> calls = precondition_.calls_in(straight);
   if (calls.empty()) return false;
   // Later statements can turn a wrong number or shape into any other defect, so the call decides.
   const auto goes_wrong_alike = [&](size_t call) {

@@ -30,7 +30,6 @@ class KnownBug {
   std::optional<Case> repaired(const Case& c) const;
 
  private:
-  std::vector<size_t> calls_in(const Case& straight) const;
   bool is_like(const Defect& defect, const Case& c) const;
   bool explains_by_calls(const Runner& runner, const Case& c, const Defect& defect,
                          bool is_minimized) const;

@@ -3,12 +3,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "harness/reducer/complexity.h"
 #include "harness/reducer/refit.h"
 #include "harness/triage/identity.h"
 #include "ops/rewrites/rewrites.h"
 #include "ops/rewrites/types.h"
+#include "oracles/verdict/manner.h"
 
 namespace gradfuzz {
 namespace {
@@ -115,8 +117,10 @@ std::optional<Mode> mode_of(const Case& c, const Defect& defect) {
   return is_known ? mode_of(c, c.queries[*defect.query]) : deepest_mode(c);
 }
 
-Precondition::Precondition(const Case& minimized, std::vector<std::string> culprits)
+Precondition::Precondition(const Case& minimized, std::vector<std::string> culprits,
+                           Defect::Kind kind)
     : culprits_(std::move(culprits)),
+      culprits_needed_(is_raised(kind) ? std::min<size_t>(culprits_.size(), 1) : culprits_.size()),
       mode_(mode_of(minimized, Defect())),
       facts_of_case_(facts_of(minimized, !culprits_.empty(), Certainty::kSurely)) {
   using enum Feature;
@@ -136,6 +140,7 @@ Precondition::Precondition(const Case& minimized, std::vector<std::string> culpr
     if (std::ranges::count(culprits_, call.op->name) == 0) return;
     Need& need =
         needs_.emplace_back(call.op->name, facts_of(straight, run, call, Certainty::kSurely));
+    if (is_raised(kind) || kind == Defect::Kind::kWrongShape) return;
     for (size_t i = 0; i < call.operands.size(); ++i) {
       if (mode_ && call.operands[i] != kAbsent && run.is_tracked(call.operands[i]))
         need.tracked.insert(i);
@@ -166,7 +171,7 @@ std::string Precondition::text() const {
 bool Precondition::holds_for(const Case& c, const Defect& defect) const {
   const std::vector<std::string> ops = ops_of(c);
   const auto is_called = [&](const std::string& op) { return std::ranges::count(ops, op) > 0; };
-  if (!std::ranges::all_of(culprits_, is_called)) return false;
+  if (std::cmp_less(std::ranges::count_if(culprits_, is_called), culprits_needed_)) return false;
   const std::optional<Mode> mode = mode_of(c, defect);
   if (mode_ && !(mode && (uses(*mode, *mode_) || (needs_special_value() && !culprits_.empty()))))
     return false;
@@ -176,7 +181,7 @@ bool Precondition::holds_for(const Case& c, const Defect& defect) const {
                                facts_of_case_);
 }
 
-std::vector<size_t> Precondition::calls_in(const Case& straight, bool in_any_operand) const {
+std::vector<size_t> Precondition::calls_in(const Case& straight) const {
   std::vector<size_t> calls;
   std::set<std::string> met;
   step_through(straight, [&](const Interpreter& run, size_t at) {
@@ -188,15 +193,14 @@ std::vector<size_t> Precondition::calls_in(const Case& straight, bool in_any_ope
     };
     const auto is_met = [&](const Need& need) {
       return need.op == call.op->name &&
-             (in_any_operand || need.tracked.empty() ||
-              std::ranges::any_of(need.tracked, is_tracked)) &&
+             (need.tracked.empty() || std::ranges::any_of(need.tracked, is_tracked)) &&
              std::ranges::includes(facts_of(straight, run, call, Certainty::kPossibly), need.facts);
     };
     if (std::ranges::none_of(needs_, is_met)) return;
     calls.push_back(at);
     met.insert(call.op->name);
   });
-  return met.size() == culprits_.size() ? calls : std::vector<size_t>();
+  return met.size() >= culprits_needed_ ? calls : std::vector<size_t>();
 }
 
 }  // namespace gradfuzz

@@ -12,9 +12,12 @@ namespace gradfuzz {
 /// What a bug needs in order to show. It is read from a minimized case, in which all that is not
 /// plain is needed: the mode, the features, and at each call of a culprit the type, special values,
 /// layout, operands and attributes.
+///
+/// An exception has words of its own that tell it from other bugs. So it needs only one of its
+/// culprits, and a derivative in any operand. The latter holds for a wrong shape or type too.
 class Precondition {
  public:
-  Precondition(const Case& minimized, std::vector<std::string> culprits);
+  Precondition(const Case& minimized, std::vector<std::string> culprits, Defect::Kind kind);
 
   const std::vector<std::string>& culprits() const { return culprits_; }
   const std::vector<Feature>& features() const { return features_; }
@@ -28,9 +31,8 @@ class Precondition {
   /// All but what depends on the operands of a call.
   bool holds_for(const Case& c, const Defect& defect) const;
   /// The positions of the calls that have what it needs, in a case with no control flow. There are
-  /// none unless every culprit has one. Unless `in_any_operand`, it also needs a derivative in one
-  /// of the same operands.
-  std::vector<size_t> calls_in(const Case& straight, bool in_any_operand) const;
+  /// none unless enough culprits have one.
+  std::vector<size_t> calls_in(const Case& straight) const;
 
  private:
   using Facts = std::set<std::string>;
@@ -42,6 +44,7 @@ class Precondition {
   };
 
   std::vector<std::string> culprits_;
+  size_t culprits_needed_;
   std::optional<Mode> mode_;
   std::vector<Feature> features_;
   Facts facts_of_case_;

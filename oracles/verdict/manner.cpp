@@ -25,11 +25,9 @@ std::optional<int> order_of(const Defect& defect) {
   return static_cast<int>(defect.kind);
 }
 
-bool raises(const Defect& defect) {
-  return defect.kind == Kind::kException || defect.kind == Kind::kRefusal;
-}
-
 }  // namespace
+
+bool is_raised(Kind kind) { return kind == Kind::kException || kind == Kind::kRefusal; }
 
 std::string_view name_of(Severity severity) {
   constexpr std::array kNames = {"silent", "corner", "not-finite", "error", "precision"};
@@ -76,7 +74,8 @@ bool may_reduce_to(const Defect& from, const Defect& to) {
 }
 
 bool is_same_manner(const Defect& failure, const Defect& known) {
-  if (raises(failure) && raises(known)) return gist_of(failure.message) == gist_of(known.message);
+  if (is_raised(failure.kind) && is_raised(known.kind))
+    return gist_of(failure.message) == gist_of(known.message);
   const bool is_kind =
       order_of(known) ? order_of(failure) >= order_of(known) : failure.kind == known.kind;
   // A plain error that is near the line falls below it at some inputs.
@@ -94,8 +93,10 @@ bool is_same_size(double error, double known, Severity severity, bool may_be_dil
 bool repeats(const Defect& now, const Defect& recorded) {
   // A wild access can kill the process in one run, and trip a check of the engine in the next.
   const auto crashes = [](const Defect& defect) { return defect.kind == Defect::Kind::kCrash; };
-  if ((crashes(now) && raises(recorded)) || (raises(now) && crashes(recorded))) return true;
-  if (!is_same_manner(now, recorded) || (!raises(now) && now.kind != recorded.kind)) return false;
+  if ((crashes(now) && is_raised(recorded.kind)) || (is_raised(now.kind) && crashes(recorded)))
+    return true;
+  if (!is_same_manner(now, recorded) || (!is_raised(now.kind) && now.kind != recorded.kind))
+    return false;
   if (!now.has_element() || recorded.varies) return true;
   const Severity severity = severity_of(recorded);
   if (severity != Severity::kSilent)

@@ -25,6 +25,8 @@ Severity severity_of(const Defect& defect);
 /// The error of a finite number, as a share of the right one or of the terms that made it.
 double relative_error(const Defect& defect);
 
+/// Whether it is an error with a message of the engine's own.
+bool is_raised(Defect::Kind kind);
 /// The first words of an error's message, without its class, numbers, shapes and types.
 std::string gist_of(const std::string& message);
 

@@ -87,6 +87,20 @@ TEST(KnownBugs, ACrashIsPutDownToAnOpOnlyIfItGoesWithThatOp) {
       explains(KnownBug(chain({"erf"}), {Kind::kCrash}, {"erf"}), *runner, chain({"erf", "cos"})));
 }
 
+TEST(KnownBugs, TheSameWordsNeedOnlyOneOfTheSameOps) {
+  const auto raising = [](const char* message) {
+    return runner_of([message](const Case& c, Reply& reply) {
+      if (uses_op(c, "erf") && (uses_op(c, "atan") || uses_op(c, "cos")))
+        reply = {.status = Status::kError, .message = message};
+    });
+  };
+  const auto runner = raising("a zero is written");
+  const KnownBug bug(finding_of(*runner, chain({"erf", "atan"})));
+  ASSERT_EQ(bug.precondition().culprits().size(), 2);
+  EXPECT_TRUE(explains(bug, *runner, chain({"erf", "cos"})));
+  EXPECT_FALSE(explains(bug, *raising("out of range"), chain({"erf", "cos"})));
+}
+
 TEST(KnownBugs, AStaleValueThatACompilerShowsWithOneOpExplainsItWithOthers) {
   EngineInfo info = shared_libtorch().info();
   info.compiles = true;
