@@ -72,12 +72,10 @@ std::optional<Finding> record(const Runner& runner, CorpusEntry& entry, const Ca
 /// Keeps a minimized case as a form of the entry's bug.
 void add_form(const Runner& runner, CorpusEntry& entry, const Finding& finding) {
   const std::string text = case_to_text(finding.minimized);
-  CorpusForm form{short_hash(text) + ".json", runner.engine().info().name,
-                  steadied(runner, finding.minimized, finding.defect)};
-  std::erase_if(entry.forms, [&](const CorpusForm& other) { return other.file == form.file; });
-  write_file(entry.file_of(form), text);
-  entry.forms.push_back(std::move(form));
-  std::ranges::sort(entry.forms, {}, &CorpusForm::file);
+  const std::string file = short_hash(text) + ".json";
+  write_file(entry.file_of({file}), text);
+  entry.record_form(file, runner.engine().info(),
+                    steadied(runner, finding.minimized, finding.defect));
 }
 
 bool is_expected_to_fail(const CorpusEntry& entry, const EngineInfo& engine) {
@@ -110,17 +108,23 @@ Verdict replay(const Runner& runner, const CorpusEntry& entry, const Case& c) {
   return verdict;
 }
 
-/// The forms that were seen on this engine, and that it now gets wrong in another way.
+/// The forms that were seen on this engine and device, and that it now gets wrong in another way.
 std::vector<std::string> replay_forms(const Runner& runner, CorpusEntry& entry, bool records) {
   const EngineInfo& engine = runner.engine().info();
+  std::map<std::string, std::vector<Defect>> on_file;
+  for (const CorpusForm& form : entry.forms) {
+    if (form.seen && form.was_seen_on(engine)) on_file[form.file].push_back(*form.seen);
+    if (!form.seen && records) on_file.try_emplace(form.file);
+  }
   std::vector<std::string> changed;
-  for (CorpusForm& form : entry.forms) {
-    if (form.seen ? form.engine != engine.name : !records) continue;
-    const Case c = fitted(load_case(entry.file_of(form)), engine);
+  for (const auto& [file, ways] : on_file) {
+    const Case c = fitted(load_case(entry.file_of({file})), engine);
     const std::optional<Defect> defect = runner.judge(c, Effort::kSuspects).defect;
-    if (!defect) continue;
-    if (form.seen && !repeats(*defect, *form.seen)) changed.push_back(form.file);
-    if (records) form = {form.file, engine.name, to_record(runner, c, *defect, form.seen)};
+    if (!defect ||
+        std::ranges::any_of(ways, [&](const Defect& way) { return repeats(*defect, way); }))
+      continue;
+    if (!ways.empty()) changed.push_back(file);
+    if (records) entry.record_form(file, engine, steadied(runner, c, *defect));
   }
   return changed;
 }

@@ -32,8 +32,10 @@ Expectation read_expectation(const Json& json) {
 /// The files decide which there are, so that one can be added or removed by hand.
 std::vector<CorpusForm> read_forms(const std::filesystem::path& folder, const Json& json) {
   const std::vector<CorpusForm> recorded = list_field(json, "forms", [](const Json& form) {
-    expect_only(form, {"case", "engine", "seen"});
+    expect_only(form, {"case", "engine", "version", "device", "seen"});
     return CorpusForm{field(form, "case", as_string), field(form, "engine", as_string),
+                      field(form, "version", as_string),
+                      field_or(form, "device", as_string, CorpusForm().device),
                       field(form, "seen", defect_from_json)};
   });
   std::vector<CorpusForm> forms;
@@ -41,10 +43,12 @@ std::vector<CorpusForm> read_forms(const std::filesystem::path& folder, const Js
   for (const std::filesystem::path& file :
        std::filesystem::directory_iterator(folder / "forms", none)) {
     if (file.extension() != ".json") continue;
-    const auto found = std::ranges::find(recorded, file.filename().string(), &CorpusForm::file);
-    forms.push_back(found != recorded.end() ? *found : CorpusForm{file.filename()});
+    const size_t before = forms.size();
+    std::ranges::copy_if(recorded, std::back_inserter(forms),
+                         [&](const CorpusForm& form) { return form.file == file.filename(); });
+    if (forms.size() == before) forms.push_back({file.filename()});
   }
-  std::ranges::sort(forms, {}, &CorpusForm::file);
+  std::ranges::stable_sort(forms, {}, &CorpusForm::file);
   return forms;
 }
 
@@ -145,6 +149,16 @@ void CorpusEntry::expect(const Expectation& expectation) {
   std::ranges::sort(expected, {}, key);
 }
 
+void CorpusEntry::record_form(const std::string& file, const EngineInfo& engine,
+                              const Defect& seen) {
+  std::erase_if(forms, [&](const CorpusForm& form) {
+    return form.file == file &&
+           (!form.seen || (form.was_seen_on(engine) && form.version == engine.version));
+  });
+  forms.push_back({file, engine.name, engine.version, engine.device_type(), seen});
+  std::ranges::stable_sort(forms, {}, &CorpusForm::file);
+}
+
 void CorpusEntry::save() const {
   Json json = {{"version", kEntryVersion}, {"title", title}, {"why", why}};
   if (!upstream.empty()) json["upstream"] = upstream;
@@ -159,9 +173,11 @@ void CorpusEntry::save() const {
   }
   if (!same_bug.empty()) json["same_bug"] = same_bug;
   for (const CorpusForm& form : forms) {
-    if (form.seen)
-      json["forms"].push_back(
-          {{"case", form.file}, {"engine", form.engine}, {"seen", manner_to_json(*form.seen)}});
+    if (!form.seen) continue;
+    Json item = {{"case", form.file}, {"engine", form.engine}, {"version", form.version}};
+    if (form.device != CorpusForm().device) item["device"] = form.device;
+    item["seen"] = manner_to_json(*form.seen);
+    json["forms"].push_back(std::move(item));
   }
   write_file(folder / "entry.json", pretty(json));
 }

@@ -23,12 +23,19 @@ struct Expectation {
   std::optional<Severity> severity;
 };
 
-/// Another case that an entry's bug gets wrong, in `forms/`.
+/// Another case that an entry's bug gets wrong, in `forms/`. A file has one of these for each way
+/// in which it was seen to fail, or one with no `seen` until that is recorded.
 struct CorpusForm {
   std::string file;
-  /// On which it was seen to fail, and how. Both are empty until that is recorded.
   std::string engine;
+  std::string version;
+  std::string device = "cpu";
   std::optional<Defect> seen;
+
+  /// On any version of it.
+  bool was_seen_on(const EngineInfo& other) const {
+    return engine == other.name && device == other.device_type();
+  }
 };
 
 /// A folder with a `case.json` and an `entry.json`. It may be at any depth of a corpus.
@@ -60,6 +67,8 @@ struct CorpusEntry {
   bool concerns(const std::string& engine) const;
 
   void expect(const Expectation& expectation);
+  /// In place of what this version and device were seen to do with the form.
+  void record_form(const std::string& file, const EngineInfo& engine, const Defect& seen);
   void save() const;
 };
 

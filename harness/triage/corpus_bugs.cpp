@@ -115,8 +115,9 @@ CorpusBugs::Match CorpusBugs::match(const Runner& runner, const Finding& finding
                             (is_named(*form) && names(*form->entry, finding, *bug))))
       continue;
     const Expectation* here = form->entry->expectation(engine_);
-    const bool is_back =
-        form->form == nullptr && here != nullptr && here->outcome == Outcome::kPass;
+    // An engine may never have had the bug in the entry's own case, and have it in another form.
+    const bool is_back = here != nullptr && here->outcome == Outcome::kPass &&
+                         (form->form == nullptr || form->entry->fails_on(engine_.name));
     if (!is_back || best.bug == nullptr)
       best = {is_back ? Novelty::kRegressed : Novelty::kKnown, form->entry->name(), bug};
     if (!is_back) break;

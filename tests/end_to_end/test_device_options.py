@@ -1,5 +1,6 @@
 """What the command makes of --device and --preload, and of a GPU that goes unused."""
 
+import json
 import os
 import shutil
 import sys
@@ -61,3 +62,13 @@ def test_a_record_on_a_device_leaves_that_of_the_cpu(run, tmp_path):
     lines = entry.read_text().splitlines()
     assert len([line for line in lines if '"device": "lazy"' in line]) == 1
     assert set(before.splitlines()) <= set(lines)
+
+
+def test_nor_does_it_touch_the_forms_that_the_cpu_gets_wrong(run, tmp_path):
+    # Forward mode crashes on the lazy device.
+    tangent = SINC.with_name("torch-batch-norm-reverse-over-forward")
+    entry = shutil.copytree(tangent, tmp_path / "corpus" / tangent.name) / "entry.json"
+    before = json.loads(entry.read_text())["forms"]
+    run("corpus", *TORCH, *LAZY, "--corpus", "corpus", "--record")
+    assert json.loads(entry.read_text())["forms"] == before
+    assert "torch" in {form["engine"] for form in before}
