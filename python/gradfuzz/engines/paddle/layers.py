@@ -120,6 +120,12 @@ def _drops_a_window(operands: list[Tensor], attributes: Attributes) -> bool:
     )
 
 
+def _cuts_a_window(operands: list[Tensor], attributes: Attributes) -> bool:
+    """PyTorch scales the sum over such a window up to a whole one's, and Paddle does not."""
+    axes = zip(operands[0].shape[2:], attributes["kernel_size"], attributes["stride"])
+    return attributes["ceil_mode"] and any((size - kernel) % step for size, kernel, step in axes)
+
+
 LIMITS = [
     Limit(
         ("layer_norm",),
@@ -129,10 +135,11 @@ LIMITS = [
     Limit(("layer_norm",), lambda _, given: given["eps"] > 0.001, "an epsilon above 0.001"),
     NO_DILATED_POOLING,
     Limit(
-        [op for op in OPS if op.startswith(("max_pool", "avg_pool", "lp_pool"))],
+        [op for op in OPS if op.startswith(("max_pool", "avg_pool"))],
         _drops_a_window,
         "a ceil mode that drops a window",
     ),
+    Limit(("lp_pool1d", "lp_pool2d"), _cuts_a_window, "a ceil mode that cuts a window"),
     Limit(("interpolate",), lambda _, given: given["mode"] == "nearest-exact", "nearest-exact"),
     Limit(
         ("interpolate",),

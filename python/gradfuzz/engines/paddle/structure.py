@@ -64,4 +64,5 @@ DERIVED = {
 
 LIMITS = [
     Limit(("solve_triangular",), lambda _, given: not given["left"], "a solve from the right"),
+    Limit(("topk",), lambda _, given: given["k"] == 0, "a k of 0"),
 ]

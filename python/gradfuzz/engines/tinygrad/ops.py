@@ -45,7 +45,7 @@ def narrow(x: Tensor, axis: int, start: int, length: int) -> Tensor:
 _UNARY = (
     *("neg", "abs", "sign", "floor", "sqrt", "rsqrt", "reciprocal", "square", "exp", "exp2"),
     *("log", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
-    *("asinh", "acosh", "atanh", "erf", "relu", "sigmoid", "logsigmoid", "silu", "mish", "selu"),
+    *("asinh", "acosh", "atanh", "erf", "relu", "sigmoid", "logsigmoid", "silu", "mish"),
     *("softsign", "hardsigmoid", "hardswish", "logical_not", "clone"),
     *("relu6", "ceil", "round", "trunc"),
 )
@@ -70,6 +70,8 @@ _OPS: dict[str, Template] = {
     **OPERATORS,
     **TORCH_METHODS,
     **{op: f"{{0}}.{op}()" for op in _UNARY},
+    # Its defaults have only five digits.
+    "selu": "{0}.selu(1.6732632423543772, 1.0507009873554805)",
     **{op: f"{{0}} {sign} {{1}}" for op, sign in _SIGNS.items()},
     **{op: f"{{0}}.{op}({{1}})" for op in ("maximum", "minimum", "logaddexp")},
     **{op: f"{{0}}.{op}({{1}})" for op in ("copysign", "fmod", "dot")},
