@@ -28,16 +28,26 @@ def gradfuzz(*arguments: str | Path, **variables: str) -> Any:
 
 
 def ops_in_corpus(framework: str) -> set[str]:
-    cases = (HERE.parent / "corpus" / "bugs" / framework).rglob("*.json")
+    cases = (HERE.parent / "corpus").glob(f"**/{framework}-*/**/*.json")
     statements = (json.loads(case.read_text()).get("statements", []) for case in cases)
     return {statement.get("op") for some in statements for statement in some}
 
 
 def outcome(engine: str, op: str, factor: str, seed: int) -> str:
+    """One failure mostly decides, but it may be that of a real bug. A cast needs a second type."""
+    first = campaign(engine, op, factor, seed, failures=1, types="f64")
+    if first == "alarm":
+        return first
+    types = "f64" if first == "HIDDEN" else "f64,f32"
+    return campaign(engine, op, factor, seed, failures=20, types=types)
+
+
+def campaign(engine: str, op: str, factor: str, seed: int, failures: int, types: str) -> str:
     with tempfile.TemporaryDirectory() as out:
         summary = gradfuzz(
             *("fuzz", "--engine", engine, "--preload", HERE / "wrong_gradient.py", "--ops", op),
-            *("--statements", "1", "--value-sets", "1", "--cases", "60", "--max-failures", "4"),
+            *("--statements", "1", "--value-sets", "1", "--cases", "60", "--no-mutants"),
+            *("--max-failures", str(failures), "--audit", "0", "--dtype", types),
             *("--jobs", "1", "--seed", str(seed), "--out", out),
             WRONG_OPS=op,
             WRONG_FACTOR=factor,
@@ -68,7 +78,10 @@ def main() -> int:
         ops = sorted(ops_in_corpus(options.engine).intersection(ops))
     trials = [(op, factor) for op in ops for factor in options.factors]
     results = []
-    with ThreadPoolExecutor(options.jobs) as pool:
+    with tempfile.TemporaryDirectory() as cache, ThreadPoolExecutor(options.jobs) as pool:
+        # Most of what JAX compiles is the same in every campaign.
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = cache
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
         outcomes = pool.map(lambda trial: outcome(options.engine, *trial, options.seed), trials)
         for (op, factor), result in zip(trials, outcomes):
             results.append(result)
