@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ops/interpreter/trace.h"
+#include "ops/rewrites/types.h"
 #include "ops/scalar/tangents.h"
 #include "oracles/jets/sweeps.h"
 
@@ -20,6 +21,7 @@ class JetSweeps {
 
   JetSweeps(const Trace& trace, Steps& steps) : trace_(trace), steps_(steps) {
     const Case& c = trace.source();
+    for (const DType dtype : types_of(c)) coarsest_ = std::max(coarsest_, dtype);
     for (size_t query = 0; query < c.queries.size(); ++query) {
       for (const ValueId id : c.queries[query].results)
         results_[id].resize(trace.like(id).cells.size());
@@ -40,8 +42,10 @@ class JetSweeps {
       Number* result = results_[read.result].data();
       const DType dtype = trace_.like(read.at).dtype;
       for (const Scalar& x : trace_.run().read(read.at).data) {
+        // The parts that several sweeps give may meet anywhere on their way, in any of the types.
+        const bool has_other_part = !result->is_exact_zero();
         if (x.varies()) *result += derivatives[x.node];
-        steps_.round(*result++, dtype);
+        steps_.round(*result++, has_other_part ? std::max(dtype, coarsest_) : dtype);
       }
     }
   }
@@ -147,6 +151,7 @@ class JetSweeps {
   Steps& steps_;
   std::map<ValueId, Numbers> results_;
   double largest_ = 0;
+  DType coarsest_ = DType::kF64;
 };
 
 }  // namespace gradfuzz

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/rewrites/edit.h"
 #include "oracles/rounding/drift.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
@@ -68,6 +69,20 @@ TEST_F(NarrowTypes, TheBoundFollowsTheCasts) {
   };
   EXPECT_EQ(through("f16"), Outcome::kPass);
   EXPECT_EQ(through("f32"), Outcome::kFail);
+}
+
+TEST_F(NarrowTypes, PartsOfTwoOrdersMayBeAddedBeforeACast) {
+  const ValueId x = input(kF32, {}, {1});
+  const ValueId w = s.input({}, {0.7});
+  const ValueId narrow = s.call("to", {w}, {{"dtype", std::string("f32")}});
+  const ValueId y = s.call("mul_scalar", {s.call("mul", {x, narrow})}, {{"other", 1e-5}});
+  Case c = s.asking(Mode::kReverseOverReverse, {y});
+  c.outputs.push_back(narrow);
+  Query& last = c.queries.back();
+  last.of.push_back(narrow);
+  last.seeds.push_back(add_direction(c, Array::filled(kF32, {}, 4)));
+  EXPECT_EQ(scaled(c, 1).outcome, Outcome::kPass);
+  EXPECT_EQ(scaled(c, 1.0001).outcome, Outcome::kFail);
 }
 
 TEST_F(NarrowTypes, AnHonestOverflowIsInconclusive) {
