@@ -181,7 +181,7 @@ OPS: dict[str, Template] = {
     "layer_norm": "layer_norm({0}, last_axes({normalized_shape}), {1}, {2}, {eps})",
     "batch_norm": "batch_norm({0}, [{1}, {2}, {3}, {4}], {eps})",
     "local_response_norm": "local_response_norm({0}, {size}, {alpha}, {beta}, {k})",
-    "normalize": "tf.linalg.normalize({0}, {p}, axis={dim})[0]",
+    "normalize": "{0} / tf.maximum(tf.linalg.normalize({0}, {p}, axis={dim})[1], {eps})",
     "embedding": "tf.nn.embedding_lookup({0}, {1})",
     "embedding_bag": "embedding_bag({0}, {1}, {2}, {mode})",
     "binary_cross_entropy_with_logits": Either(
