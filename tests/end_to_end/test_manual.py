@@ -85,3 +85,15 @@ def test_the_readme_links_to_every_page() -> None:
     readme = (ROOT / "README.md").read_text()
     pages = [name_of(page) for page in PAGES[1:] if page.parent.name != "bugs"]
     assert [page for page in pages if f"({page})" not in readme] == []
+
+
+def test_the_readme_counts_the_bugs_of_the_corpus() -> None:
+    readme = (ROOT / "README.md").read_text()
+    shown = re.findall(r"^\| `([\w-]+)` \|.*\| (\d+) \|$", readme, re.M)
+    order = [severity for severity, _ in shown]
+    worst = [
+        min(re.findall(r'"severity": "([\w-]+)"', entry.read_text()), key=order.index)
+        for entry in (ROOT / "corpus" / "bugs").rglob("entry.json")
+    ]
+    assert shown == [(severity, str(worst.count(severity))) for severity in order]
+    assert f"one of {len(worst)} " in readme
