@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Makes each op's gradient wrong in turn, and sees whether a campaign raises the alarm for it.
 
-An op whose derivative is zero everywhere cannot be made wrong by a factor, and is listed apart.
+An op whose derivative is zero everywhere cannot be made wrong by a factor, and is left out.
 """
 
 from __future__ import annotations
@@ -19,6 +19,10 @@ from typing import Any
 from command import BIN
 
 HERE = Path(__file__).resolve().parent
+FLAT = (
+    *("sign", "floor", "ceil", "round", "trunc", "detach", "fill"),
+    *("gt", "ge", "lt", "le", "eq", "ne", "logical_and", "logical_or", "logical_not"),
+)
 
 
 def gradfuzz(*arguments: str | Path, **variables: str) -> Any:
@@ -43,10 +47,12 @@ def outcome(engine: str, op: str, factor: str, seed: int) -> str:
 
 
 def campaign(engine: str, op: str, factor: str, seed: int, failures: int, types: str) -> str:
+    # Only a longer program casts.
+    length = () if "," in types else ("--statements", "1")
     with tempfile.TemporaryDirectory() as out:
         summary = gradfuzz(
             *("fuzz", "--engine", engine, "--preload", HERE / "wrong_gradient.py", "--ops", op),
-            *("--statements", "1", "--value-sets", "1", "--cases", "60", "--no-mutants"),
+            *(*length, "--value-sets", "1", "--cases", "60", "--no-mutants"),
             *("--max-failures", str(failures), "--audit", "0", "--dtype", types),
             *("--jobs", "1", "--seed", str(seed), "--out", out),
             WRONG_OPS=op,
@@ -76,7 +82,7 @@ def main() -> int:
     ]
     if options.corpus_only:
         ops = sorted(ops_in_corpus(options.engine).intersection(ops))
-    trials = [(op, factor) for op in ops for factor in options.factors]
+    trials = [(op, factor) for op in ops if op not in FLAT for factor in options.factors]
     results = []
     with tempfile.TemporaryDirectory() as cache, ThreadPoolExecutor(options.jobs) as pool:
         # Most of what JAX compiles is the same in every campaign.
@@ -88,7 +94,7 @@ def main() -> int:
             print(f"{op} times {factor}: {result}", flush=True)
     for result in sorted(set(results)):
         print(f"{results.count(result)} of {len(trials)}: {result}")
-    return int(not set(results) <= {"alarm", "no case failed"})
+    return int(set(results) != {"alarm"})
 
 
 if __name__ == "__main__":

@@ -32,6 +32,11 @@ KnownBug::KnownBug(Case minimized, Defect defect, std::vector<std::string> culpr
 
 bool KnownBug::is_like(const Defect& defect, const Case& c) const {
   if (!is_same_manner(defect, defect_)) return false;
+  // With no statement to come after it, a plainly wrong value would have shown as one.
+  if (defect_.kind == Defect::Kind::kWrongValue && defect.is_derivative() &&
+      severity_of(defect_) != Severity::kPrecision &&
+      statement_count(c) <= statement_count(minimized_))
+    return false;
   if (!defect.has_element() || defect_.varies || precondition_.needs_special_value()) return true;
   const bool may_be_diluted =
       statement_count(c) > statement_count(minimized_) || defect.kind != defect_.kind;

@@ -12,6 +12,7 @@
 #include "ops/rewrites/types.h"
 #include "oracles/rounding/bounds.h"
 #include "oracles/verdict/cross_check.h"
+#include "oracles/verdict/manner.h"
 
 namespace gradfuzz {
 namespace {
@@ -61,7 +62,8 @@ double largest_on_any_path(const Trace& trace) {
 }
 
 /// One engine's reply to one case, gone through in order. The first defect ends the check. A doubt
-/// does not, as a later part may still be provably wrong.
+/// does not, as a later part may still be provably wrong. Nor do lost digits, which must not hide a
+/// plain error behind them.
 class ReplyCheck {
  public:
   ReplyCheck(const Trace& trace, const Reply& reply, const EnginePair& engines, Effort effort)
@@ -79,6 +81,10 @@ class ReplyCheck {
     if (accept(reply_.status, reply_.message) && check_outputs() && check_given() &&
         check_queries()) {
       if (compared_ == 0) doubt("no derivative to compare");
+    }
+    if (lost_digits_) {
+      query_ = lost_digits_->query;
+      fail(std::move(*lost_digits_));
     }
     if (verdict_.outcome == Outcome::kPass && effort_ == Effort::kAll)
       cross_check().audit(answered_);
@@ -115,6 +121,27 @@ class ReplyCheck {
     if (defect.derivation && is_narrow()) defect.derivation->rewritten = true;
     verdict_.fail(std::move(defect));
     return false;
+  }
+
+  /// Of a wrong number that a second oracle has confirmed.
+  bool note_wrong(Defect defect) {
+    if (severity_of(defect) != Severity::kPrecision) return fail(std::move(defect));
+    defect.query = query_;
+    lost_digits_ = std::move(defect);
+    return true;
+  }
+
+  /// Of a suspect that comes after lost digits. Those may be all that is behind it, and they keep
+  /// the oracles from agreeing to the last digit. So the engine's own values must disown it.
+  bool look_behind_lost_digits(Defect suspect) {
+    if (severity_of(suspect) != Severity::kSilent) return true;
+    cross_check().confirm_derivative(suspect, Effort::kSuspects);
+    verdict_.oracle_fault.clear();
+    const Ball slope = suspect.differences.value_or(Ball(NAN));
+    const double off = std::abs(slope.value - suspect.exact.value) + slope.error;
+    if (!(off < std::abs(slope.value - suspect.engine.value_or(0)) / 2)) return true;
+    lost_digits_.reset();
+    return fail(std::move(suspect));
   }
 
   bool doubt(const char* reason) {
@@ -199,6 +226,7 @@ class ReplyCheck {
     }
     return Defect{.kind = kind,
                   .subject = id,
+                  .precision = precision_.dtype,
                   .element = static_cast<int64_t>(*element),
                   .engine = values[*element],
                   .exact = right[*element],
@@ -240,9 +268,9 @@ class ReplyCheck {
       if (case_.queries.empty()) compared_ += reply_.outputs[i].data.size();
       std::optional<Defect> wrong = suspect(Kind::kWrongValue, id, reply_.outputs[i].data,
                                             bounds_.around(id, reply_.outputs[i].data));
-      if (wrong)
-        return cross_check().confirm_value(*wrong) ? fail(*wrong)
-                                                   : !doubt("no second oracle backs a mismatch");
+      if (!wrong || lost_digits_) continue;
+      if (!cross_check().confirm_value(*wrong)) return !doubt("no second oracle backs a mismatch");
+      if (!note_wrong(*wrong)) return false;
     }
     return true;
   }
@@ -279,8 +307,9 @@ class ReplyCheck {
         second_order ? Kind::kWrongSecondDerivative : Kind::kWrongDerivative, id, values, right);
     if (!wrong) return true;
     if (!array) wrong->engine.reset();
+    if (lost_digits_) return look_behind_lost_digits(*wrong);
     return cross_check().confirm_derivative(*wrong, effort_)
-               ? fail(*wrong)
+               ? note_wrong(*wrong)
                : doubt("no second oracle backs a mismatch");
   }
 
@@ -350,6 +379,8 @@ class ReplyCheck {
   std::optional<size_t> query_;
   size_t answered_ = 0;
   size_t compared_ = 0;
+  /// The first defect of the severity `precision`, unless a plain one has taken its place.
+  std::optional<Defect> lost_digits_;
   bool met_mismatch_ = false;
   bool met_rounding_ = false;
 };

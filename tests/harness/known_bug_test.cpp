@@ -47,6 +47,14 @@ TEST(KnownBugs, AnErrorOfAnotherSizeIsAnotherBug) {
   EXPECT_FALSE(explained(0, -3));
 }
 
+TEST(KnownBugs, AWrongValueExplainsNoDerivativeBesideARightValue) {
+  const auto zeroed = runner_of([](const Case& c, Reply& reply) {
+    if (uses_op(c, "erf")) reply.outputs[0].data[0] = 0;
+  });
+  const KnownBug bug(finding_of(*zeroed, chain({"erf"})));
+  EXPECT_FALSE(explains(bug, *runner_of(scaling("erf", 1.01)), chain({"erf"})));
+}
+
 TEST(KnownBugs, OneThatNeedsAZeroExplainsNothingElsewhere) {
   const auto runner = runner_of(scaling("erf", 2));
   const Case at_zero = chain({"erf"}, 0);

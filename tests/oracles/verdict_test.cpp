@@ -52,6 +52,19 @@ TEST_F(Verdicts, OnePartInAHundredMillionIsCaught) {
   }
 }
 
+TEST_F(Verdicts, LostDigitsInAValueHideNoPlainErrorInItsDerivative) {
+  const auto also_scaled = [](double factor) -> Tampering {
+    return [factor](const Case&, Reply& reply) {
+      for (Array& output : reply.outputs) output.data[0] *= 1 + 3e-8;
+      scale_derivatives(reply, factor);
+    };
+  };
+  const Case c = small_network(Mode::kReverse);
+  EXPECT_EQ(outcome(c, also_scaled(-3)), "wrong-derivative");
+  EXPECT_EQ(outcome(c, also_scaled(1.01)), "wrong-derivative");
+  EXPECT_EQ(outcome(c, also_scaled(1 + 3e-8)), "wrong-value");
+}
+
 TEST_F(Verdicts, ThereIsNoAbsoluteFloor) {
   const ValueId y = s.call("mul_scalar", {s.call("sin", {s.input({}, {1})})}, {{"other", 1e-9}});
   EXPECT_EQ(outcome(s.asking(Mode::kReverse, {s.call("add_scalar", {y})}), scaled(-1)),
