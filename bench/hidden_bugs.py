@@ -47,12 +47,12 @@ def outcome(engine: str, op: str, factor: str, seed: int) -> str:
 
 
 def campaign(engine: str, op: str, factor: str, seed: int, failures: int, types: str) -> str:
-    # Only a longer program casts.
-    length = () if "," in types else ("--statements", "1")
+    # Only a longer program casts, and only between two other ops.
+    ops = ("--ops", f"{op},sin") if "," in types else ("--ops", op, "--statements", "1")
     with tempfile.TemporaryDirectory() as out:
         summary = gradfuzz(
-            *("fuzz", "--engine", engine, "--preload", HERE / "wrong_gradient.py", "--ops", op),
-            *(*length, "--value-sets", "1", "--cases", "60", "--no-mutants"),
+            *("fuzz", "--engine", engine, "--preload", HERE / "wrong_gradient.py", *ops),
+            *("--value-sets", "1", "--cases", "60", "--no-mutants"),
             *("--max-failures", str(failures), "--audit", "0", "--dtype", types),
             *("--jobs", "1", "--seed", str(seed), "--out", out),
             WRONG_OPS=op,
