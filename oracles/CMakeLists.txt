@@ -1,3 +1,3 @@
-gradfuzz_library(oracles FOLDERS differences function jets libtorch model rounding verdict
+gradfuzz_library(oracles FOLDERS differences function jets libtorch model rounding tensor verdict
                  LINKS gradfuzz_engines)
 gradfuzz_precompile(gradfuzz_oracles)

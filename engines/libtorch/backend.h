@@ -30,6 +30,10 @@ class Backend {
     if (input.layout == Layout::kTransposed) x = transposed(x);
     if (input.layout == Layout::kStrided) x = strided(x);
     if (input.layout == Layout::kBroadcast) x = broadcast(x);
+    if (input.layout == Layout::kChannelsLast) x = channels_last(x);
+    if (input.layout == Layout::kPermuted) x = permuted(x, input.order);
+    if (input.layout == Layout::kSliced) x = sliced(x);
+    if (input.layout == Layout::kUnaligned) x = unaligned(x);
     if (input.differentiated) leaves_.push_back(leaf(x));
     return x;
   }

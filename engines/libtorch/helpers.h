@@ -31,8 +31,10 @@ inline void make_cuda_repeatable() {
   at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/true);
 }
 
-inline Tensor make_tensor(Values values, at::IntArrayRef shape, at::TensorOptions type) {
-  return at::empty(shape, type).copy_(at::from_blob(values.data(), shape, at::kDouble));
+inline Tensor make_tensor(const Values& values, at::IntArrayRef shape, at::TensorOptions type) {
+  // It is only read.
+  auto* data = const_cast<double*>(values.data());
+  return at::empty(shape, type).copy_(at::from_blob(data, shape, at::kDouble));
 }
 
 // Column-major.
@@ -52,6 +54,36 @@ inline Tensor strided(const Tensor& x) {
 inline Tensor broadcast(const Tensor& x) {
   return x.as_strided(x.sizes(), std::vector<int64_t>(x.dim(), 0)).detach();
 }
+
+// The axes lie in memory in this order, the outermost first.
+inline Tensor permuted(const Tensor& x, const std::vector<int64_t>& order) {
+  std::vector<int64_t> back(order.size());
+  for (size_t place = 0; place < order.size(); ++place)
+    back[order[place]] = static_cast<int64_t>(place);
+  return at::empty(x.permute(order).sizes(), x.options()).permute(back).copy_(x).detach();
+}
+
+inline Tensor channels_last(const Tensor& x) {
+  return at::empty(x.movedim(1, -1).sizes(), x.options()).movedim(-1, 1).copy_(x).detach();
+}
+
+// The start of each row of a buffer whose rows are 3 elements longer.
+inline Tensor sliced(const Tensor& x) {
+  std::vector<int64_t> wider = x.sizes().vec();
+  wider.back() += 3;
+  return at::zeros(wider, x.options()).narrow(-1, 0, x.size(-1)).copy_(x).detach();
+}
+
+// Row-major, from the second element of a buffer on.
+inline Tensor unaligned(const Tensor& x) {
+  return at::zeros({x.numel() + 1}, x.options())
+      .narrow(0, 1, x.numel())
+      .view(x.sizes())
+      .copy_(x)
+      .detach();
+}
+
+inline void use_threads(int count) { at::set_num_threads(count); }
 
 inline Tensor leaf(const Tensor& x) { return x.requires_grad_(); }
 

@@ -85,21 +85,23 @@ class LibTorchEngine : public Engine {
       if (name != "role" || value != "oracle")
         throw WrongOption("engine libtorch has no option " + name);
       take_detours();
+      is_oracle_ = true;
     }
     for (const Row& row : rows()) (row.in_place ? info_.in_place_ops : info_.ops).emplace(row.op);
     info_.declare_eager();
+    info_.abilities.insert(Ability::kLayouts);
+    if (device_.is_cpu()) info_.abilities.insert(Ability::kThreads);
     if (!device_.is_cpu()) warm_up(device_);
   }
 
   const EngineInfo& info() override { return info_; }
 
-  Reply run(const Case& c) override {
-    for (const Query& query : c.queries) {
-      if (mode_of(c, query) != Mode::kForwardOverForward) continue;
-      return {.status = Status::kUnsupported, .message = "forward mode cannot be nested"};
-    }
-    Backend backend(device_);
-    return run_eagerly(backend, c);
+  Reply run(const Case& c) override { return run_on(device_, c); }
+
+  /// As the oracle, it runs a large case on a GPU if there is one.
+  Reply run_large(const Case& c) override {
+    if (is_oracle_ && !large_device_) apply_settings(large_device_.emplace(choose_device("auto")));
+    return run_on(large_device_.value_or(device_), c);
   }
 
   Reproducer reproducer(const Case& c, const Claim& claim) override {
@@ -107,7 +109,20 @@ class LibTorchEngine : public Engine {
   }
 
  private:
+  Reply run_on(at::Device device, const Case& c) {
+    for (const Query& query : c.queries) {
+      if (mode_of(c, query) != Mode::kForwardOverForward) continue;
+      return {.status = Status::kUnsupported, .message = "forward mode cannot be nested"};
+    }
+    if (std::exchange(threads_, c.threads) != c.threads) use_threads(c.threads);
+    Backend backend(device);
+    return run_eagerly(backend, c);
+  }
+
   at::Device device_;
+  bool is_oracle_ = false;
+  std::optional<at::Device> large_device_;
+  int threads_ = 1;
   EngineInfo info_;
 };
 
@@ -116,7 +131,7 @@ double bare_seconds(const std::string& device, std::span<char*> files) {
   LibTorchEngine engine({"libtorch", device});
   std::vector<Case> cases;
   for (const char* file : files)
-    cases.push_back(case_from_text(read_file(file, limits::kFileBytes)));
+    cases.push_back(written_out(case_from_text(read_file(file, limits::kFileBytes))));
   // The first call of each op loads code.
   for (const Case& c : cases) engine.run(c);
   const std::clock_t start = std::clock();
@@ -129,6 +144,8 @@ double bare_seconds(const std::string& device, std::span<char*> files) {
 }  // namespace gradfuzz::libtorch
 
 int main(int argc, char** argv) {
+  // Other workers need the cores that idle threads would spin on.
+  setenv("OMP_WAIT_POLICY", "PASSIVE", /*replace=*/0);
   if (argc > 3 && std::string_view(argv[1]) == "--time") {
     fmt::print("{}\n", gradfuzz::libtorch::bare_seconds(argv[2], {argv + 3, argv + argc}));
     return 0;

@@ -1,5 +1,5 @@
 # The library knows nothing of the rest of gradfuzz, and links none of it.
-gradfuzz_library(native FOLDERS backend core faults ops)
+gradfuzz_library(native FOLDERS backend core faults ops LINKS Threads::Threads)
 include(cuda/cuda.cmake)
 
 # A reproducer is linked with `@native.flags`.

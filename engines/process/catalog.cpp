@@ -55,6 +55,12 @@ class IfAvailable : public Engine {
       return {.status = Status::kUnsupported, .message = "PyTorch is not installed"};
     return engine_->run(c);
   }
+  Reply run_large(const Case& c) override {
+    return info().ops.empty() ? run(c) : engine_->run_large(c);
+  }
+  std::chrono::duration<double> set_timeout(std::chrono::duration<double> limit) override {
+    return engine_ ? engine_->set_timeout(limit) : limit;
+  }
   Reproducer reproducer(const Case&, const Claim&) override {
     throw std::logic_error("an oracle was asked for a reproducer");
   }

@@ -21,11 +21,11 @@ bool has_cause(const std::exception& error, ChannelError::Cause cause) {
 
 }  // namespace
 
-Frame Worker::ask(const Frame& request, std::chrono::duration<double> limit, const Case* c) {
+Frame Worker::ask(Frame request, std::chrono::duration<double> limit, const Case* c) {
   const auto began = std::chrono::steady_clock::now();
   const auto deadline = began + std::chrono::ceil<std::chrono::nanoseconds>(limit);
   process_->forget_output();
-  send_frame(process_->channel(), request, deadline);
+  send_frame(process_->channel(), std::exchange(request, {}), deadline);
   while (!wait_for_frame(process_->channel(), kWeighingInterval) &&
          std::chrono::steady_clock::now() < deadline) {
     if (process_->memory() > limits_.bytes)
@@ -95,19 +95,24 @@ bool Worker::is_worn_out() {
          kShareToRecycle * static_cast<double>(limits_.bytes);
 }
 
-Reply Worker::exchange(const Case& c, bool probing) {
+Reply Worker::exchange(const Case& c, Asking asking) {
   start();
   ++runs_;
   try {
-    Reply reply = probing ? decode_statuses(ask(encode_probe(c), limits_.timeout, &c))
-                          : decode_reply(ask(encode(c), limits_.timeout, &c), c);
+    const bool is_large = asking == Asking::kLargeRun;
+    Reply reply =
+        asking == Asking::kProbe
+            ? decode_statuses(ask(encode_probe(c), limits_.timeout, &c))
+            : decode_reply(ask(is_large ? encode_large_run(c) : encode(c), limits_.timeout, &c), c,
+                           is_large);
     if (reply.status == Status::kCrash) reply.message = with_output(reply.message);
     if (reply.spoiled || is_worn_out()) restart();
     return reply;
   } catch (const std::runtime_error& error) {
     const bool late = has_cause(error, ChannelError::Cause::kTimeout);
     return {.status = late ? Status::kHang : Status::kCrash,
-            .message = abandon(error, limits_.timeout)};
+            .message = abandon(error, limits_.timeout),
+            .ran_out_of_memory = has_cause(error, ChannelError::Cause::kMemory)};
   }
 }
 

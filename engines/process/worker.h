@@ -32,23 +32,32 @@ class Worker : public Engine {
         on_wait_(std::move(on_wait)) {}
 
   const EngineInfo& info() override;
-  Reply run(const Case& c) override { return exchange(c, false); }
-  Reply probe(const Case& c) override { return exchange(c, info().compiles); }
+  Reply run(const Case& c) override { return exchange(c, Asking::kRun); }
+  Reply run_large(const Case& c) override {
+    return exchange(c,
+                    info().abilities.contains(Ability::kLarge) ? Asking::kLargeRun : Asking::kRun);
+  }
+  Reply probe(const Case& c) override {
+    return exchange(c, info().compiles ? Asking::kProbe : Asking::kRun);
+  }
   Reproducer reproducer(const Case& c, const Claim& claim) override;
   Snippet snippet(const Case& c, const Claim& claim, const Sighting& sighting) override;
   void restart() override { process_.reset(); }
   std::chrono::duration<double> set_timeout(std::chrono::duration<double> limit) override;
 
   uint64_t age() const override { return process_ ? runs_ : 0; }
+  uint64_t memory_limit() const override { return limits_.bytes; }
 
   /// Sends any other request of the protocol. Throws EngineUnavailable if no answer comes.
   Frame request(const Frame& frame, std::chrono::duration<double> limit);
 
  private:
+  enum class Asking : uint8_t { kRun, kLargeRun, kProbe };
+
   void start();
   bool is_worn_out();
-  Reply exchange(const Case& c, bool probing);
-  Frame ask(const Frame& request, std::chrono::duration<double> limit, const Case* c = nullptr);
+  Reply exchange(const Case& c, Asking asking);
+  Frame ask(Frame request, std::chrono::duration<double> limit, const Case* c = nullptr);
   std::string with_output(const std::string& message) const;
   /// Ends the process, and says what went wrong with it and what it printed last.
   std::string abandon(const std::exception& error, std::chrono::duration<double> limit);

@@ -16,8 +16,8 @@ std::string_view name_of(Claim::Check check) {
 }
 
 std::string_view name_of(Ability ability) {
-  constexpr std::array kNames = {"backward", "update", "intermediates", "block-writes",
-                                 "checkpoints"};
+  constexpr std::array kNames = {"backward",    "update", "intermediates", "block-writes",
+                                 "checkpoints", "large",  "layouts",       "threads"};
   return kNames.at(static_cast<size_t>(ability));
 }
 
@@ -39,8 +39,8 @@ void EngineInfo::declare_eager() {
     if (op.is(kView)) views.insert(op.name);
   }
   scalar_axes = true;
-  abilities = {Ability::kBackward, Ability::kUpdate, Ability::kIntermediates,
-               Ability::kBlockWrites};
+  abilities = {Ability::kBackward, Ability::kUpdate, Ability::kIntermediates, Ability::kBlockWrites,
+               Ability::kLarge};
 }
 
 }  // namespace gradfuzz

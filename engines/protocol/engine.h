@@ -25,9 +25,19 @@ class WrongOption : public EngineUnavailable {
   using EngineUnavailable::EngineUnavailable;
 };
 
-/// What a case may need of an engine besides ops, modes and types. `fitted` rewrites each away.
-enum class Ability : uint8_t { kBackward, kUpdate, kIntermediates, kBlockWrites, kCheckpoints };
-inline constexpr int kAbilityCount = 5;
+/// What a case may need of an engine besides ops, modes and types. `fitted` rewrites each away,
+/// except for being large.
+enum class Ability : uint8_t {
+  kBackward,
+  kUpdate,
+  kIntermediates,
+  kBlockWrites,
+  kCheckpoints,
+  kLarge,    // it takes millions of elements, and writes reproducers from recipes
+  kLayouts,  // those past format version 1
+  kThreads,
+};
+inline constexpr int kAbilityCount = 8;
 
 std::string_view name_of(Ability ability);
 
@@ -55,7 +65,8 @@ struct EngineInfo {
   /// It answers requests for snippets.
   bool snippets = false;
 
-  /// Declares what `run_eagerly` gives an engine with strides: all of the above but checkpoints.
+  /// Declares what `run_eagerly` gives an engine with strides: all of the above but checkpoints,
+  /// threads and the further layouts.
   void declare_eager();
 
   /// The device without its number, such as `cuda`.
@@ -92,6 +103,8 @@ struct Reply {
   std::vector<Array> given;
   /// The worker cannot go on, as after a sticky CUDA error, and must be replaced.
   bool spoiled = false;
+  /// Only from the supervisor, with a crash.
+  bool ran_out_of_memory = false;
 };
 
 struct Reproducer {
@@ -125,6 +138,9 @@ class Engine {
   virtual const EngineInfo& info() = 0;
   /// The case must be valid.
   virtual Reply run(const Case& c) = 0;
+  /// For a large case that has been written out. In the reply's `given`, an array that has not
+  /// changed may have no data.
+  virtual Reply run_large(const Case& c) { return run(c); }
   /// Only the statuses of the reply count, so an engine that compiles need not run the case.
   virtual Reply probe(const Case& c) { return run(c); }
   virtual Reproducer reproducer(const Case& c, const Claim& claim) = 0;
@@ -136,6 +152,8 @@ class Engine {
 
   /// How many cases it has run since it last forgot them.
   virtual uint64_t age() const { return 0; }
+  /// In bytes.
+  virtual uint64_t memory_limit() const { return UINT64_MAX; }
   /// Forgets all earlier cases.
   virtual void restart() {}
   /// A run that takes longer than this is a hang. Returns the limit that held before.

@@ -39,6 +39,13 @@ bool needs(const Case& c, Ability ability) {
       return std::ranges::any_of(c.statements, holds_write);
     case Ability::kCheckpoints:
       return any_statement(c.statements, std::mem_fn(&Statement::checkpointed));
+    case Ability::kLarge:
+      return c.is_large();
+    case Ability::kLayouts:
+      return !std::ranges::all_of(c.inputs, is_of_version_1, &Input::layout) ||
+             !std::ranges::all_of(c.seeds, is_of_version_1, &Input::layout);
+    case Ability::kThreads:
+      return c.threads > 1;
   }
   return false;
 }
@@ -70,6 +77,12 @@ Case fitted(Case c, const EngineInfo& engine) {
   if (lacks(c, engine, kBackward)) c = without_accumulation(std::move(c));
   if (lacks(c, engine, kUpdate)) c = without_updates(std::move(c));
   if (lacks(c, engine, kCheckpoints)) c = without_checkpoints(std::move(c));
+  if (lacks(c, engine, kThreads)) c.threads = 1;
+  if (lacks(c, engine, kLayouts)) {
+    for_each_given(c, [](Input& given) {
+      if (!is_of_version_1(given.layout)) given.lay_out(Layout::kStrided);
+    });
+  }
   return c;
 }
 

@@ -26,11 +26,18 @@ struct ReproducerRequest {
   Claim claim;
 };
 
+/// Its reply leaves out the inputs and directions that have not changed.
+struct LargeRunRequest {
+  Case c;
+};
+
 /// A Case by itself asks for a run.
-using Request = std::variant<Hello, Case, ReproducerRequest>;
+using Request = std::variant<Hello, Case, ReproducerRequest, LargeRunRequest>;
 
 Frame encode(const Hello& hello);
 Frame encode(const Case& c);
+/// Only for an engine that declares `large`.
+Frame encode_large_run(const Case& c);
 /// Only for an engine that compiles.
 Frame encode_probe(const Case& c);
 Frame encode(const Case& c, const Claim& claim);
@@ -52,6 +59,6 @@ Snippet decode_snippet(const Frame& frame);
 /// The answer to a probe, which may lack any part.
 Reply decode_statuses(const Frame& frame);
 /// Also checks that the reply has the parts that the case asked for.
-Reply decode_reply(const Frame& frame, const Case& c);
+Reply decode_reply(const Frame& frame, const Case& c, bool is_large = false);
 
 }  // namespace gradfuzz

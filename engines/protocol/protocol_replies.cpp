@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "engines/protocol/protocol.h"
 #include "ops/format/case_json.h"
 #include "ops/format/json.h"
@@ -26,6 +27,20 @@ Status as_status(const Json& json) { return as_named<Status>(json, kWorkerStatus
 
 void expect_parts(const char* what, size_t count, size_t expected) {
   if (count != expected) reject("expected {} {}, found {}", expected, what, count);
+}
+
+/// No array of a case has this form, as one with no axis has an element.
+bool is_left_out(const Array& array) { return array.shape.empty() && array.data.empty(); }
+
+size_t elements_in(const Reply& reply) {
+  size_t count = 0;
+  for (const Array& array : reply.outputs) count += array.data.size();
+  for (const Array& array : reply.given) count += array.data.size();
+  for (const QueryReply& query : reply.queries) {
+    for (const std::optional<Array>& result : query.results)
+      count += result ? result->data.size() : 0;
+  }
+  return count;
 }
 
 void check_parts(const Reply& reply, const Case& c) {
@@ -69,6 +84,7 @@ Frame encode(const EngineInfo& info) {
 
 Frame encode(const Reply& reply) {
   Frame frame;
+  frame.blob.reserve(elements_in(reply));
   JsonText out;
   const auto write = [&](const Array& array) {
     out.object([&] { write_array(out, array, &frame.blob); });
@@ -90,7 +106,9 @@ Frame encode(const Reply& reply) {
     if (reply.spoiled) out.key("spoiled").raw("true");
     out.key("outputs").list(reply.outputs, write);
     out.key("queries").list(reply.queries, write_query);
-    out.key("given").list(reply.given, write);
+    out.key("given").list(reply.given, [&](const Array& array) {
+      is_left_out(array) ? out.raw("null") : write(array);
+    });
   });
   frame.text = out.take();
   return frame;
@@ -165,12 +183,15 @@ Reply decode_statuses(const Frame& frame) {
           .message = field_or(json, "message", as_string, std::string()),
           .outputs = list_field(json, "outputs", read_array),
           .queries = list_field(json, "queries", read_query),
-          .given = list_field(json, "given", read_array),
+          .given = list_field(
+              json, "given", [&](const Json& item) { return read_result(item).value_or(Array()); }),
           .spoiled = field_or(json, "spoiled", as_bool, false)};
 }
 
-Reply decode_reply(const Frame& frame, const Case& c) {
+Reply decode_reply(const Frame& frame, const Case& c, bool is_large) {
   Reply reply = decode_statuses(frame);
+  if (!is_large && std::ranges::any_of(reply.given, is_left_out))
+    reject("only the reply to run-large may have a null in \"given\"");
   check_parts(reply, c);
   return reply;
 }

@@ -94,6 +94,9 @@ Hello hello_from_json(const Json& json) {
 
 Frame case_request(const std::string& type, const Case& c) {
   Frame frame;
+  size_t elements = 0;
+  for_each_given(c, [&](const Input& given) { elements += given.value.data.size(); });
+  frame.blob.reserve(elements);
   JsonText out;
   out.object([&] {
     out.key("type").text(type);
@@ -132,6 +135,8 @@ Frame encode(const Hello& hello) {
 
 Frame encode(const Case& c) { return case_request("run", c); }
 
+Frame encode_large_run(const Case& c) { return case_request("run-large", c); }
+
 Frame encode_probe(const Case& c) { return case_request("probe", c); }
 
 Frame encode(const Case& c, const Claim& claim) {
@@ -158,6 +163,7 @@ Request decode_request(const Frame& frame) {
   if (type == "hello") return hello_from_json(json);
   Case c = field(json, "case", [&](const Json& item) { return case_from_json(item, &frame.blob); });
   if (type == "run") return c;
+  if (type == "run-large") return LargeRunRequest{std::move(c)};
   if (type != "reproducer") reject("unknown request {}", type);
   Claim claim =
       field(json, "claim", [&](const Json& item) { return claim_from_json(item, c, frame.blob); });

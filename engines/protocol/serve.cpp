@@ -2,20 +2,34 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <utility>
 
 namespace gradfuzz {
 namespace {
 
-Frame answer(const Frame& frame, std::unique_ptr<Engine>& engine,
-             const EngineFactory& make_engine) {
+Reply without_unchanged(Reply reply, const Case& c) {
+  if (reply.given.size() != c.inputs.size() + c.seeds.size()) return reply;
+  auto after = reply.given.begin();
+  for_each_given(c, [&](const Input& given) {
+    const Array& before = given.value;
+    if (after->dtype == before.dtype && after->shape == before.shape && after->data == before.data)
+      *after = {};
+    ++after;
+  });
+  return reply;
+}
+
+Frame answer(Frame frame, std::unique_ptr<Engine>& engine, const EngineFactory& make_engine) {
   try {
-    const Request request = decode_request(frame);
+    const Request request = decode_request(std::exchange(frame, {}));
     if (const auto* hello = std::get_if<Hello>(&request)) {
       engine = make_engine(*hello);
       return encode(engine->info());
     }
     if (!engine) return encode_failure("the first request must be a hello");
     if (const auto* c = std::get_if<Case>(&request)) return encode(engine->run(*c));
+    if (const auto* large = std::get_if<LargeRunRequest>(&request))
+      return encode(without_unchanged(engine->run_large(large->c), large->c));
     const auto& wanted = std::get<ReproducerRequest>(request);
     return encode(engine->reproducer(wanted.c, wanted.claim));
   } catch (const WrongOption& error) {

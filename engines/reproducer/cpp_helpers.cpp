@@ -22,6 +22,61 @@ double element(const Tensor& tensor, size_t position) {
   return all.empty() ? 0 : all.at(position);
 }
 
+// The numbers of NumPy's RandomState(seed).random_sample, spread from low to high. The two halves
+// then move apart by `gap` each.
+Values uniform(size_t count, unsigned seed, double low, double high, double gap) {
+  std::mt19937 twister(seed);
+  Values values(count);
+  for (double& x : values) {
+    const double upper = twister() >> 5;
+    const double sample = (upper * 0x1p26 + (twister() >> 6)) * 0x1p-53;
+    const volatile double rise = (high - low) * sample;  // so that it is rounded by itself
+    x = low + rise + std::copysign(gap, sample - 0.5);
+  }
+  return values;
+}
+
+// Each set of `length` elements that are `step` apart holds the order that sorts its samples.
+Values permutations(size_t count, unsigned seed, size_t length, size_t step) {
+  Values values = uniform(count, seed, 0, 1, 0);
+  std::vector<std::pair<double, size_t>> lane(length);
+  for (size_t k = 0; k < count / length; ++k) {
+    double* first = &values[k / step * step * length + k % step];
+    for (size_t i = 0; i < length; ++i) lane[i] = {first[i * step], i};
+    std::sort(lane.begin(), lane.end());
+    for (size_t i = 0; i < length; ++i) first[i * step] = lane[i].second;
+  }
+  return values;
+}
+
+Values offsets(size_t count) {
+  Values values(count);
+  for (size_t i = 0; i < count; ++i) values[i] = i;
+  return values;
+}
+
+Values rounded_down(Values values) {
+  for (double& x : values) x = std::floor(x);
+  return values;
+}
+
+Values as_floats(Values values) {
+  for (double& x : values) x = static_cast<float>(x);
+  return values;
+}
+
+Values plus_diagonal(Values values, size_t rows, size_t columns, double added) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (i / columns % rows == i % columns) values[i] += added;
+  }
+  return values;
+}
+
+Values with_element(Values values, size_t offset, double value) {
+  values.at(offset) = value;
+  return values;
+}
+
 Values moved(Values point, double step, const Values& direction) {
   for (size_t i = 0; i < point.size(); ++i) {
     if (direction[i] != 0) point[i] += step * direction[i];

@@ -34,14 +34,15 @@ std::string heading(const Claim& claim, const CppDialect& dialect) {
   return text;
 }
 
-std::string declarations(const Claim& claim, const CppDialect& dialect) {
+std::string declarations(const Case& c, const Claim& claim, const CppDialect& dialect) {
   const bool forks = claim.check == Claim::Check::kSurvives;
   return fmt::format(
       "{}#include <array>\n#include <cmath>\n#include <cstdio>\n{}#include <exception>\n"
-      "#include <vector>\n\n{}\nusing Tensors = std::vector<Tensor>;\n"
+      "{}#include <vector>\n\n{}\nusing Tensors = std::vector<Tensor>;\n"
       "using Values = std::vector<double>;\n\n",
       forks ? "#include <sys/wait.h>\n#include <unistd.h>\n\n" : "",
-      forks ? "#include <csignal>\n#include <cstring>\n" : "", dialect.preamble);
+      forks ? "#include <csignal>\n#include <cstring>\n" : "",
+      c.is_large() ? "#include <algorithm>\n#include <random>\n" : "", dialect.preamble);
 }
 
 bool has_subject(const Claim& claim) {
@@ -61,13 +62,14 @@ std::string computation(const Case& c, const Claim& claim, const CppDialect& dia
   CppWriter out(c, dialect);
   const std::span<const Query> queries = queries_needed(c, claim);
   out.open("Tensor compute()");
-  for (const Input& input : c.inputs) out.given(input, cpp_list(input.value.data));
+  if (c.threads > 1) out.line(fmt::format("use_threads({});", c.threads));
+  for (const Input& input : c.inputs) out.given(input, cpp_elements(input.value));
   for (const Input& direction : c.seeds) {
     const auto uses = [&](const Query& q) {
       return contains(q.seeds, direction.id) || contains(q.wrt, direction.id);
     };
     if (direction.id == claim.subject || std::ranges::any_of(queries, uses)) {
-      out.given(direction, cpp_list(direction.value.data));
+      out.given(direction, cpp_elements(direction.value));
     }
   }
   out.call_program(kProgram);
@@ -84,7 +86,7 @@ std::string computation(const Case& c, const Claim& claim, const CppDialect& dia
 /// Differences need all the digits there are, and no gradients or layouts.
 Case in_float64(Case c) {
   for (Input& input : c.inputs) {
-    input.layout = Layout::kContiguous;
+    input.lay_out(Layout::kContiguous);
     input.differentiated = false;
   }
   return widened(std::move(c));
@@ -203,7 +205,7 @@ Reproducer cpp_reproducer(const Case& c, const Claim& claim, const CppDialect& d
       derives ? differences(*claim.derivation, dialect, program) : "", check(c, claim, dialect),
       main_function(claim, dialect));
   return {"repro.cpp",
-          fmt::format("{}\n{}{}{}", heading(claim, dialect), declarations(claim, dialect),
+          fmt::format("{}\n{}{}{}", heading(claim, dialect), declarations(c, claim, dialect),
                       cpp_helpers_for(code, dialect.helpers), code)};
 }
 

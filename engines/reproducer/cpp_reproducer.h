@@ -26,6 +26,9 @@ struct CppDialect {
   ///
   ///     Tensor make_tensor(Values, shape, dtype)
   ///     Tensor transposed(Tensor), strided(Tensor), broadcast(Tensor)    the same in that Layout
+  ///     Tensor channels_last(Tensor), permuted(Tensor, order), sliced(Tensor), unaligned(Tensor)
+  ///                                                    only with the ability `layouts`
+  ///     void use_threads(int)                          only with the ability `threads`
   ///     Tensor leaf(Tensor)                            the same, differentiated
   ///     Values elements(Tensor)                        row-major; none for no gradient
   ///     bool has_form(Tensor, shape, dtype)            prints both forms; no gradient has any

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <regex>
 
+#include "ops/ir/recipe.h"
 #include "ops/rewrites/edit.h"
 
 namespace gradfuzz {
@@ -46,6 +47,34 @@ std::string cpp_list(const std::vector<double>& values) {
 
 std::string cpp_list(const Shape& integers) {
   return fmt::format("{{{}}}", fmt::join(integers, ", "));
+}
+
+std::string cpp_elements(const Array& array) {
+  if (!array.recipe) return cpp_list(array.data);
+  using enum Recipe::Distribution;
+  const Recipe& recipe = *array.recipe;
+  const Shape& shape = array.shape;
+  const int64_t count = array_size(shape);
+  std::string text = fmt::format("offsets({})", count);
+  if (recipe.has_bounds()) {
+    text = fmt::format("uniform({}, /*seed=*/{}, {}, {}, /*gap=*/{})", count, recipe.seed,
+                       cpp_literal(recipe.low), cpp_literal(recipe.high), cpp_literal(recipe.gap));
+  }
+  if (recipe.distribution == kWhole) text = fmt::format("rounded_down({})", text);
+  if (recipe.distribution == kPermutation) {
+    const auto end = shape.begin() + recipe.last_axis + 1;
+    text = fmt::format("permutations({}, /*seed=*/{}, /*length=*/{}, /*step=*/{})", count,
+                       recipe.seed, array_size({shape.begin() + recipe.first_axis, end}),
+                       array_size({end, shape.end()}));
+  }
+  if (recipe.diagonal != 0) {
+    text = fmt::format("plus_diagonal({}, {}, {}, {})", text, shape.end()[-2], shape.back(),
+                       cpp_literal(recipe.diagonal));
+  }
+  for (const auto& [offset, value] : recipe.set)
+    text = fmt::format("with_element({}, {}, {})", text, offset, cpp_literal(value));
+  const bool is_half = array.dtype == DType::kF16 || array.dtype == DType::kBF16;
+  return is_half ? fmt::format("as_floats({})", text) : text;
 }
 
 CppWriter::CppWriter(const Case& c, const CppDialect& dialect)
@@ -105,7 +134,9 @@ void CppWriter::given(const Input& input, std::string_view values) {
   std::string made = fmt::format("make_tensor({}, {}, {})", values, cpp_list(input.value.shape),
                                  dialect_.dtype(input.value.dtype));
   if (input.layout != Layout::kContiguous) {
-    made = fmt::format("{}({})", name_of(input.layout), made);
+    const bool has_order = input.layout == Layout::kPermuted;
+    made = fmt::format("{}({}{})", name_of(input.layout), made,
+                       has_order ? ", " + cpp_list(input.order) : "");
   }
   if (input.differentiated) made = fmt::format("leaf({})", made);
   line(fmt::format("Tensor {} = {};", case_.name(input.id), made));

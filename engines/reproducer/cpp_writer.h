@@ -14,6 +14,8 @@ namespace gradfuzz {
 std::string cpp_literal(double value);
 std::string cpp_list(const std::vector<double>& values);
 std::string cpp_list(const Shape& integers);
+/// An expression for the elements: a list, or calls that follow the recipe.
+std::string cpp_elements(const Array& array);
 
 /// Writes the parts of one case as lines of C++, with the meaning that EagerRun gives them.
 class CppWriter {

@@ -161,6 +161,9 @@ ValueIds Builder::loose_ends() const {
 }
 
 bool Builder::is_inside(ValueId id, Domain domain) const {
+  if (!plan.trusts_values() && domain > Domain::kLogits && case_.given(id) == nullptr &&
+      std::ranges::count(vouched_, std::pair(id, domain)) == 0)
+    return false;
   for (size_t i = 0; i < run_.value(id).cells.size(); ++i) {
     if (!gradfuzz::is_inside(domain, run_.element(id, i))) return false;
   }

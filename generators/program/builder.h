@@ -53,6 +53,8 @@ class Builder {
   Shape shape(ValueId id) const { return run_.value(id).shape; }
   bool is_real(ValueId id) const { return gradfuzz::is_real(run_.value(id).dtype); }
   bool is_inside(ValueId id, Domain domain) const;
+  /// Says that the value is inside the domain whatever the inputs are, and returns it.
+  ValueId vouch(ValueId id, Domain domain) { return vouched_.emplace_back(id, domain).first; }
   ValueId fresh(char letter) { return case_.fresh(letter); }
 
   /// Ends the program. The case is then ready for its queries.
@@ -71,6 +73,7 @@ class Builder {
   ValueIds visible_;
   ValueIds intermediates_;
   std::vector<LoopIndex> loops_;
+  std::vector<std::pair<ValueId, Domain>> vouched_;
   int depth_ = 0;
 };
 

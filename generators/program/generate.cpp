@@ -4,12 +4,14 @@
 
 #include <algorithm>
 
+#include "generators/large/large.h"
 #include "generators/program/cases.h"
 #include "generators/program/operands.h"
 #include "generators/program/queries.h"
 #include "generators/program/statements.h"
 #include "generators/search/coverage.h"
 #include "generators/search/mutants.h"
+#include "generators/values/layouts.h"
 #include "generators/values/values.h"
 #include "ops/rewrites/edit.h"
 
@@ -66,7 +68,12 @@ rc::Gen<Case> cases(const Policy& policy) {
 }
 
 Case generate(const Policy& policy, uint64_t seed, uint64_t index) {
-  return cases(policy)(rc::Random(rc::Random::Key{seed, index, 0, 0})).value();
+  Dice dice(rc::Random(rc::Random::Key{seed, index, 2, 0}));
+  std::optional<Case> c =
+      dice.chance(policy.large) ? draw_large_case(policy, seed, index) : std::nullopt;
+  if (!c) c = cases(policy)(rc::Random(rc::Random::Key{seed, index, 0, 0})).value();
+  if (policy.all_layouts) vary_layouts(*c, dice);
+  return std::move(*c);
 }
 
 }  // namespace gradfuzz

@@ -4,7 +4,7 @@
 
 namespace gradfuzz {
 
-/// Case number `index` of a seed: one value of `cases(policy)`.
+/// Case number `index` of a seed: one value of `cases(policy)`, or a large case.
 Case generate(const Policy& policy, uint64_t seed, uint64_t index);
 
 /// The same program, shapes and queries with other values, for an engine that compiles. The policy

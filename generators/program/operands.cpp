@@ -23,10 +23,11 @@ bool suits(const Builder& b, ValueId id, const Want& want) {
 /// Brings a value into a domain, so that a deep program need not start again from an input.
 ValueId repaired(Builder& b, ValueId id, Domain domain) {
   if (b.is_inside(id, domain)) return id;
-  if (domain == Domain::kUnit) return b.glue("mul_scalar", {b.glue("sin", {id})}, {{"other", 0.5}});
-  const ValueId probability = b.glue("sigmoid", {id});
-  return domain == Domain::kAboveOne ? b.glue("add_scalar", {probability}, {{"other", 1.5}})
-                                     : probability;
+  if (domain == Domain::kUnit)
+    return b.vouch(b.glue("mul_scalar", {b.glue("sin", {id})}, {{"other", 0.5}}), domain);
+  ValueId inside = b.glue("sigmoid", {id});
+  if (domain == Domain::kAboveOne) inside = b.glue("add_scalar", {inside}, {{"other", 1.5}});
+  return b.vouch(inside, domain);
 }
 
 /// Gives a value more axes or fewer, by reshaping it.

@@ -23,6 +23,7 @@ struct Plan {
   }
 
   bool allows_scalar_axes() const { return policy_.scalar_axes; }
+  bool trusts_values() const { return policy_.trusts_values; }
 
   /// The type for a new value.
   DType draw_type(Dice& dice) const { return casts() && dice.chance(0.35) ? other_dtype : dtype; }

@@ -28,6 +28,12 @@ Policy::Policy() {
   }
 }
 
+void Policy::want_sizes(bool small, bool large_too) {
+  wants_small = small;
+  wants_large = large_too;
+  large = large_too ? (small ? kLargeShare : 1) : 0;
+}
+
 void Policy::restrict_to(const std::vector<const Op*>& kept) {
   for (const Op& op : op_table()) {
     if (std::ranges::count(kept, &op) == 0) ops[op.index].weight = 0;

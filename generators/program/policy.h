@@ -60,10 +60,13 @@ inline constexpr int kConstructCount = 4;
 
 std::string_view name_of(Construct construct);
 
+/// The share of large programs that gives them about a third of an eager engine's time.
+inline constexpr double kLargeShare = 0.012;
+
 /// Every weight of the generators. A case depends on this, its seed and its number, and on
 /// nothing else.
 struct Policy {
-  /// Every op, in every mode.
+  /// Every op, in every mode, at small sizes.
   Policy();
 
   /// By position in the op table.
@@ -120,6 +123,19 @@ struct Policy {
   /// Of writes, the share aimed at storage that a backward pass is likely to need.
   double risky_write = 0.1;
 
+  /// The sizes that are wanted. An engine's speed and abilities then decide the share below.
+  bool wants_small = true;
+  bool wants_large = false;
+  /// The share of programs that are large, and the most elements that one of their tensors has.
+  double large = 0;
+  int64_t most_large_elements = int64_t{1} << 24;
+  /// Whether the engine has several threads, and the layouts past those of format version 1.
+  bool threads = false;
+  bool all_layouts = false;
+  /// Whether a result counts as inside an op's domain just because the values at hand are.
+  bool trusts_values = true;
+
+  void want_sizes(bool small, bool large_too);
   /// Keeps only these ops, and the glue that programs need.
   void restrict_to(const std::vector<const Op*>& kept);
   void restrict_to(Modes kept);

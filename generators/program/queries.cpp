@@ -52,7 +52,9 @@ class QueryDraw {
 
   ValueId direction_for(ValueId id, bool may_differentiate) {
     const Value& value = b_.run().value(like(id));
-    Input direction = draw_direction(value.shape, value.dtype, b_.plan, dice_);
+    // `fit_directions` gives that of a hollow value its shape.
+    const Shape shape = b_.run().is_hollow(like(id)) ? Shape(value.shape.size(), 1) : value.shape;
+    Input direction = draw_direction(shape, value.dtype, b_.plan, dice_);
     direction.id = case_.fresh('u');
     direction.differentiated =
         may_differentiate && direction.layout != Layout::kBroadcast && dice_.chance(0.5);

@@ -39,8 +39,9 @@ void replay(Builder& b, const Ancestor& ancestor) {
   ValueIds ids(c.id_count(), kAbsent);
   for (const Input& input : c.inputs) {
     const bool redrawn = is_real(input.value.dtype) && b.dice.chance(0.15);
+    const Layout layout = is_of_version_1(input.layout) ? input.layout : Layout::kTransposed;
     ids[input.id] = redrawn ? new_input(b, input.value.shape, Domain::kAny)
-                            : b.input(input.value, input.differentiated, input.layout);
+                            : b.input(input.value, input.differentiated, layout);
   }
   for (const Statement& old : c.statements) {
     Statement call = old;

@@ -19,7 +19,7 @@ uint64_t corners_of(const Statement& call, const Interpreter& run) {
     const ValueId id = call.operands[i];
     if (call.op->operand(i).optional) note(id == kAbsent ? 0 : 1, 2);
     if (id == kAbsent) continue;
-    corners |= (run.value(id).shape.empty() ? 1 : 0) | (run.value(id).cells.empty() ? 2 : 0);
+    corners |= (run.value(id).shape.empty() ? 1 : 0) | (run.value(id).size() == 0 ? 2 : 0);
   }
   for (size_t i = 0; i < call.attributes.size(); ++i) {
     const Attribute& value = call.attributes[i];
@@ -132,6 +132,10 @@ class PointRecorder::Survey {
     return found;
   }
 
+  static void note_layout(const Input& given, Point& point) {
+    point.layouts |= 1 << static_cast<int>(given.layout);
+  }
+
   void note_operand(ValueId id, Point& point) const {
     const Value& value = run_->value(id);
     const Input* input = case_.given(id);
@@ -160,8 +164,11 @@ class PointRecorder::Survey {
     for (const ValueId id : call.operands) {
       if (id == kAbsent) continue;
       use.reads.push_back(run_->value(id).storage);
+      point.elements = std::max(point.elements, run_->value(id).size());
+      if (const Input* input = case_.given(id)) note_layout(*input, point);
       if (!is_real(run_->value(id).dtype)) continue;
       note_operand(id, point);
+      if (run_->is_hollow(id)) continue;
       Tensor x = run_->read(id);
       point.values |= value_classes(x);
       if (x.size() > 0 &&
@@ -177,7 +184,14 @@ class PointRecorder::Survey {
     for (const ValueId id : call.results) {
       use.writes.push_back(run_->value(id).storage);
       makers_[id] = call.op;
+      point.elements = std::max(point.elements, run_->value(id).size());
+      for (const Query& query : case_.queries) {
+        const size_t at = position_of(query.of, id);
+        if (query.is_reverse() && at < query.of.size())
+          note_layout(*case_.given(query.seeds[at]), point);
+      }
     }
+    point.is_threaded = case_.threads > 1;
   }
 
   const Case& case_;

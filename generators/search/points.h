@@ -45,6 +45,12 @@ struct Point {
   uint8_t contexts = 0;
   DType dtype = DType::kF64;
   Mode mode = Mode::kReverse;
+  // These do not steer the search.
+  /// Of its largest operand or result.
+  int64_t elements = 0;
+  /// A bit for the Layout of each operand that is an input, and of each cotangent that it is given.
+  uint8_t layouts = 0;
+  bool is_threaded = false;
 };
 
 /// Of the calls that run, and that lie between what a query differentiates and what it does so in.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "generators/large/recipes.h"
 #include "generators/program/generate.h"
 #include "generators/values/values.h"
 #include "ops/interpreter/trace.h"
@@ -83,6 +84,11 @@ Case with_early_update(const Case& c, const Plan& plan, Dice& dice) {
 
 Case revalued(const Case& c, const Policy& policy, uint64_t seed, uint64_t index) {
   Dice dice(rc::Random(rc::Random::Key{seed, index, 1, 0}));
+  if (c.is_large()) {
+    Case other = c;
+    reseed(other, dice);
+    return other;
+  }
   Policy deep = policy;
   deep.statements = policy.most_statements;
   if (const std::set<DType> types = types_of(c); !types.empty()) deep.dtypes = {*types.rbegin()};

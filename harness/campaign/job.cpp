@@ -12,6 +12,8 @@ namespace {
 
 constexpr int64_t kMostSavedOracleFaults = 20;
 constexpr size_t kMostEarlierCases = 1000;
+/// New values cost a large program about as much as a compilation does.
+constexpr uint64_t kLargeValueSets = 2;
 
 }  // namespace
 
@@ -35,7 +37,10 @@ void Job::run_program(uint64_t position) {
     const bool audited = run_.campaign.audit_every > 0 && place % run_.campaign.audit_every == 0;
     Case c = set > 0 ? revalued(first, policy, seed, number)
                      : (count == 1 ? std::exchange(first, {}) : first);
-    if (!run_case(std::move(c), number, audited ? Effort::kAll : Effort::kSuspects, tried)) break;
+    const bool is_last = c.is_large() && set + 1 >= kLargeValueSets && !run_.campaign.order.cases;
+    if (!run_case(std::move(c), number, audited ? Effort::kAll : Effort::kSuspects, tried) ||
+        is_last)
+      break;
   }
   scheduler_.finish(number_, std::move(tried));
 }
@@ -44,13 +49,16 @@ bool Job::run_case(Case c, uint64_t number, Effort effort, std::vector<Point>& t
   const uint64_t age = runner_.engine().age();
   std::vector<Point> points;
   Verdict verdict = judge(c, number, effort, points);
-  if (verdict.defect && !account_for({c, *verdict.defect, number, run_.elapsed(), earlier_}))
+  const auto crop = verdict.defect ? failing_crop(runner_, c, *verdict.defect) : std::nullopt;
+  if (verdict.defect && !account_for({crop ? crop->first : c, crop ? crop->second : *verdict.defect,
+                                      number, run_.elapsed(), earlier_}))
     verdict = {.outcome = Outcome::kInconclusive, .reason = "timed out once, and not again"};
   tried.insert(tried.end(), points.begin(), points.end());
 
   const std::scoped_lock lock(run_.mutex);
   Summary& summary = run_.summary;
-  if (verdict.by_exact && verdict.outcome != Outcome::kInconclusive && !verdict.refused)
+  const bool is_compared = verdict.by_exact || (c.is_large() && verdict.by_libtorch);
+  if (is_compared && verdict.outcome != Outcome::kInconclusive && !verdict.refused)
     summary.coverage.add(points);
   if (verdict.defect || (verdict.outcome == Outcome::kPass && !verdict.refused))
     summary.coverage.note_compared(c);

@@ -11,6 +11,7 @@ namespace gradfuzz {
 
 void OpCoverage::expect(const Policy& policy) {
   coverage_.emplace();
+  has_layouts_ = policy.all_layouts;
   ops_.resize(policy.ops.size());
   for (size_t i = 0; i < ops_.size(); ++i) {
     const OpPolicy& op = policy.ops[i];
@@ -32,6 +33,10 @@ void OpCoverage::add(const std::vector<Point>& points) {
   for (const Point& point : points) {
     Counts& counts = ops_[point.op->index];
     const uint64_t corners = corners_met(point);
+    ++counts.sizes.at(std::ranges::upper_bound(kSizeClasses, point.elements) -
+                      kSizeClasses.begin() - 1);
+    counts.layouts |= has_layouts_ ? point.layouts : 1;
+    counts.threaded += point.is_threaded ? 1 : 0;
     for (int order = 0; order <= (is_second_order(point.mode) ? 1 : 0); ++order) {
       ++counts.calls.at(order).at(static_cast<size_t>(point.dtype));
       counts.corners.at(order).at(static_cast<size_t>(point.dtype)) |= corners;
@@ -70,7 +75,21 @@ std::string OpCoverage::text() const {
                      share(0), share(1), combinations(), coverage_ ? coverage_->pairs() : 0);
 }
 
+std::string OpCoverage::text_of_sizes() const {
+  const auto ops_from = [&](size_t first) {
+    return std::ranges::count_if(ops_, [&](const Counts& op) {
+      return std::ranges::max(std::span(op.sizes).subspan(first)) > 0;
+    });
+  };
+  if (ops_from(1) == 0) return "";
+  return fmt::format("{} ops at 1,000 elements or more, {} at 32,000, {} at a million", ops_from(1),
+                     ops_from(2), ops_from(3));
+}
+
 Json OpCoverage::json() const {
+  Json sizes = Json::object();
+  Json layouts = Json::object();
+  Json threaded = Json::object();
   Json calls = Json::object();
   Json corners = Json::object();
   Json lacks = Json::object();
@@ -78,6 +97,12 @@ Json OpCoverage::json() const {
     const Counts& op = ops_[i];
     const std::string& name = op_table()[i].name;
     if (!op.lacks.empty()) lacks[name] = op.lacks;
+    if (std::ranges::max(op.sizes) > 0) sizes[name] = op.sizes;
+    if (op.threaded > 0) threaded[name] = op.threaded;
+    for (int layout = 0; layout < kLayoutCount; ++layout) {
+      if ((op.layouts >> layout & 1) != 0)
+        layouts[name].push_back(name_of(static_cast<Layout>(layout)));
+    }
     for (size_t type = 0; type < op.calls[0].size(); ++type) {
       if (op.calls[0].at(type) == 0) continue;
       const std::string dtype(name_of(static_cast<DType>(type)));
@@ -91,6 +116,10 @@ Json OpCoverage::json() const {
           {"never_compared", {{"first", never_compared(0)}, {"second", never_compared(1)}}},
           {"ops", calls},
           {"corners", corners},
+          {"size_classes", kSizeClasses},
+          {"sizes", sizes},
+          {"layouts", layouts},
+          {"threaded", threaded},
           {"lacks", lacks}};
 }
 

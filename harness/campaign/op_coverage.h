@@ -11,6 +11,9 @@
 
 namespace gradfuzz {
 
+/// The fewest elements of each class of sizes.
+inline constexpr std::array<int64_t, 4> kSizeClasses = {0, 1000, 32'000, 1'000'000};
+
 /// The coverage of the cases whose derivatives a campaign really compared.
 class OpCoverage {
  public:
@@ -28,6 +31,8 @@ class OpCoverage {
   int64_t combinations() const { return coverage_ ? coverage_->combinations() : 0; }
 
   std::string text() const;
+  /// Empty if no call was large.
+  std::string text_of_sizes() const;
   Json json() const;
 
  private:
@@ -36,6 +41,11 @@ class OpCoverage {
     std::array<std::array<int64_t, 4>, 2> calls{};
     /// The same, with a bit for each of `corner_names` that one of them met.
     std::array<std::array<uint64_t, 4>, 2> corners{};
+    /// Calls, by the class of their largest tensor.
+    std::array<int64_t, kSizeClasses.size()> sizes{};
+    /// A bit for each Layout.
+    uint8_t layouts = 0;
+    int64_t threaded = 0;
     std::array<bool, 2> expected{};
     /// The orders and types that the engine does not have.
     std::vector<std::string> lacks;
@@ -45,6 +55,8 @@ class OpCoverage {
 
   std::vector<Counts> ops_;
   std::optional<Coverage> coverage_;
+  /// An engine without them takes every layout as contiguous.
+  bool has_layouts_ = false;
   bool has_met_a_drawn_op_ = false;
 };
 

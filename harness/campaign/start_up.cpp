@@ -12,6 +12,9 @@
 namespace gradfuzz {
 namespace {
 
+/// Bytes of a worker's memory, for each element of a large case's largest tensor.
+constexpr uint64_t kMemoryPerElement = 256;
+
 void open_journal(RunState& run, const EngineInfo& engine, Policy supported) {
   const std::scoped_lock lock(run.mutex);
   Summary& summary = run.summary;
@@ -63,6 +66,9 @@ void start_up(RunState& run, const Runner& runner) {
   const Support support = survey.take(policy, runner.engine(), patience_of(run.campaign, engine));
   support.save(run.store.folder());
   Policy supported = within_support(policy, support, engine);
+  supported.most_large_elements =
+      std::min(supported.most_large_elements,
+               static_cast<int64_t>(runner.engine().memory_limit() / kMemoryPerElement));
   const Shortfall shortfall = shortfall_of(supported, engine);
   // If the ops were there before, their loss is a finding, which the campaign has to report.
   if (shortfall.is_total && survey.losses(policy, runner.engine(), support).empty())

@@ -22,7 +22,7 @@ std::shared_ptr<const std::vector<Ancestor>> ancestors_in(const Corpus& corpus,
   std::vector<Ancestor> found;
   for (const CorpusEntry& entry : corpus.entries()) {
     const Case c = widened(load_case(entry.folder / "case.json"));
-    if (statement_count(c) > kMostAncestorStatements) continue;
+    if (statement_count(c) > kMostAncestorStatements || c.is_large()) continue;
     found.push_back({without_control_flow(Trace(c)), entry.fails_on(engine.name)});
   }
   return found.empty() ? nullptr : std::make_shared<const std::vector<Ancestor>>(std::move(found));

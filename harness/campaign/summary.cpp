@@ -154,6 +154,7 @@ std::string announcement(const Occurrence& occurrence) {
   if (occurrence.stored.empty()) {
     text += fmt::format("{}    => {}\n", indented(show(finding.minimized)),
                         headline(finding.minimized, finding.defect));
+    for (const Boundary& boundary : finding.boundaries) text += indented(boundary.text());
   }
   return text + fmt::format("    severity {}; {}\n", name_of(finding.severity()),
                             occurrence.files.reproducer.string());
@@ -188,6 +189,8 @@ std::string to_text(const Summary& summary) {
                       "judged by", summary.by_exact, summary.by_differences, summary.by_libtorch,
                       summary.libtorch_off);
   text += fmt::format("{:<14}{}\n", "compared", summary.coverage.text());
+  if (const std::string sizes = summary.coverage.text_of_sizes(); !sizes.empty())
+    text += fmt::format("{:>14}{}\n", "", sizes);
   for (int i = 0; i < kFeatureCount; ++i) {
     text +=
         fmt::format("{:<{}}{} {:.0f}%{}", i == 0 ? "cases with" : "", i % 4 == 0 ? 14 : 1,

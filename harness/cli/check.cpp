@@ -80,7 +80,7 @@ struct Checked {
   }
 
   void add_overwrites(const Case& c, Engine& engine) {
-    const Reply reply = engine.run(c);
+    const Reply reply = engine.run(written_out(c));
     const size_t query = std::ranges::find(reply.queries, Status::kRefused, &QueryReply::status) -
                          reply.queries.begin();
     json["overwrites"] = Json::array();
@@ -154,7 +154,7 @@ class Checker {
       const std::string& name = engine.info().name;
       result["engines"][name] = own;
       text += indented(name + ": " + words, "  ");
-      if (!c.is_model()) columns.push_back({name, given_by(engine, c)});
+      if (!c.is_model() && !c.is_large()) columns.push_back({name, given_by(engine, c)});
     }
     if (!columns.empty()) {
       result["tensors"] = side_by_side_json(c, columns);

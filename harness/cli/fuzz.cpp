@@ -38,15 +38,16 @@ void catch_interrupts() {
 Order order_of(const FuzzOptions& options, const EngineChoice& choice) {
   cpu_set_t cores;
   const int usable = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  Order order{
-      .recipe = compact({options.dtype_names(), options.op_names(), options.statements.value_or(0),
-                         options.search.candidates.value_or(-1), options.search.mutate,
-                         choice.hello.options}),
-      .seed = options.seed,
-      .shard = options.chosen_shard(),
-      .night = printable(options.night),
-      .jobs = options.jobs.value_or(std::min(usable, kMostDefaultJobs)),
-      .cases = options.cases};
+  Json recipe = {options.dtype_names(),          options.op_names(),
+                 options.statements.value_or(0), options.search.candidates.value_or(-1),
+                 options.search.mutate,          choice.hello.options};
+  if (!options.sizes.empty()) recipe.push_back(options.sizes);
+  Order order{.recipe = compact(recipe),
+              .seed = options.seed,
+              .shard = options.chosen_shard(),
+              .night = printable(options.night),
+              .jobs = options.jobs.value_or(std::min(usable, kMostDefaultJobs)),
+              .cases = options.cases};
   if (!options.time.empty()) order.seconds = parse_duration("--time", options.time);
   if (!order.seconds && !order.cases) order.seconds = kDefaultSeconds;
   return order;
@@ -86,7 +87,7 @@ ExitStatus fuzz(const FuzzOptions& options) {
   const Campaign campaign{
       .make_runner = [&] { return std::make_unique<Runner>(choice); },
       .timeout = choice.timeout_seconds(),
-      .policy = options.policy(),
+      .policy = options.policy(/*large_by_default=*/true),
       .search = options.search,
       .order = order_of(options, choice),
       .marks = read_marks(options.marks_file()),

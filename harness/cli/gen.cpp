@@ -26,6 +26,9 @@ ExitStatus gen(const GenOptions& options) {
     if (shortfall.is_total) throw EngineUnavailable(shortfall.text);
     if (!shortfall.text.empty()) warn(shortfall.text);
   }
+  // Unless it is asked for more, it writes files of format version 1.
+  policy.all_layouts = !options.sizes.empty() && (!engine || policy.all_layouts);
+  policy.threads |= !engine;
   const uint64_t sets = options.value_sets.value_or(engine ? value_sets_for(engine->info()) : 1);
   Json files = Json::array();
   Case first;

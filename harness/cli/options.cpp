@@ -31,6 +31,10 @@ std::filesystem::path single_case_file(const std::string& path) {
 
 void GeneratorOptions::add_generator_flags(Flags& flags) {
   add_dtype_flag(flags);
+  flags.list(
+      "--size", sizes,
+      "The sizes, of small and large (default: both for fuzz, with about a third of the time "
+      "on large ones, and small for gen)");
   flags.number("--statements", &statements, "Straight-line programs of this many drawn ops", 1,
                2000);
   flags.number("--cases", &cases, "How many cases to generate", 1);
@@ -61,8 +65,15 @@ std::vector<std::string> GeneratorOptions::op_names() const {
   return respelled(ops, [](const std::string& text) { return parse_op("--ops", text).name; });
 }
 
-Policy GeneratorOptions::policy() const {
+Policy GeneratorOptions::policy(bool large_by_default) const {
   Policy chosen;
+  for (const std::string& size : sizes) {
+    if (size != "small" && size != "large")
+      throw UsageError(fmt::format("--size: {} is not one of small, large", compact(size)));
+  }
+  const auto names = [&](const char* size) { return std::ranges::count(sizes, size) > 0; };
+  chosen.want_sizes(sizes.empty() || names("small"),
+                    sizes.empty() ? large_by_default : names("large"));
   std::set<DType> types;
   for (const std::string& name : dtypes) types.insert(parse_real_type("--dtype", name));
   chosen.dtypes_are_chosen = !types.empty();

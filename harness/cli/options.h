@@ -37,6 +37,7 @@ struct EngineOptions {
 struct GeneratorOptions {
   std::vector<std::string> dtypes;
   std::vector<std::string> ops;
+  std::vector<std::string> sizes;
   std::optional<int64_t> statements;
   std::optional<uint64_t> cases;
   std::optional<uint64_t> value_sets;
@@ -49,7 +50,8 @@ struct GeneratorOptions {
   /// These two are in gradfuzz's own spelling, and in the order that was typed.
   std::vector<std::string> dtype_names() const;
   std::vector<std::string> op_names() const;
-  Policy policy() const;
+  /// Unless sizes were named, it has small ones, and large ones too if that is the default.
+  Policy policy(bool large_by_default = false) const;
   Shard chosen_shard() const;
 };
 

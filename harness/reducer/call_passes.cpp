@@ -40,9 +40,8 @@ bool simplify_operand(const Trace& trace, const Offer& offer, size_t position,
   const auto separate = [&](Case& c) {
     const Value& value = trace.like(id);
     const Input* given = c.given(id);
-    Array array = given != nullptr
-                      ? given->value
-                      : Array::filled(value.dtype, value.shape, is_real(value.dtype) ? 1.5 : 0);
+    Array array =
+        given != nullptr ? given->value : filled_like(value, is_real(value.dtype) ? 1.5 : 0);
     operands(c)[k] = add_input(c, std::move(array), is_real(value.dtype));
   };
   return program_uses(trace.source())[id] > 1 &&

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/ir/recipe.h"
 #include "ops/rewrites/edit.h"
 #include "ops/rewrites/types.h"
 
@@ -28,6 +29,16 @@ int64_t distance(const Attribute& value, const Attribute& usual) {
   return total;
 }
 
+int64_t cost_of(Layout layout) {
+  if (is_of_version_1(layout)) return layout == Layout::kContiguous ? 0 : 1;
+  return layout == Layout::kPermuted ? 3 : 2;
+}
+
+int64_t cost_of(const Recipe& recipe) {
+  if (recipe.is_constant()) return recipe.low == 1 ? 0 : 1;
+  return 2 + (recipe.gap != 0 ? 1 : 0) + (recipe.diagonal != 0 ? 1 : 0) + std::ssize(recipe.set);
+}
+
 }  // namespace
 
 ValueClass class_of(double value) {
@@ -38,7 +49,10 @@ ValueClass class_of(double value) {
 }
 
 Complexity::Complexity(const Case& c)
-    : queries(std::ssize(c.queries)), query_parts(std::ssize(c.outputs)) {
+    : is_large(c.is_large()),
+      queries(std::ssize(c.queries)),
+      query_parts(std::ssize(c.outputs)),
+      options(c.threads) {
   for_each_statement(c.statements, [&](const Statement& statement) {
     ++statements;
     operands += std::ssize(statement.operands) - std::ranges::count(statement.operands, kAbsent);
@@ -69,10 +83,11 @@ Complexity::Complexity(const Case& c)
   for (const auto* list : {&c.inputs, &c.seeds}) {
     for (const Input& input : *list) {
       const Array& array = input.value;
-      empty_tensors += array.data.empty() ? 1 : 0;
-      elements += std::ssize(array.data);
+      empty_tensors += array_size(array.shape) == 0 ? 1 : 0;
+      elements += array_size(array.shape);
+      if (array.recipe) digits += cost_of(*array.recipe);
       for (const int64_t size : array.shape) axes += 1 + size;
-      options += (input.differentiated ? 1 : 0) + (input.layout == Layout::kContiguous ? 0 : 1);
+      options += (input.differentiated ? 1 : 0) + cost_of(input.layout);
       for (const double element : array.data) {
         special_values += is_real(array.dtype) ? static_cast<int64_t>(class_of(element)) : 0;
         digits += element == 1 && is_real(array.dtype) ? 0 : std::ssize(to_text(element));

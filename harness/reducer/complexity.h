@@ -14,6 +14,7 @@ struct Complexity {
   auto operator<=>(const Complexity&) const = default;
 
   int64_t narrowness = 0;
+  bool is_large = false;
   int64_t control = 0;
   int64_t statements = 0;
   int64_t writes = 0;

@@ -23,14 +23,32 @@ std::vector<double> simpler_numbers(double value, size_t position) {
   return numbers;
 }
 
-bool simplify_tensor(const Input& current,
-                     const std::function<bool(const std::function<void(Input&)>&)>& offer) {
-  if (current.layout != Layout::kContiguous &&
-      offer([](Input& input) { input.layout = Layout::kContiguous; }))
-    return true;
+using TensorOffer = std::function<bool(const std::function<void(Input&)>&)>;
+
+bool simplify_recipe(const Array& array, const TensorOffer& offer) {
+  const auto offer_recipe = [&](const Recipe& recipe) {
+    return offer(
+        [&](Input& input) { input.value = from_recipe(array.dtype, array.shape, recipe); });
+  };
+  Recipe plain = *array.recipe;
+  plain.set.clear();
+  return offer_recipe(plain) ||
+         (is_real(array.dtype) &&
+          (offer_recipe(Recipe::constant(1)) || offer_recipe({.seed = plain.seed, .high = 1})));
+}
+
+bool simplify_tensor(const Input& current, const TensorOffer& offer) {
+  using enum Layout;
+  // The gate keeps only a plainer one.
+  for (const Layout layout : {kContiguous, kTransposed, kStrided, kChannelsLast}) {
+    const bool may_do =
+        layout == kContiguous ? current.layout != layout : !is_of_version_1(current.layout);
+    if (may_do && offer([&](Input& input) { input.lay_out(layout); })) return true;
+  }
   if (current.differentiated && offer([](Input& input) { input.differentiated = false; }))
     return true;
   const Array& array = current.value;
+  if (array.recipe) return simplify_recipe(array, offer);
   const auto rewrite = [&](const std::function<double(double, size_t)>& f) {
     return offer([&](Input& input) {
       for (size_t i = 0; i < array.data.size(); ++i)

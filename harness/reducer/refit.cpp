@@ -1,11 +1,10 @@
 #include "harness/reducer/refit.h"
 
 #include <algorithm>
-#include <map>
 
-#include "ops/interpreter/trace.h"
-#include "ops/ir/error.h"
+#include "ops/ir/recipe.h"
 #include "ops/ir/structure.h"
+#include "ops/rewrites/directions.h"
 #include "ops/rewrites/edit.h"
 
 namespace gradfuzz {
@@ -46,19 +45,13 @@ void drop_dangling(Case& c) {
   c.queries = std::move(kept);
 }
 
-void resize(Input& direction, const Value& like) {
-  Array& old = direction.value;
-  if (old.shape == like.shape && old.dtype == like.dtype) return;
-  Array array = Array::filled(like.dtype, like.shape, 0);
-  for (size_t i = 0; i < array.data.size(); ++i) {
-    array.data[i] =
-        round_to(like.dtype, old.data.empty() ? ordinary_value(i) : old.data[i % old.data.size()]);
-  }
-  old = std::move(array);
-}
-
 /// Fills a direction that has a shape but no values yet.
 void fill(Input& direction, DirectionStyle style, size_t number) {
+  if (direction.value.recipe) {
+    const Recipe recipe = style == DirectionStyle::kBroadcast ? Recipe::constant(ordinary_value(1))
+                                                              : Recipe::ordinary(1000 + number);
+    direction.value.recipe = std::make_shared<const Recipe>(recipe);
+  }
   std::vector<double>& data = direction.value.data;
   for (size_t i = 0; i < data.size(); ++i) {
     const bool zero =
@@ -81,23 +74,7 @@ void refit(Case& c) {
   remove_unused(c);
   drop_dangling(c);
   check_structure(c);
-  step_through(c, [&](const Interpreter& run, size_t done) {
-    if (done < c.statements.size()) return;
-    std::map<ValueId, const Value*> likes;
-    const auto like = [&](ValueId id) { return likes.contains(id) ? likes[id] : &run.value(id); };
-    for (const Query& query : c.queries) {
-      const ValueIds& directed = query.like_directions();
-      const ValueIds& targets = query.like_results();
-      const auto is_unplaced_direction = [&](ValueId id) {
-        return !likes.contains(id) && std::ranges::count(c.seeds, id, &Input::id) > 0;
-      };
-      if (std::ranges::any_of(query.wrt, is_unplaced_direction))
-        reject("a direction that no query uses is differentiated");
-      for (size_t i = 0; i < directed.size(); ++i) likes[query.seeds[i]] = like(directed[i]);
-      for (size_t i = 0; i < query.results.size(); ++i) likes[query.results[i]] = like(targets[i]);
-    }
-    for (Input& direction : c.seeds) resize(direction, *like(direction.id));
-  });
+  fit_directions(c);
 }
 
 void ask_standard_queries(Case& c, Mode mode, DirectionStyle style) {

@@ -173,7 +173,7 @@ bool replace_by_inputs(const Trace& trace, const Offer& offer) {
       const auto edit = [&](Case& c) {
         std::vector<Statement> copies;
         for (Input input : results[i]) {
-          input.layout = layout;
+          input.lay_out(layout);
           const ValueId id = input.id;
           if (trace.run().storage(id).writes > 0) {
             copies.push_back(copy_from_input(c, std::move(input)));
@@ -210,7 +210,7 @@ bool remove_statements(const Trace& trace, const Offer& offer) {
     const auto by_ones = [&](Case& c) {
       splice(c, i, {});
       for (const ValueId id : all[i]->results) {
-        c.inputs.push_back({id, Array::filled(trace.like(id).dtype, trace.like(id).shape, 1)});
+        c.inputs.push_back({id, filled_like(trace.like(id), 1)});
       }
     };
     if (!all[i]->results.empty() && offer(by_ones)) return true;

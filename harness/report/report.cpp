@@ -82,8 +82,8 @@ std::string evidence(const Case& c, const Defect& defect) {
   if (!defect.has_element()) return text + defect.message + "\n";
   line("worst element", element_name(c, defect));
   line("engine", given_by_engine(defect));
-  line(defect.is_derivative() ? "exact jets" : "reference", bounded(defect.exact));
-  if (defect.is_derivative())
+  line(defect.is_derivative() && !c.is_large() ? "exact jets" : "reference", bounded(defect.exact));
+  if (defect.is_derivative() && (defect.differences || !c.is_large()))
     line("finite differences",
          defect.differences ? bounded(*defect.differences) : "no stencil fits");
   if (defect.kind != Kind::kModifiedInput)
@@ -122,6 +122,8 @@ std::string report(const Finding& finding, const EngineInfo& engine, const Snipp
       fmt::format("## Program\n\nReduced from {} statements to {}.\n\n{}\n## What is wrong\n\n{}",
                   statement_count(finding.original), statement_count(c), indented(show(c)),
                   indented(evidence(c, finding.defect)));
+  if (!finding.boundaries.empty()) text += "\n## Boundary\n\n";
+  for (const Boundary& boundary : finding.boundaries) text += indented(boundary.text());
   if (finding.first_wrong_statement) {
     text += "\n## First statement at which the engine goes wrong\n\n" +
             indented(show(c, c.statements[*finding.first_wrong_statement]));
@@ -208,6 +210,10 @@ Json to_json(const Case& c, const Defect& defect) {
 
 Json to_json(const Finding& finding) {
   const std::optional<size_t>& first = finding.first_wrong_statement;
+  Json boundaries = Json::array();
+  for (const Boundary& one : finding.boundaries)
+    boundaries.push_back(
+        {{"what", one.what}, {"fails_at", one.fails_at}, {"passes_at", one.passes_at}});
   return {{"id", finding.identity.id()},
           {"kind", name_of(finding.identity.kind)},
           {"severity", name_of(finding.severity())},
@@ -217,6 +223,7 @@ Json to_json(const Finding& finding) {
           {"culprits", finding.identity.culprits},
           {"triggers", finding.identity.triggers},
           {"labels", labels(finding)},
+          {"boundaries", boundaries},
           {"first_wrong_statement", first ? Json(*first) : Json()},
           {"defect", to_json(finding.minimized, finding.defect)}};
 }

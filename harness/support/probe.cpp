@@ -45,7 +45,8 @@ Policy plain(Policy policy) {
   policy.mutation = policy.unused_input = policy.intermediates = policy.special_values = 0;
   policy.kink_if_alone = policy.constants = policy.long_axis = policy.empty_axis = 0;
   policy.layouts = policy.risky_write = 0;
-  policy.scalar_axes = false;
+  policy.scalar_axes = policy.all_layouts = false;
+  policy.large = 0;
   return policy;
 }
 

@@ -20,6 +20,8 @@ constexpr int kRecordVersion = 2;
 /// value sets reach them.
 constexpr double kShallowIfCompiled = 0.55;
 constexpr double kApartIfCompiled = 0.7;
+/// There a program takes as long whatever its size.
+constexpr double kLargeIfCompiled = 0.3;
 
 /// An op of the user's own changes while the engine's version does not, so no record holds it.
 bool is_added(std::string_view form) {
@@ -213,6 +215,15 @@ Policy within_support(Policy policy, const Support& support, const EngineInfo& e
     narrow(entry.modes, op.name);
     narrow(entry.in_place_modes, form_of(op, true));
   }
+  policy.threads = engine.abilities.contains(Ability::kThreads);
+  policy.all_layouts = engine.abilities.contains(Ability::kLayouts);
+  const bool has_large = engine.abilities.contains(Ability::kLarge);
+  if (!has_large && !policy.wants_small)
+    throw EngineUnavailable(
+        fmt::format("{} does not declare the ability `large`; use --size small", engine.name));
+  if (policy.wants_small)
+    policy.large =
+        has_large && policy.wants_large ? (engine.compiles ? kLargeIfCompiled : kLargeShare) : 0;
   if (engine.compiles) {
     policy.shallow = kShallowIfCompiled;
     policy.apart_if_shallow = kApartIfCompiled;

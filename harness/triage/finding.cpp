@@ -89,7 +89,7 @@ std::optional<size_t> first_wrong_statement(const Runner& runner, const Case& c,
 }
 
 bool passes_nearby(const Runner& runner, const Case& c) {
-  return runner.judge_if_valid(moved_aside(c)).outcome == Outcome::kPass;
+  return !c.is_large() && runner.judge_if_valid(moved_aside(c)).outcome == Outcome::kPass;
 }
 
 std::vector<std::string> culprits_of(const Runner& runner, const Case& minimized,
@@ -105,8 +105,18 @@ bool number_varies(const Runner& runner, const Case& c, const Defect& defect) {
 
 std::optional<Finding> minimize(const Runner& runner, const Case& failing, Defect defect,
                                 size_t compilations) {
+  const auto by_crop = [&](const Case& large, const Defect& seen) {
+    const auto crop = failing_crop(runner, large, seen);
+    std::optional<Finding> found =
+        crop ? minimize(runner, crop->first, crop->second, compilations) : std::nullopt;
+    if (found) found->original = failing;
+    return found;
+  };
+  if (std::optional<Finding> small = by_crop(failing, defect)) return small;
+  // A bisection takes more than a reduction does.
+  if (failing.is_large() && compilations != SIZE_MAX) compilations *= 2;
   const Trace trace(failing);
-  defect.varies = number_varies(runner, failing, defect);
+  defect.varies |= number_varies(runner, failing, defect);
   const StillFails fails_once = fails_like(runner, defect, false);
   Finding finding{.original = failing, .defect = defect};
   for (int run = 0; run < (defect.has_element() ? 4 : 2) && !finding.flaky; ++run)
@@ -136,6 +146,8 @@ std::optional<Finding> minimize(const Runner& runner, const Case& failing, Defec
   };
   if (reduces(fails_like(runner, defect, finding.flaky)) ||
       (!finding.flaky && defect.kind != Kind::kHang && reduces(fails_afresh))) {
+    // With less around it, the element that is wrong may now be cut out.
+    if (std::optional<Finding> small = by_crop(finding.minimized, finding.defect)) return small;
     if (defect.kind != Kind::kException || !has_tangents(finding.minimized)) return finding;
     std::optional<Finding> cause = wrong_type_behind(runner, finding.minimized);
     if (cause) cause->original = failing;
@@ -185,6 +197,7 @@ void investigate(const Runner& runner, Finding& finding) {
       finding.defect.has_element() && !finding.flaky && passes_nearby(runner, c);
   if (finding.defect.has_element() && finding.defect.precision != DType::kF64)
     finding.drift = drift_of(c, runner.engine());
+  if (finding.defect.kind != Kind::kHang) finding.boundaries = boundaries_of(runner, c);
   finding.first_wrong_statement = first_wrong_statement(runner, c, finding.defect, finding.flaky);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "harness/campaign/runner.h"
+#include "harness/triage/boundary.h"
 #include "harness/triage/identity.h"
 #include "oracles/rounding/drift.h"
 #include "oracles/verdict/manner.h"
@@ -29,6 +30,7 @@ struct Finding {
   std::optional<size_t> first_wrong_statement;
   /// Only for a case with a narrow type.
   std::vector<Drift> drift;
+  std::vector<Boundary> boundaries;
 
   Severity severity() const;
 };

@@ -67,8 +67,9 @@ std::vector<std::string> triggers_of(const Case& c, bool has_culprits) {
 
   using enum Feature;
   const Features features(c);
-  for (const Feature feature : {kControlFlow, kMutation, kUnusedInput, kNonContiguous,
-                                kIntermediate, kAccumulation, kUpdate, kCheckpoint}) {
+  for (const Feature feature :
+       {kControlFlow, kMutation, kUnusedInput, kNonContiguous, kIntermediate, kAccumulation,
+        kUpdate, kCheckpoint, kLarge, kThreads}) {
     if (features.has(feature)) triggers.emplace_back(name_of(feature));
   }
   if (!has_culprits && features.has(kInputAsOutput)) triggers.emplace_back(name_of(kInputAsOutput));
@@ -81,6 +82,8 @@ std::vector<std::string> triggers_of(const Case& c, bool has_culprits) {
   for (const DType dtype : types_of(c)) {
     if (dtype != DType::kF64) triggers.emplace_back(name_of(dtype));
   }
+  // Only what it takes many elements to show is named by its size, and by no value.
+  if (features.has(kLarge)) return triggers;
   const size_t structural = triggers.size();
   add_value_class(c.inputs, "input", triggers);
   if (triggers.size() == structural) add_value_class(c.seeds, "seed", triggers);

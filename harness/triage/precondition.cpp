@@ -26,7 +26,7 @@ void add_type(DType dtype, Facts& facts) {
 }
 
 void add_values(const Array& array, Certainty certainty, Facts& facts) {
-  if (array.data.empty()) facts.insert("empty");
+  if (array_size(array.shape) == 0) facts.insert("empty");
   if (!is_real(array.dtype)) return;
   // A narrow type cancels and overflows at less extreme values.
   const double reach = certainty == Certainty::kPossibly && array.dtype != DType::kF64 ? 4 : 1;
@@ -34,6 +34,18 @@ void add_values(const Array& array, Certainty certainty, Facts& facts) {
     const ValueClass low = class_of(value / std::pow(reach, 4));
     if (low == ValueClass::kZero || low == ValueClass::kTiny) facts.insert("near zero");
     if (class_of(value * reach) >= ValueClass::kHuge) facts.insert("huge");
+  }
+}
+
+/// The reference does not know how an engine lays out a result, so that may have any layout.
+void add_layout(const Input* given, Certainty certainty, const std::string& role, Facts& facts) {
+  for (int i = 1; i < kLayoutCount; ++i) {
+    const auto layout = static_cast<Layout>(i);
+    if (given != nullptr ? given->layout != layout : certainty == Certainty::kSurely) continue;
+    facts.insert("strided" + role);
+    // Channels-last is one of the permutations, and a slice of one row is no more than unaligned.
+    if (!is_of_version_1(layout))
+      facts.insert((layout < Layout::kSliced ? "permuted" : "sliced") + role);
   }
 }
 
@@ -68,11 +80,8 @@ Facts facts_of(const Case& c, const Interpreter& run, const Statement& call, Cer
       return other != kAbsent && run.value(other).storage == value.storage;
     };
     if (std::ranges::count_if(call.operands, shares) > 1) facts.insert("shared operands");
-    // The reference does not know how an engine lays out a result.
-    const Input* input = c.given(id);
-    if (input != nullptr ? input->layout != Layout::kContiguous
-                         : certainty == Certainty::kPossibly || value.overlapping)
-      facts.insert("strided");
+    add_layout(c.given(id), certainty, "", facts);
+    if (value.overlapping) facts.insert("strided");
   }
   return facts;
 }
@@ -81,10 +90,11 @@ Facts facts_of(const Case& c, const Interpreter& run, const Statement& call, Cer
 Facts facts_of(const Case& c, bool has_culprits, Certainty certainty) {
   Facts facts;
   for (const DType dtype : types_of(c)) add_type(dtype, facts);
+  if (c.threads > 1) facts.insert("threads");
   for (const Input& input : c.inputs) {
     if (has_culprits) break;
     add_values(input.value, certainty, facts);
-    if (input.layout != Layout::kContiguous) facts.insert("strided");
+    add_layout(&input, certainty, "", facts);
   }
   for (const Query& query : c.queries) {
     if (std::set(query.of.begin(), query.of.end()).size() < query.of.size())
@@ -95,7 +105,7 @@ Facts facts_of(const Case& c, bool has_culprits, Certainty certainty) {
   for (const Input& direction : c.seeds) {
     if (is_unknown || std::ranges::count(direction.value.data, 0) > 0)
       facts.insert("zero direction");
-    if (is_unknown || direction.layout != Layout::kContiguous) facts.insert("strided direction");
+    add_layout(is_unknown ? nullptr : &direction, certainty, " direction", facts);
   }
   return facts;
 }
@@ -122,6 +132,7 @@ Precondition::Precondition(const Case& minimized, std::vector<std::string> culpr
     : culprits_(std::move(culprits)),
       culprits_needed_(is_raised(kind) ? std::min<size_t>(culprits_.size(), 1) : culprits_.size()),
       mode_(mode_of(minimized, Defect())),
+      is_large_(minimized.is_large()),
       facts_of_case_(facts_of(minimized, !culprits_.empty(), Certainty::kSurely)) {
   using enum Feature;
   const Features present(minimized);
@@ -169,6 +180,8 @@ std::string Precondition::text() const {
 }
 
 bool Precondition::holds_for(const Case& c, const Defect& defect) const {
+  // A large case that a small bug spoils has given way to its crop.
+  if (c.is_large() != is_large_) return false;
   const std::vector<std::string> ops = ops_of(c);
   const auto is_called = [&](const std::string& op) { return std::ranges::count(ops, op) > 0; };
   if (std::cmp_less(std::ranges::count_if(culprits_, is_called), culprits_needed_)) return false;

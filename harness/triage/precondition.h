@@ -10,8 +10,8 @@
 namespace gradfuzz {
 
 /// What a bug needs in order to show. It is read from a minimized case, in which all that is not
-/// plain is needed: the mode, the features, and at each call of a culprit the type, special values,
-/// layout, operands and attributes.
+/// plain is needed: the mode, the size, the features, and at each call of a culprit the type,
+/// special values, layout, operands and attributes.
 ///
 /// An exception has words of its own that tell it from other bugs. So it needs only one of its
 /// culprits, and a derivative in any operand. The latter holds for a wrong shape or type too.
@@ -46,6 +46,7 @@ class Precondition {
   std::vector<std::string> culprits_;
   size_t culprits_needed_;
   std::optional<Mode> mode_;
+  bool is_large_;
   std::vector<Feature> features_;
   Facts facts_of_case_;
   std::vector<Need> needs_;

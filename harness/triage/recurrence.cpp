@@ -14,7 +14,7 @@ Verdict play(const Runner& runner, const std::vector<Case>& earlier, const Case&
   if (earlier.empty()) return runner.judge(last, Effort::kSuspects);
   engine.restart();
   for (const Case& c : earlier) {
-    if (lacking(c, engine.info()).empty()) engine.run(c);
+    if (lacking(c, engine.info()).empty()) engine.run(written_out(c));
   }
   Verdict verdict = runner.judge(last, Effort::kSuspects);
   // They have spoiled the worker for whatever comes next.

@@ -12,7 +12,9 @@ namespace gradfuzz {
 
 using Json = nlohmann::ordered_json;
 
-inline constexpr int kCaseVersion = 1;
+/// The newest. A case is written in the oldest version that can hold it.
+inline constexpr int kCaseVersion = 2;
+int version_of(const Case& c);
 
 /// The elements of many arrays, end to end. With one, an array's JSON holds an `offset` into it
 /// in place of its `data`, which is how workers get them.

@@ -5,20 +5,21 @@
 
 #include "ops/format/case_json.h"
 #include "ops/format/json.h"
+#include "ops/format/recipe_json.h"
 #include "ops/interpreter/trace.h"
 #include "ops/ir/limits.h"
 
 namespace gradfuzz {
 namespace {
 
-int64_t as_small_integer(const Json& json) {
+int64_t as_integer_up_to(const Json& json, int64_t limit) {
   const int64_t value = as_integer(json);
-  if (std::abs(value) > limits::kInteger)
-    reject("{} is past the limit of {}", value, limits::kInteger);
+  if (std::abs(value) > limit) reject("{} is past the limit of {}", value, limit);
   return value;
 }
 
-Attribute read_attribute(const Json& attributes, const AttributeSpec& spec) {
+Attribute read_attribute(const Json& attributes, const AttributeSpec& spec, int64_t limit) {
+  const auto as_small_integer = [&](const Json& json) { return as_integer_up_to(json, limit); };
   const char* name = spec.name.c_str();
   if (std::holds_alternative<bool>(spec.usual)) return field(attributes, name, as_bool);
   if (std::holds_alternative<int64_t>(spec.usual)) return field(attributes, name, as_small_integer);
@@ -36,13 +37,13 @@ Attribute read_attribute(const Json& attributes, const AttributeSpec& spec) {
   });
 }
 
-std::vector<Attribute> read_attributes(const Json& json, const Op& op) {
+std::vector<Attribute> read_attributes(const Json& json, const Op& op, int64_t limit) {
   expect_object(json);
   std::vector<Attribute> values = op.usual_attributes();
   for (auto item = json.begin(); item != json.end(); ++item) {
     const size_t index = op.attribute_index(item.key());
     if (index == values.size()) reject("{} has no attribute {}", op.name, Json(item.key()).dump());
-    values[index] = read_attribute(json, op.attributes[index]);
+    values[index] = read_attribute(json, op.attributes[index], limit);
   }
   return values;
 }
@@ -64,12 +65,17 @@ class Reader {
       reject(R"(this is not a case: it lacks "format": "gradfuzz-case")");
     }
     const int64_t version = field(json, "version", as_integer);
-    if (version != kCaseVersion) {
-      reject("the case has format version {}, and this gradfuzz reads version {}", version,
+    if (version < 1 || version > kCaseVersion) {
+      reject("the case has format version {}, and this gradfuzz reads versions 1 to {}", version,
              kCaseVersion);
     }
     expect_only(json, {"$schema", "format", "version", "title", "inputs", "statements", "outputs",
-                       "seeds", "queries", "tensor_file"});
+                       "seeds", "queries", "tensor_file", "threads"});
+    largest_integer_ = version == 1 ? limits::kInteger : limits::kLargeElements;
+    const auto as_threads = [](const Json& item) {
+      return as_integer_up_to(item, limits::kThreads);
+    };
+    case_.threads = field_or(json, "threads", as_threads, 1);
     const auto read_input = [&](const Json& item) { return input(item); };
     case_.title = field_or(json, "title", as_string, std::string());
     case_.tensor_file = field_or(json, "tensor_file", as_string, std::string());
@@ -78,6 +84,10 @@ class Reader {
     case_.outputs = ids(json, "outputs");
     case_.seeds = list_field(json, "seeds", read_input);
     case_.queries = list_field(json, "queries", [&](const Json& item) { return query(item); });
+    if (version < version_of(case_)) {
+      within("version",
+             [] { reject("recipes, threads and layouts past `broadcast` need format version 2"); });
+    }
     return std::move(case_);
   }
 
@@ -108,13 +118,24 @@ class Reader {
 
   Input input(const Json& json) {
     const bool is_apart = json.contains("tensor");
-    const char* elements = blob_ == nullptr ? "data" : "offset";
-    expect_only(json, {"name", "grad", "layout", "dtype", "shape", is_apart ? "tensor" : elements});
-    const auto as_layout = [](const Json& item) { return as_named<Layout>(item, 4); };
-    return {id(json, "name"), is_apart ? stored_array(json) : array_from_json(json, blob_),
+    const char* elements =
+        json.contains("recipe") ? "recipe" : (blob_ == nullptr ? "data" : "offset");
+    expect_only(json, {"name", "grad", "layout", "order", "dtype", "shape",
+                       is_apart ? "tensor" : elements});
+    const auto as_layout = [](const Json& item) { return as_named<Layout>(item, kLayoutCount); };
+    return {id(json, "name"),
+            is_apart ? stored_array(json) : given_array(json),
             field_or(json, "layout", as_layout, Layout::kContiguous),
             field_or(json, "grad", as_bool, false),
-            field_or(json, "tensor", as_string, std::string())};
+            field_or(json, "tensor", as_string, std::string()),
+            list_field(json, "order", as_integer)};
+  }
+
+  Array given_array(const Json& json) const {
+    if (!json.contains("recipe")) return array_from_json(json, blob_);
+    Array array = empty_array(json);
+    return from_recipe(array.dtype, std::move(array.shape),
+                       field(json, "recipe", recipe_from_json));
   }
 
   Array stored_array(const Json& json) const {
@@ -154,7 +175,8 @@ class Reader {
     }
     statement.attributes =
         json.contains("attributes")
-            ? field(json, "attributes", [&](const Json& item) { return read_attributes(item, op); })
+            ? field(json, "attributes",
+                    [&](const Json& item) { return read_attributes(item, op, largest_integer_); })
             : op.usual_attributes();
     return statement;
   }
@@ -232,6 +254,7 @@ class Reader {
   const Blob* blob_;
   const TensorLookup& tensors_;
   Case case_;
+  int64_t largest_integer_ = 0;
   std::unordered_map<std::string, ValueId> ids_;
 };
 

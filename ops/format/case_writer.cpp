@@ -1,7 +1,10 @@
 
+#include <algorithm>
 #include "ops/format/case_json.h"
 #include "ops/format/json.h"
 #include "ops/format/json_text.h"
+#include "ops/format/recipe_json.h"
+#include "ops/ir/limits.h"
 
 namespace gradfuzz {
 namespace {
@@ -22,7 +25,8 @@ class Writer {
   void whole() {
     out_.object([&] {
       out_.key("format").text("gradfuzz-case");
-      out_.key("version").integer(kCaseVersion);
+      out_.key("version").integer(version_of(case_));
+      if (case_.threads > 1) out_.key("threads").integer(case_.threads);
       for_files("title", case_.title);
       for_files("tensor_file", case_.tensor_file);
       list("inputs", case_.inputs);
@@ -58,6 +62,7 @@ class Writer {
       id("name", input.id);
       flag("grad", input.differentiated);
       if (input.layout != Layout::kContiguous) out_.key("layout").text(name_of(input.layout));
+      if (!input.order.empty()) write_integers(out_.key("order"), input.order);
       if (case_.is_model() && for_files("tensor", input.tensor))
         return write_form(out_, input.value);
       write_array(out_, input.value, blob_);
@@ -147,8 +152,23 @@ std::string one_line(const Case& c, Blob* blob) {
 
 }  // namespace
 
+int version_of(const Case& c) {
+  bool is_newer = c.threads > 1 || c.is_large();
+  for_each_given(c, [&](const Input& given) { is_newer |= !is_of_version_1(given.layout); });
+  const auto is_long = [](int64_t number) { return std::abs(number) > limits::kInteger; };
+  for_each_statement(c.statements, [&](const Statement& statement) {
+    for (const Attribute& attribute : statement.attributes) {
+      if (const auto* list = std::get_if<Ints>(&attribute))
+        is_newer |= std::ranges::any_of(*list, is_long);
+      if (const auto* number = std::get_if<int64_t>(&attribute)) is_newer |= is_long(*number);
+    }
+  });
+  return is_newer ? 2 : 1;
+}
+
 void write_array(JsonText& out, const Array& array, Blob* blob) {
   write_form(out, array);
+  if (array.recipe) return out.key("recipe").raw(compact(recipe_to_json(*array.recipe)));
   if (blob == nullptr) {
     out.key("data").list(array.data, [&](double x) { out.raw(compact(real_to_json(x))); });
     return;
@@ -176,7 +196,12 @@ size_t fingerprint(const Case& c) {
 
 size_t outline_of(const Case& c) {
   Blob blob;
-  return std::hash<std::string>()(one_line(c, &blob));
+  if (!c.is_large()) return std::hash<std::string>()(one_line(c, &blob));
+  Case bare = c;
+  for_each_given(bare, [](Input& given) {
+    given.value = from_recipe(given.value.dtype, given.value.shape, {});
+  });
+  return std::hash<std::string>()(one_line(bare, &blob));
 }
 
 std::string case_to_text(const Case& c) { return pretty(case_to_json(c)); }

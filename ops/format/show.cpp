@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include "ops/ir/recipe.h"
 
 namespace gradfuzz {
 namespace {
@@ -17,6 +18,21 @@ std::string assignment(const Case& c, const ValueIds& results) {
   return results.empty() ? "" : show(c, results) + " = ";
 }
 
+std::string show_recipe(const Recipe& recipe) {
+  if (recipe.is_constant()) return "all " + to_text(recipe.low);
+  std::string text(name_of(recipe.distribution));
+  if (recipe.has_bounds()) text += fmt::format(" from {} to {}", recipe.low, recipe.high);
+  if (recipe.distribution == Recipe::Distribution::kPermutation)
+    text += fmt::format(" over axes {} to {}", recipe.first_axis, recipe.last_axis);
+  if (recipe.gap != 0) text += fmt::format(", gap {}", recipe.gap);
+  if (recipe.diagonal != 0) text += fmt::format(", diagonal {}", recipe.diagonal);
+  if (recipe.distribution != Recipe::Distribution::kRange)
+    text += fmt::format(", seed {}", recipe.seed);
+  for (const auto& [offset, value] : recipe.set)
+    text += fmt::format(", element {} = {}", offset, to_text(value));
+  return text;
+}
+
 std::string show_given(const Case& c, const Input& input, const char* role) {
   const Array& array = input.value;
   std::vector<std::string> elements;
@@ -24,10 +40,12 @@ std::string show_given(const Case& c, const Input& input, const char* role) {
     elements.push_back(elements.size() < kShownElements ? to_text(element) : "...");
     if (elements.size() > kShownElements) break;
   }
+  if (array.recipe) elements = {show_recipe(*array.recipe)};
   return fmt::format(
-      "{} = {} {}{} {{{}}}{}{}\n", c.name(input.id), role, name_of(array.dtype),
+      "{} = {} {}{} {{{}}}{}{}{}\n", c.name(input.id), role, name_of(array.dtype),
       to_text(array.shape), fmt::join(elements, ", "), input.differentiated ? " grad" : "",
-      input.layout == Layout::kContiguous ? "" : fmt::format(" {}", name_of(input.layout)));
+      input.layout == Layout::kContiguous ? "" : fmt::format(" {}", name_of(input.layout)),
+      input.order.empty() ? "" : to_text(input.order));
 }
 
 std::string show_attribute(const Attribute& attribute) {
@@ -125,6 +143,7 @@ std::string show(const Case& c) {
     std::ranges::replace(title, '\n', ' ');
     text = "# " + title + "\n";
   }
+  if (c.threads > 1) text += fmt::format("threads {}\n", c.threads);
   for (const Input& input : c.inputs) text += show_given(c, input, "input");
   for (const Statement& statement : c.statements) {
     text += show(c, statement) + (statement.module.empty() ? "" : "  # ") +

@@ -52,6 +52,14 @@ void Interpreter::define(ValueId id, Value value) {
 }
 
 void Interpreter::bind(const Input& input) {
+  if (input.value.recipe) {
+    Value hollow = memory_.allocate_hollow(input.value.shape, input.value.dtype);
+    if (hollow.dtype == DType::kI64) hollow.indices = index_facts(input.value);
+    memory_.change(hollow) = {.tracked = input.differentiated, .frozen = true, .hollow = true};
+    extent_.elements += static_cast<double>(hollow.size());
+    extent_.largest = std::max(extent_.largest, static_cast<double>(hollow.size()));
+    return define(input.id, std::move(hollow));
+  }
   const Rounding rounding(input.value.dtype);
   Tensor tensor(input.value.shape);
   for (int64_t i = 0; i < tensor.size(); ++i) {
@@ -80,11 +88,27 @@ bool Interpreter::is_writable(ValueId id) const {
 }
 
 Array Interpreter::array(ValueId id) const {
+  if (is_hollow(id)) {
+    const auto seed = static_cast<uint32_t>(id);
+    const Value& own = value(id);
+    const double bound = own.dtype == DType::kBool ? 2 : own.indices.greatest + 1;
+    return from_recipe(own.dtype, own.shape,
+                       is_real(own.dtype) ? Recipe::modest(seed)
+                                          : Recipe{Recipe::Distribution::kWhole, seed, 0, bound});
+  }
   Array array{value(id).dtype, value(id).shape};
   array.data.resize(value(id).cells.size());
   for (size_t i = 0; i < array.data.size(); ++i)
     array.data[i] = round_to(array.dtype, element(id, i));
   return array;
+}
+
+Array filled_like(const Value& value, double element) {
+  const bool is_hollow = value.size() > 0 && value.cells.empty();
+  if (!is_hollow) return Array::filled(value.dtype, value.shape, element);
+  Recipe recipe = Recipe::constant(element);
+  if (!is_real(value.dtype)) recipe.distribution = Recipe::Distribution::kWhole;
+  return from_recipe(value.dtype, value.shape, recipe);
 }
 
 Interpreter::Mark Interpreter::mark() const {
@@ -100,6 +124,7 @@ void Interpreter::rollback(const Mark& mark) {
 }
 
 void Interpreter::execute(const Statement& statement) {
+  checks_ = 0;
   if (++executed_ > limits::kExecutedStatements) {
     reject("the program is past the limit of {} executed statements", limits::kExecutedStatements);
   }
@@ -126,6 +151,7 @@ void Interpreter::execute_new(Statement& call, const std::function<ValueId()>& f
 }
 
 void Interpreter::make_site(ValueId id) {
+  if (is_hollow(id)) return;
   const Tape::Recording recording(tape_);
   const Rounding rounding(value(id).dtype);
   Tensor tensor = read(id);
@@ -153,32 +179,41 @@ DType Interpreter::check_operands(const Statement& statement) const {
   return dtype.value_or(DType::kBool);
 }
 
+void Interpreter::run_definition(const Statement& statement, Evaluated& results) {
+  const Op& op = *statement.op;
+  std::vector<Tensor> tensors(statement.operands.size());
+  std::vector<const Tensor*> operands(tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const ValueId id = statement.operands[i];
+    if (id == kAbsent) continue;
+    tensors[i] = i == 0 && op.is(kView) ? addresses(value(id)) : read(id);
+    tape_.spend(tensors[i].size());
+    operands[i] = &tensors[i];
+  }
+  const Call call(op, operands, statement.attributes);
+  const bool is_granted = op.allowance.formula && op.allowance.grant <= tape_.grant();
+  tape_.hazards().allowances += is_granted ? 1 : 0;
+  results.tensors = (is_granted ? op.allowance.formula : op.forward)(call).tensors;
+  for (const Tensor& tensor : results.tensors) {
+    tape_.spend(tensor.size());
+    const auto is_finite = [](const Scalar& x) { return std::isfinite(x.value()); };
+    if (!std::ranges::all_of(tensor.data, is_finite)) ++tape_.hazards().non_finite;
+  }
+  if (op.result_type != nullptr) results.dtype = op.result_type(call);
+}
+
 Interpreter::Evaluated Interpreter::evaluate(const Statement& statement) {
   const Op& op = *statement.op;
   const Tape::Recording recording(tape_);
+  last_call_ = &statement;
   try {
     Evaluated results{.dtype = check_operands(statement)};
     const Rounding rounding(results.dtype);
-    std::vector<Tensor> tensors(statement.operands.size());
-    std::vector<const Tensor*> operands(tensors.size());
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      const ValueId id = statement.operands[i];
-      if (id == kAbsent) continue;
-      tensors[i] = i == 0 && op.is(kView) ? addresses(value(id)) : read(id);
-      tape_.spend(tensors[i].size());
-      operands[i] = &tensors[i];
-      results.tracked |= is_tracked(id);
+    for (const ValueId id : statement.operands) {
+      results.tracked |= id != kAbsent && is_tracked(id);
+      results.hollow |= id != kAbsent && is_hollow(id);
     }
-    const Call call(op, operands, statement.attributes);
-    const bool is_granted = op.allowance.formula && op.allowance.grant <= tape_.grant();
-    tape_.hazards().allowances += is_granted ? 1 : 0;
-    results.tensors = (is_granted ? op.allowance.formula : op.forward)(call).tensors;
-    for (const Tensor& tensor : results.tensors) {
-      tape_.spend(tensor.size());
-      const auto is_finite = [](const Scalar& x) { return std::isfinite(x.value()); };
-      if (!std::ranges::all_of(tensor.data, is_finite)) ++tape_.hazards().non_finite;
-    }
-    if (op.result_type != nullptr) results.dtype = op.result_type(call);
+    results.hollow ? run_hollow(statement, results) : run_definition(statement, results);
     results.tracked &= is_real(results.dtype) && !op.is(kDetaches);
     if (results.tracked) {
       for (const ValueId id : statement.operands) {
@@ -197,6 +232,25 @@ void Interpreter::note_use(const Statement& statement, const Value& value) {
   storage.saved |= !statement.op->is(kLinear);
 }
 
+Value Interpreter::view_of(const Value& base, const Tensor& view, const Evaluated& results) const {
+  if (results.hollow && !memory_.storage(base).hollow)
+    reject("the index of a view cannot depend on a recipe unless its tensor does");
+  Value result = base;
+  result.shape = view.shape;
+  result.cells.resize(view.data.size());
+  std::ranges::transform(view.data, result.cells.begin(),
+                         [](const Scalar& at) { return static_cast<int32_t>(at.value()); });
+  if (results.hollow && result.size() > limits::kLargeElements)
+    reject("shape {} is past the limit of {} elements", to_text(view.shape),
+           limits::kLargeElements);
+  result.overlapping = result.overlapping || results.overlaps || repeats_a_cell(result.cells);
+  result.may_be_operand = false;
+  result.writes_before = memory_.storage(result).writes;
+  const bool is_distinct = base.indices.distinct_from == 0 && !result.overlapping;
+  result.indices = {base.indices.least, base.indices.greatest, 0, is_distinct ? 0 : INT64_MAX};
+  return result;
+}
+
 void Interpreter::define_results(const Statement& statement, const Evaluated& results) {
   const Op& op = *statement.op;
   if (results.tensors.size() != statement.results.size()) {
@@ -206,24 +260,23 @@ void Interpreter::define_results(const Statement& statement, const Evaluated& re
   for (size_t i = 0; i < results.tensors.size(); ++i) {
     const Tensor& tensor = results.tensors[i];
     Value result;
+    const auto allocate = [&](const Tensor& own, int32_t storage) {
+      return results.hollow ? memory_.allocate_hollow(own.shape, results.dtype, storage)
+                            : memory_.allocate(own, results.dtype, storage);
+    };
     if (op.is(kView)) {
-      result = value(statement.operands[0]);
-      result.shape = tensor.shape;
-      result.cells.resize(tensor.size());
-      std::ranges::transform(tensor.data, result.cells.begin(),
-                             [](const Scalar& at) { return static_cast<int32_t>(at.value()); });
-      result.overlapping = result.overlapping || repeats_a_cell(result.cells);
-      result.may_be_operand = false;
-      result.writes_before = memory_.storage(result).writes;
+      result = view_of(value(statement.operands[0]), tensor, results);
     } else if (op.is(kMayAlias)) {
       Tensor own = tensor;
       for (Scalar& x : own.data) x.node = results.tracked ? x.node : kNoNode;
-      result = memory_.allocate(own, results.dtype, value(statement.operands[0]).storage);
+      result = allocate(own, value(statement.operands[0]).storage);
+      const IndexFacts& indices = value(statement.operands[0]).indices;
+      result.indices = {indices.least, indices.greatest};
       result.detached = !results.tracked;
       result.may_be_operand = true;
       memory_.change(result).frozen = true;
     } else {
-      result = memory_.allocate(tensor, results.dtype);
+      result = allocate(tensor, -1);
       memory_.change(result).tracked = results.tracked;
       // An engine may compute one result from another, whose gradient then has that use in it.
       result.may_be_operand = results.tensors.size() > 1;
@@ -247,9 +300,9 @@ void Interpreter::write(const Statement& statement) {
   for (const ValueId other : std::span(statement.operands).subspan(1)) {
     if (other == kAbsent || !share_a_cell(target, value(other))) continue;
     // Engines compare strides, which are arbitrary on an axis of size 1.
-    const bool same =
-        other == id || (value(other).cells == target.cells && value(other).shape == target.shape &&
-                        std::ranges::count(target.shape, 1) == 0);
+    const bool same = other == id || (!is_hollow(id) && value(other).cells == target.cells &&
+                                      value(other).shape == target.shape &&
+                                      std::ranges::count(target.shape, 1) == 0);
     if (!same || !statement.op->is(kElementwise)) {
       reject("cannot write to {} while reading {}, which overlaps it", case_.name(id),
              case_.name(other));
@@ -261,7 +314,12 @@ void Interpreter::write(const Statement& statement) {
            to_text(results.tensors[0].shape), case_.name(id), to_text(target.shape));
   }
   may_refuse_ |= storage(id).touched;
-  memory_.write(target, results.tensors[0]);
+  if (results.hollow) {
+    ++memory_.change(target).writes;
+    memory_.change(target).hollow = true;
+  } else {
+    memory_.write(target, results.tensors[0]);
+  }
   memory_.change(target).tracked |= results.tracked;
 }
 
@@ -270,6 +328,7 @@ bool Interpreter::holds(const Value& condition) const {
     reject("a condition must be bool[], not {}{}", name_of(condition.dtype),
            to_text(condition.shape));
   }
+  if (memory_.storage(condition).hollow) reject("a condition cannot depend on a recipe");
   return memory_.read(condition).data[0].value() != 0;
 }
 

@@ -8,9 +8,24 @@
 
 namespace gradfuzz {
 
+/// What the hollow part of a run would take, and how long its sums are.
+struct Extent {
+  /// Of all its tensors, and of the largest step of each call.
+  double elements = 0;
+  /// The elements of the largest tensor or step.
+  double largest = 0;
+  double products = 0;
+  /// The most terms of one sum, in a value or in a derivative.
+  double terms = 1;
+};
+
+/// An array like this value with all elements equal, as a recipe if the value has no cells.
+Array filled_like(const Value& value, double element);
+
 /// The reference interpreter. It runs statements one at a time, with PyTorch's aliasing, records
 /// them on a Tape, and rejects what breaks a rule of the format. A block that a run does not
-/// enter is run once all the same and then undone, as compiled engines trace every block.
+/// enter is run once all the same and then undone, as compiled engines trace every block. Of
+/// what depends on a recipe it follows only the shapes, types and storages.
 class Interpreter {
  public:
   struct Mark {
@@ -45,6 +60,8 @@ class Interpreter {
   bool is_writable(ValueId id) const;
   double element(ValueId id, size_t at) const { return memory_.element(value(id), at); }
   Tensor read(ValueId id) const { return memory_.read(value(id)); }
+  bool is_hollow(ValueId id) const { return storage(id).hollow; }
+  /// Of a hollow value, a recipe that can stand in for it.
   Array array(ValueId id) const;
 
   Tape& tape() { return tape_; }
@@ -61,6 +78,16 @@ class Interpreter {
   const Precision& precision() const { return precision_; }
   bool is_narrow() const { return precision_.dtype != DType::kF64; }
 
+  const Extent& extent() const { return extent_; }
+  /// The most terms behind one element of the last hollow call's result.
+  double last_terms() const { return last_terms_; }
+  /// Grows with each statement that begins, and with each check that a hollow call passes.
+  std::pair<int64_t, int> progress() const { return {executed_, checks_}; }
+  /// The one that has run or failed last, if any.
+  const Statement* last_call() const { return last_call_; }
+  /// By id, as far as they have been defined.
+  const std::vector<Value>& values() const { return values_; }
+
   Mark mark() const;
   void rollback(const Mark& mark);
 
@@ -69,11 +96,17 @@ class Interpreter {
     std::vector<Tensor> tensors;
     DType dtype = DType::kF64;
     bool tracked = false;
+    bool hollow = false;
+    /// Whether a hollow view may name an element twice.
+    bool overlaps = false;
   };
 
   void define(ValueId id, Value value);
   DType check_operands(const Statement& statement) const;
   Evaluated evaluate(const Statement& statement);
+  void run_definition(const Statement& statement, Evaluated& results);
+  void run_hollow(const Statement& statement, Evaluated& results);
+  Value view_of(const Value& base, const Tensor& view, const Evaluated& results) const;
   void note_use(const Statement& statement, const Value& value);
   void define_results(const Statement& statement, const Evaluated& results);
   void write(const Statement& statement);
@@ -97,6 +130,10 @@ class Interpreter {
   /// How many of the blocks that are running will be undone.
   int trials_ = 0;
   int64_t executed_ = 0;
+  Extent extent_;
+  double last_terms_ = 1;
+  int checks_ = 0;
+  const Statement* last_call_ = nullptr;
 };
 
 }  // namespace gradfuzz

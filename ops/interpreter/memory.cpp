@@ -32,6 +32,15 @@ Value Memory::allocate(const Tensor& tensor, DType dtype, int32_t storage) {
   return value;
 }
 
+Value Memory::allocate_hollow(Shape shape, DType dtype, int32_t storage) {
+  if (array_size(shape) > limits::kLargeElements)
+    reject("shape {} is past the limit of {} elements", to_text(shape), limits::kLargeElements);
+  Value value = allocate({}, dtype, storage);
+  value.shape = std::move(shape);
+  change(value).hollow = true;
+  return value;
+}
+
 Tensor Memory::read(const Value& value) const {
   const bool tracked = is_tracked(value);
   Tensor tensor;
@@ -77,6 +86,7 @@ bool repeats_a_cell(std::vector<int32_t> cells) {
 
 bool share_a_cell(const Value& a, const Value& b) {
   if (a.storage != b.storage) return false;
+  if (a.cells.empty() || b.cells.empty()) return a.size() > 0 && b.size() > 0;
   std::vector<int32_t> sorted = a.cells;
   std::ranges::sort(sorted);
   return std::ranges::any_of(

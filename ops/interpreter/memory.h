@@ -15,6 +15,7 @@ struct Storage {
   bool touched = false;  // a differentiated op read or produced it
   bool saved = false;    // ...and that op's backward pass is likely to need it
   int32_t writes = 0;
+  bool hollow = false;  // it depends on a recipe, so its elements are not known
 };
 
 /// A tensor in the reference interpreter: which cells it names, in row-major order.
@@ -27,6 +28,10 @@ struct Value {
   bool overlapping = false;     // it, or what it is a view of, names a cell twice
   bool may_be_operand = false;  // an engine may hand back an existing tensor for it
   int32_t writes_before = 0;    // its storage's count when it was defined
+  IndexFacts indices;           // only of a hollow index tensor
+
+  /// A hollow value may have no cells.
+  int64_t size() const { return cells.empty() ? array_size(shape) : std::ssize(cells); }
 };
 
 /// Cells and storages, with a journal so that a trial can be undone.
@@ -38,6 +43,8 @@ class Memory {
 
   /// Puts the tensor into new cells, of `storage` if that is given and else of a new one.
   Value allocate(const Tensor& tensor, DType dtype, int32_t storage = -1);
+  /// The same, for a tensor whose elements are not known.
+  Value allocate_hollow(Shape shape, DType dtype, int32_t storage = -1);
   Tensor read(const Value& value) const;
   double element(const Value& value, size_t at) const { return cells_[value.cells[at]].value(); }
   void write(const Value& value, const Tensor& tensor);

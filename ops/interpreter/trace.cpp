@@ -23,7 +23,7 @@ Trace::Trace(const Case& c, Interpreter::Watcher watcher, Grant grant)
   for (const Input& direction : c.seeds) run_.bind({direction.id, direction.value});
   if (run_.may_refuse()) first_refusable_ = 0;
   for (size_t i = 0; i < c.queries.size(); ++i) within("queries", i, [&] { check_query(i); });
-  check_reply_size();
+  check_sizes();
 }
 
 const Value& Trace::like(ValueId id) const {
@@ -32,17 +32,20 @@ const Value& Trace::like(ValueId id) const {
                                     : like(origin.producer->like_results()[origin.position]);
 }
 
-void Trace::check_reply_size() const {
+void Trace::check_sizes() const {
   int64_t total = 0;
-  const auto count = [&](ValueId id) { total += std::ssize(like(id).cells); };
+  const auto count = [&](ValueId id) { total += like(id).size(); };
   std::ranges::for_each(case_.inputs, count, &Input::id);
   std::ranges::for_each(case_.seeds, count, &Input::id);
   std::ranges::for_each(case_.outputs, count);
   for (const Query& query : case_.queries) std::ranges::for_each(query.results, count);
-  if (total > limits::kRepliedElements) {
-    reject("inputs, seeds, outputs and results are past the limit of {} elements together",
-           limits::kRepliedElements);
-  }
+  const int64_t limit = case_.is_large() ? limits::kLargeElementsInAll : limits::kRepliedElements;
+  if (total > limit)
+    reject("inputs, seeds, outputs and results are past the limit of {} elements together", limit);
+  if (run_.extent().elements > limits::kLargeElementsInAll)
+    reject("the program is past the limit of {} elements in all", limits::kLargeElementsInAll);
+  if (run_.extent().products > limits::kLargeProducts)
+    reject("the program is past the limit of {} terms of sums", limits::kLargeProducts);
 }
 
 void Trace::check_query(size_t index) {

@@ -23,7 +23,7 @@ class Trace {
   bool may_refuse(size_t query) const { return query >= first_refusable_; }
 
  private:
-  void check_reply_size() const;
+  void check_sizes() const;
   void check_query(size_t index);
   void check_intermediate(ValueId id) const;
 

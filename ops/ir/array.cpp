@@ -7,7 +7,9 @@
 #include <cfloat>
 #include <cmath>
 
+#include <bit>
 #include "ops/ir/error.h"
+#include "ops/ir/hollow.h"
 #include "ops/ir/limits.h"
 
 namespace gradfuzz {
@@ -17,9 +19,13 @@ constexpr std::array<std::string_view, 6> kTypeNames = {"f64", "f32", "f16", "bf
 
 double round_to_format(double value, int digits, int min_exponent, double largest) {
   if (value == 0 || !std::isfinite(value)) return value;
-  const int last_place = std::max(std::ilogb(value), min_exponent) - digits + 1;
-  const double rounded = std::ldexp(std::nearbyint(std::ldexp(value, -last_place)), last_place);
-  return std::abs(rounded) > largest ? std::copysign(INFINITY, value) : rounded;
+  const double size = std::min(std::abs(value), 2 * largest);
+  // Adding a power of two whose last place is the format's leaves the rounding to the processor.
+  const auto exponent =
+      std::max(static_cast<int>(std::bit_cast<uint64_t>(size) >> 52) - 1023, min_exponent);
+  const auto shift = std::bit_cast<double>(static_cast<uint64_t>(exponent - digits + 1076) << 52);
+  const double rounded = (size + shift) - shift;
+  return std::copysign(rounded > largest ? INFINITY : rounded, value);
 }
 
 int64_t count_up_to(const Shape& shape, int64_t limit) {
@@ -31,7 +37,7 @@ int64_t count_up_to(const Shape& shape, int64_t limit) {
   bool empty = false;
   for (const int64_t size : shape) {
     if (size < 0) reject("shape {} has a negative size", to_text(shape));
-    if (size > limit || extent * size > limit) {
+    if (size > limit || extent > limit / std::max<int64_t>(size, 1)) {
       reject("shape {} is past the limit of {} elements", to_text(shape), limit);
     }
     empty |= size == 0;
@@ -69,7 +75,9 @@ double round_to(DType dtype, double value) {
   return value;
 }
 
-int64_t element_count(const Shape& shape) { return count_up_to(shape, limits::kElements); }
+int64_t element_count(const Shape& shape) {
+  return count_up_to(shape, Hollow::is_on() ? limits::kHollowElements : limits::kElements);
+}
 
 int64_t array_size(const Shape& shape) { return count_up_to(shape, limits::kArrayElements); }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -33,11 +34,15 @@ std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);
 bool broadcasts_to(const Shape& from, const Shape& to);
 Shape unravel(int64_t element, const Shape& shape);
 
+struct Recipe;
+
 /// Plain row-major data. A double holds every element of every type exactly.
 struct Array {
   DType dtype = DType::kF64;
   Shape shape;
   std::vector<double> data;
+  /// In a large case, this stands in the place of the data. An engine is given the data.
+  std::shared_ptr<const Recipe> recipe;
 
   static Array filled(DType dtype, Shape shape, double value);
 };

@@ -4,6 +4,8 @@
 #include <array>
 #include <charconv>
 
+#include "ops/ir/recipe.h"
+
 namespace gradfuzz {
 
 ValueId Case::declare(std::string name) {
@@ -40,6 +42,12 @@ Case::Origin Case::origin(ValueId id) const {
   return {};
 }
 
+bool Case::is_large() const {
+  bool found = false;
+  for_each_given(*this, [&](const Input& given) { found |= given.value.recipe != nullptr; });
+  return found;
+}
+
 ValueIds Case::intermediates() const {
   ValueIds found;
   for (const Query& query : queries) {
@@ -64,7 +72,8 @@ Mode mode_of(const Case& c, const Query& query) {
 }
 
 std::string_view name_of(Layout layout) {
-  constexpr std::array kNames = {"contiguous", "transposed", "strided", "broadcast"};
+  constexpr std::array kNames = {"contiguous",    "transposed", "strided", "broadcast",
+                                 "channels_last", "permuted",   "sliced",  "unaligned"};
   return kNames.at(static_cast<size_t>(layout));
 }
 
@@ -87,6 +96,11 @@ size_t statement_count(const Case& c) {
   size_t count = 0;
   for_each_statement(c.statements, [&](const Statement&) { ++count; });
   return count;
+}
+
+Case written_out(Case c) {
+  for_each_given(c, [](Input& given) { given.value = written_out(std::move(given.value)); });
+  return c;
 }
 
 size_t position_of(const ValueIds& ids, ValueId id) {

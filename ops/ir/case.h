@@ -22,7 +22,14 @@ enum class Layout : uint8_t {
   kTransposed,  // column-major
   kStrided,     // every second element of a buffer, starting at its second
   kBroadcast,   // one element, with every stride 0
+  // Version 1 of the format has only those above.
+  kChannelsLast,  // axis 1 is the innermost
+  kPermuted,      // the axes lie in the input's `order`
+  kSliced,        // the start of each row of a buffer whose rows are 3 elements longer
+  kUnaligned,     // row-major, from the second element of a buffer on
 };
+inline constexpr int kLayoutCount = 8;
+inline bool is_of_version_1(Layout layout) { return layout <= Layout::kBroadcast; }
 
 struct Input {
   ValueId id = kAbsent;
@@ -31,6 +38,13 @@ struct Input {
   bool differentiated = false;
   /// If not empty, the value is kept under this key in the case's tensor file.
   std::string tensor;
+  /// Only for Layout::kPermuted: the axes, from the outermost in memory to the innermost.
+  Ints order;
+
+  void lay_out(Layout plain) {
+    layout = plain;
+    order.clear();
+  }
 };
 
 struct Statement;
@@ -108,7 +122,12 @@ struct Case {
   std::vector<Query> queries;
   /// The name of a safetensors file beside the case's own.
   std::string tensor_file;
+  /// How many threads the engine's kernels may use.
+  int threads = 1;
 
+  /// Whether some tensor is given by a recipe. The reference interpreter then follows only the
+  /// shapes of what depends on that.
+  bool is_large() const;
   /// A model has only plain calls, and may be too large for the reference interpreter.
   bool is_model() const { return !tensor_file.empty(); }
   const std::string& name(ValueId id) const { return names_[id]; }
@@ -167,6 +186,16 @@ void for_each_statement(Statements& statements, Visit&& visit) {
 }
 
 size_t statement_count(const Case& c);
+
+/// Calls `visit` on each input, and then on each direction.
+template <class AnyCase, class Visit>
+void for_each_given(AnyCase& c, Visit&& visit) {
+  for (auto& input : c.inputs) visit(input);
+  for (auto& direction : c.seeds) visit(direction);
+}
+
+/// With the elements of every recipe.
+Case written_out(Case c);
 
 /// The position of `id`, or the size if it is not there.
 size_t position_of(const ValueIds& ids, ValueId id);

@@ -9,9 +9,10 @@ namespace gradfuzz {
 
 std::string_view name_of(Feature feature) {
   constexpr std::array<const char*, kFeatureCount> kNames = {
-      "control-flow",     "mutation",       "unused-input", "view",           "fan-out",
-      "repeated-operand", "non-contiguous", "intermediate", "accumulation",   "update",
-      "forward-mode",     "second-order",   "checkpoint",   "input-as-output"};
+      "control-flow", "mutation",         "unused-input",   "view",
+      "fan-out",      "repeated-operand", "non-contiguous", "intermediate",
+      "accumulation", "update",           "forward-mode",   "second-order",
+      "checkpoint",   "input-as-output",  "large",          "threads"};
   return kNames.at(static_cast<size_t>(feature));
 }
 
@@ -23,6 +24,8 @@ Features::Features(const Case& c) {
   using enum Feature;
   const std::vector<int> uses = program_uses(c);
   note(kFanOut, std::ranges::any_of(uses, [](int count) { return count > 1; }));
+  note(kLarge, c.is_large());
+  note(kThreads, c.threads > 1);
   note(kIntermediate, !c.intermediates().empty());
   for (const auto* list : {&c.inputs, &c.seeds}) {
     for (const Input& input : *list) note(kNonContiguous, input.layout != Layout::kContiguous);

@@ -23,8 +23,10 @@ enum class Feature : uint8_t {
   kSecondOrder,
   kCheckpoint,
   kInputAsOutput,
+  kLarge,
+  kThreads,
 };
-inline constexpr int kFeatureCount = 14;
+inline constexpr int kFeatureCount = 16;
 
 std::string_view name_of(Feature feature);
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include <numeric>
 #include "ops/ir/error.h"
 #include "ops/ir/limits.h"
+#include "ops/ir/recipe.h"
 
 namespace gradfuzz {
 namespace {
@@ -13,9 +15,22 @@ void expect_count(const char* what, size_t count, size_t expected) {
   if (count != expected) reject("expected {} {}, found {}", expected, what, count);
 }
 
+void check_order(const Input& input) {
+  const size_t rank = input.value.shape.size();
+  if (input.layout == Layout::kChannelsLast && rank < 3)
+    reject("channels_last needs 3 axes or more");
+  if (input.layout == Layout::kSliced && rank == 0) reject("a sliced tensor needs an axis");
+  Ints axes(input.layout == Layout::kPermuted ? rank : 0);
+  std::iota(axes.begin(), axes.end(), 0);
+  if (!std::ranges::is_permutation(input.order, axes))
+    reject("order goes with the layout permuted, and must name each axis once");
+}
+
 void check_given(const Input& input) {
   const Array& array = input.value;
-  expect_count("elements", array.data.size(), array_size(array.shape));
+  if (array.recipe) within("recipe", [&] { check_recipe(array); });
+  expect_count("elements", array.data.size(), array.recipe ? 0 : array_size(array.shape));
+  check_order(input);
   if (input.differentiated && !is_real(array.dtype)) {
     reject("a tensor of {} cannot be differentiated", name_of(array.dtype));
   }
@@ -26,7 +41,8 @@ void check_given(const Input& input) {
   }
   if (input.layout != Layout::kBroadcast) return;
   if (input.differentiated) reject("a broadcast tensor cannot be differentiated");
-  if (std::ranges::adjacent_find(array.data, std::not_equal_to()) != array.data.end()) {
+  if (std::ranges::adjacent_find(array.data, std::not_equal_to()) != array.data.end() ||
+      (array.recipe && !array.recipe->is_constant())) {
     reject("the elements of a broadcast tensor must all be equal");
   }
 }
@@ -193,6 +209,7 @@ void check_checkpoints(const Case& c) {
 }
 
 void check_model(const Case& c) {
+  if (c.is_large()) reject("a case with a tensor file can have no recipe");
   for (size_t i = 0; i < c.statements.size(); ++i) {
     if (c.statements[i].kind == Statement::Kind::kCall) continue;
     within("statements", i, [] { reject("a case with a tensor file can have only plain calls"); });
@@ -211,6 +228,8 @@ void check_structure(const Case& c) {
       });
     }
   };
+  if (c.threads < 1 || c.threads > limits::kThreads)
+    within("threads", [&] { reject("expected 1 to {}, found {}", limits::kThreads, c.threads); });
   define_all("inputs", c.inputs);
   scopes.check(c.statements, 0);
   within("outputs", [&] {

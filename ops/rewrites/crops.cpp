@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include <numeric>
 #include "ops/rewrites/edit.h"
 
 namespace gradfuzz {
@@ -61,12 +62,18 @@ bool shrink_axes(const std::vector<Axis>& axes, int64_t size, const Offer& offer
   return false;
 }
 
+void drop_axis(Input& input, int64_t axis) {
+  input.value.shape.erase(input.value.shape.begin() + axis);
+  std::erase(input.order, axis);
+  for (int64_t& other : input.order) other -= other > axis ? 1 : 0;
+}
+
 bool drop_unit_axes(const Case& current, const Offer& offer) {
   const auto squeeze = [](Case& c, size_t least_rank, bool front) {
     for (Input& input : c.inputs) {
       Shape& shape = input.value.shape;
       if (shape.size() >= least_rank && (front ? shape.front() : shape.back()) == 1)
-        shape.erase(front ? shape.begin() : shape.end() - 1);
+        drop_axis(input, front ? 0 : std::ssize(shape) - 1);
     }
   };
   for (const size_t least_rank : {1, 2}) {
@@ -77,9 +84,7 @@ bool drop_unit_axes(const Case& current, const Offer& offer) {
   for (size_t i = 0; i < current.inputs.size(); ++i) {
     const Shape& shape = current.inputs[i].value.shape;
     for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-      const auto edit = [&](Case& c) {
-        c.inputs[i].value.shape.erase(c.inputs[i].value.shape.begin() + axis);
-      };
+      const auto edit = [&](Case& c) { drop_axis(c.inputs[i], axis); };
       if (shape[axis] == 1 && offer(edit)) return true;
     }
   }
@@ -88,7 +93,18 @@ bool drop_unit_axes(const Case& current, const Offer& offer) {
 
 }  // namespace
 
+Array window_of(const Array& array, const Shape& corner, const Shape& shape) {
+  const Shape strides = row_major_strides(array.shape);
+  const int64_t start =
+      std::inner_product(corner.begin(), corner.end(), strides.begin(), int64_t{0});
+  Array window{array.dtype, shape};
+  for_each_offset(shape, strides, start,
+                  [&](int64_t at) { window.data.push_back(array.data[at]); });
+  return window;
+}
+
 bool shrink_inputs(const Case& current, const Offer& offer) {
+  if (current.is_large()) return drop_unit_axes(current, offer);
   std::map<int64_t, std::vector<Axis>, std::greater<>> by_size;
   for (size_t i = 0; i < current.inputs.size(); ++i) {
     const Shape& shape = current.inputs[i].value.shape;

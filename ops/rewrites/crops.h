@@ -10,6 +10,9 @@ namespace gradfuzz {
 /// leave loose ends for the caller to mend, and may throw InvalidCase.
 using Offer = std::function<bool(const std::function<void(Case&)>& edit)>;
 
+/// The elements of this shape from `corner` on.
+Array window_of(const Array& array, const Shape& corner, const Shape& shape);
+
 /// Offers inputs with shorter and fewer axes until an edit is kept, and says whether one was.
 bool shrink_inputs(const Case& current, const Offer& offer);
 

@@ -80,6 +80,7 @@ void remove_unused(Case& c) {
 Case renamed(const Case& c) {
   Case result;
   result.title = c.title;
+  result.threads = c.threads;
   result.inputs = c.inputs;
   result.statements = c.statements;
   result.outputs = c.outputs;

@@ -97,7 +97,7 @@ std::map<ValueId, ValueId> add_offsets(Case& c, const std::function<Array(ValueI
 }
 
 auto zeros_in(const Trace& trace) {
-  return [&](ValueId id) { return Array::filled(trace.like(id).dtype, trace.like(id).shape, 0); };
+  return [&](ValueId id) { return filled_like(trace.like(id), 0); };
 }
 
 }  // namespace

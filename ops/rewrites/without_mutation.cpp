@@ -1,4 +1,3 @@
-#include <numeric>
 #include <utility>
 
 #include "ops/rewrites/edit.h"
@@ -65,9 +64,10 @@ class MutationRemover {
   /// Applies the views that lead to `id` to a tensor that numbers the elements of its base.
   ValueId addresses(ValueId id, Statements& out) {
     if (views_[id] == nullptr) {
-      Array numbers = Array::filled(DType::kI64, trace_.run().value(id).shape, 0);
-      std::iota(numbers.data.begin(), numbers.data.end(), 0);
-      return add_input(result_, std::move(numbers));
+      const Value& base = trace_.run().value(id);
+      const Array numbers = from_recipe(DType::kI64, base.shape, {Recipe::Distribution::kRange});
+      return add_input(result_,
+                       base.cells.empty() && base.size() > 0 ? numbers : written_out(numbers));
     }
     Statement view = *views_[id];
     const ValueId parent = std::exchange(view.operands[0], kAbsent);

@@ -23,6 +23,7 @@ struct Lanes {
       (inside[axis] ? inner_shape : outer_shape).push_back(x.shape[axis]);
       (inside[axis] ? inner_strides : outer_strides).push_back(strides[axis]);
     }
+    if (Hollow::is_on()) Hollow::current().note_lane(element_count(inner_shape));
   }
 
   template <class Visit>
@@ -37,7 +38,53 @@ struct Lanes {
   }
 };
 
+void note_check() {
+  if (Hollow::is_on()) ++Hollow::current().checks;
+}
+
+/// False only if each stride steps past all that the smaller ones reach.
+bool may_overlap(const Shape& shape, const Shape& strides) {
+  std::vector<std::pair<int64_t, int64_t>> axes;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1) axes.emplace_back(strides[axis], shape[axis]);
+  }
+  std::ranges::sort(axes);
+  int64_t reach = 0;
+  for (const auto& [stride, size] : axes) {
+    if (stride <= reach) return true;
+    reach += stride * (size - 1);
+  }
+  return false;
+}
+
 }  // namespace
+
+Tensor::Tensor(Shape zeros_of) : shape(std::move(zeros_of)) {
+  Hollow::is_on() ? Hollow::current().note_tensor(element_count(shape))
+                  : data.resize(element_count(shape));
+}
+
+void expect_indices(const Tensor& index, int64_t bound, int64_t least) {
+  const IndexFacts& facts = index.indices;
+  if (!Hollow::is_on() || index.size() == 0 || facts.greatest < facts.least) return;
+  if (facts.least < static_cast<double>(least) || facts.greatest >= static_cast<double>(bound))
+    reject("indices from {} to {} are out of range for size {}", facts.least, facts.greatest,
+           bound);
+  note_check();
+}
+
+void expect_distinct(const Tensor& index, int64_t first, int64_t last) {
+  if (!Hollow::is_on() || index.indices.distinct_from <= first) return;
+  if (first != last || (index.indices.distinct_along >> first & 1) == 0)
+    reject("an index may repeat, so no one write wins");
+}
+
+Tensor hollow_sums(Shape shape, int64_t terms) {
+  Tensor result(std::move(shape));
+  Hollow::current().note_lane(terms);
+  Hollow::current().products += static_cast<double>(result.size()) * static_cast<double>(terms);
+  return result;
+}
 
 int64_t wrap_axis(int64_t axis, int64_t rank) {
   if (axis < -rank || axis >= rank) reject("axis {} is out of range for {} axes", axis, rank);
@@ -64,10 +111,12 @@ void expect_shape(const Tensor& tensor, const char* role, const Shape& shape) {
   if (tensor.shape != shape) {
     reject("{} has shape {}, but needs {}", role, to_text(tensor.shape), to_text(shape));
   }
+  note_check();
 }
 
 Tensor strided(const Tensor& x, Shape shape, const Shape& strides, int64_t offset) {
   Tensor result(std::move(shape));
+  if (Hollow::is_on()) Hollow::current().overlaps |= may_overlap(result.shape, strides);
   Scalar* next = result.data.data();
   for_each_offset(result.shape, strides, offset, [&](int64_t at) { *next++ = x.data[at]; });
   return result;
@@ -116,6 +165,7 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape) {
 Shape common_shape(const Shape& a, const Shape& b) {
   std::optional<Shape> shape = broadcast_shapes(a, b);
   if (!shape) reject("shapes {} and {} do not broadcast", to_text(a), to_text(b));
+  note_check();
   return std::move(*shape);
 }
 

@@ -3,21 +3,28 @@
 #include <functional>
 #include <vector>
 
-#include "ops/ir/array.h"
+#include "ops/ir/hollow.h"
+#include "ops/ir/recipe.h"
 #include "ops/scalar/scalar.h"
 
 namespace gradfuzz {
 
-/// What an op definition takes and gives: dense and row-major, with no aliasing.
+/// What an op definition takes and gives: dense and row-major, with no aliasing. A hollow one has
+/// no data. The functions here take those too, and a definition that reads elements itself must
+/// return before it does.
 struct Tensor {
   Shape shape;
   std::vector<Scalar> data;
+  /// Only of a hollow operand that holds indices.
+  IndexFacts indices;
 
   Tensor() = default;
-  explicit Tensor(Shape zeros_of) : shape(std::move(zeros_of)), data(element_count(shape)) {}
+  explicit Tensor(Shape zeros_of);
 
   int64_t rank() const { return std::ssize(shape); }
-  int64_t size() const { return std::ssize(data); }
+  int64_t size() const {
+    return data.empty() && Hollow::is_on() ? element_count(shape) : std::ssize(data);
+  }
 };
 
 using Axes = std::vector<int64_t>;
@@ -26,12 +33,20 @@ using Axes = std::vector<int64_t>;
 int64_t wrap_axis(int64_t axis, int64_t rank);
 /// Reads an element of an index tensor, which must lie in [0, bound).
 int64_t index_below(const Scalar& index, int64_t bound);
+/// These two check a hollow index tensor, whose elements cannot be read. The second wants no index
+/// twice among those that differ only on the axes from `first` to `last`.
+void expect_indices(const Tensor& index, int64_t bound, int64_t least = 0);
+void expect_distinct(const Tensor& index, int64_t first, int64_t last);
+/// A hollow result, each of whose elements is a sum of so many terms.
+Tensor hollow_sums(Shape shape, int64_t terms);
 void expect_rank(const Tensor& tensor, const char* role, int64_t min, int64_t max);
 void expect_shape(const Tensor& tensor, const char* role, const Shape& shape);
 
 /// Calls `visit(offset + index · strides)` for each index of `shape`, in row-major order.
+/// Hollow tensors have nothing to visit.
 template <class Visit>
 void for_each_offset(const Shape& shape, const Shape& strides, int64_t offset, Visit&& visit) {
+  if (Hollow::is_on()) return;
   Shape index(shape.size());
   for (int64_t left = element_count(shape); left > 0; --left) {
     visit(offset);
@@ -58,7 +73,7 @@ Tensor map(F&& f, const Tensor& first, const Rest&... rest) {
   ((shape = common_shape(shape, rest.shape)), ...);
   Tensor result(shape);
   const auto fill = [&](const auto&... operands) {
-    for (int64_t i = 0; i < result.size(); ++i) result.data[i] = f(operands.data[i]...);
+    for (size_t i = 0; i < result.data.size(); ++i) result.data[i] = f(operands.data[i]...);
   };
   if (first.shape == shape && ((rest.shape == shape) && ...)) {
     fill(first, rest...);

@@ -37,6 +37,8 @@ enum Trait : uint16_t {
   kAdded = 1 << 8,        // by `add_op`, so no record of an engine's support can speak for it
   kColumnMajor = 1 << 9,  // an engine may lay its result out transposed, as LAPACK does
   kRearranges = 1 << 10,  // only moves elements, so its `dim` is no axis to reduce over
+  kSums = 1 << 11,        // its result may grow with the length of an axis, as a sum's does
+  kMultiplies = 1 << 12,  // it may take the product of a whole axis
 };
 
 struct Op;

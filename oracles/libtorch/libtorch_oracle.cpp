@@ -39,15 +39,6 @@ void pack_operands(Case& c, std::vector<Statement>& statements) {
   statements = std::move(packing);
 }
 
-Case plain_form(const Trace& trace) {
-  Case plain = without_checkpoints(without_updates(without_mutation(trace)));
-  copy_views(plain, plain.statements);
-  for (auto* list : {&plain.inputs, &plain.seeds}) {
-    for (Input& input : *list) input.layout = Layout::kContiguous;
-  }
-  return plain;
-}
-
 Answers ask(const Trace& trace, const Case& plain, Engine& engine) {
   const Reply reply = engine.run(plain);
   Answers answers;
@@ -68,6 +59,14 @@ Answers ask(const Trace& trace, const Case& plain, Engine& engine) {
 }
 
 }  // namespace
+
+Case plain_form(const Trace& trace) {
+  Case plain = without_checkpoints(without_updates(without_mutation(trace)));
+  copy_views(plain, plain.statements);
+  for_each_given(plain, [](Input& given) { given.lay_out(Layout::kContiguous); });
+  plain.threads = 1;
+  return plain;
+}
 
 bool lacks_an_op(const Case& c, Engine& libtorch) {
   bool lacks = false;

@@ -66,6 +66,7 @@ std::vector<Drift> measured(std::vector<Drift> rows, const Case& asked, Engine& 
 }  // namespace
 
 std::vector<Drift> drift_of(const Case& c, Engine& engine) {
+  if (c.is_large()) return {};
   const Trace trace(c);
   std::vector<Drift> rows;
   for (size_t i = 0; i < c.statements.size(); ++i) {

@@ -1,7 +1,5 @@
 #include "oracles/verdict/judge.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "engines/protocol/fit.h"
@@ -11,8 +9,10 @@
 #include "ops/rewrites/rewrites.h"
 #include "ops/rewrites/types.h"
 #include "oracles/rounding/bounds.h"
+#include "oracles/tensor/judge_large.h"
 #include "oracles/verdict/cross_check.h"
 #include "oracles/verdict/manner.h"
+#include "oracles/verdict/reply_rules.h"
 
 namespace gradfuzz {
 namespace {
@@ -149,20 +149,10 @@ class ReplyCheck {
     return true;
   }
 
-  /// To an engine that compiles, the whole program is one op, which may save any input it reads.
-  bool may_refuse(size_t query) const {
-    const auto updates_used_input = [&](const Query& earlier) {
-      return earlier.kind == Query::Kind::kUpdate && program_uses(case_)[earlier.wrt[0]] > 0;
-    };
-    return trace_.may_refuse(query) ||
-           (engines_.engine.info().compiles &&
-            std::ranges::any_of(std::span(case_.queries).first(query), updates_used_input));
-  }
-
   bool accept(Status status, const std::string& message) {
     if (status == Status::kOk) return true;
     if (status == Status::kRefused) {
-      verdict_.refused = may_refuse(query_.value_or(0));
+      verdict_.refused = may_refuse(trace_, engines_.engine.info(), query_.value_or(0));
       // On another branch the engine may have made a write that the reference did not.
       if (verdict_.refused || (hazards_.jumps > 0 && doubt("on a jump"))) return false;
     }
@@ -171,12 +161,8 @@ class ReplyCheck {
   }
 
   bool check_shape(ValueId id, const Array& array) {
-    const Value& right = trace_.like(id);
-    if (array.shape == right.shape && array.dtype == right.dtype) return true;
-    const std::string message =
-        fmt::format("{} is {}{}, and should be {}{}", case_.name(id), name_of(array.dtype),
-                    to_text(array.shape), name_of(right.dtype), to_text(right.shape));
-    return fail({.kind = Kind::kWrongShape, .message = message, .subject = id});
+    const std::optional<Defect> defect = wrong_form(trace_, id, array);
+    return !defect || fail(*defect);
   }
 
   /// Why no number of this case can be compared, if that is so.
@@ -408,6 +394,7 @@ Verdict judge(const Trace& trace, const EnginePair& engines, Effort effort) {
   if (std::string missing = lacking(trace.source(), engines.engine.info()); !missing.empty()) {
     return {.outcome = Outcome::kUnsupported, .reason = std::move(missing)};
   }
+  if (trace.source().is_large()) return judge_large(trace, engines, effort);
   const Reply reply = engines.engine.run(trace.source());
   ReplyCheck check(trace, reply, engines, effort);
   Verdict verdict = check.run();

@@ -100,12 +100,22 @@ class Adapter(ABC):
     unsupported: str | None = None
     spoiled: str | None = None
 
+    threads = 1
+    """As the last case has set them."""
+    has_used_threads = False
+
     def __init__(self) -> None:
         self.recent = Recent(8)
 
     @abstractmethod
     def run(self, case: Case) -> Reply:
         """An exception of the framework's is part of the reply, and is not raised."""
+
+    def use_threads(self, count: int) -> None:
+        """With the ability `threads`, `calls` has a function of this name."""
+        if count != self.threads:
+            self.calls.use_threads(count)
+            self.threads, self.has_used_threads = count, True
 
     def probe(self, case: Case) -> Reply:
         """Only the statuses count, so an engine that compiles can stop short of that."""

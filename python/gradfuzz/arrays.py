@@ -9,13 +9,14 @@ import numpy as np
 from .adapter import Adapter, Tensor
 from .case import DTYPE_NAMES, Array, Given
 from .reproducer.dialect import Dialect
+from .reproducer.recipes import recipe_source
 from .source import literal, nested_literal
 
 
-def _wrappers(calls: object, given: Given) -> list[str]:
-    """The functions of `calls` that a new tensor passes through."""
-    wanted = [given.layout, "leaf" if given.differentiated else ""]
-    return [name for name in wanted if hasattr(calls, name)]
+def _wrappers(calls: object, given: Given) -> list[tuple[str, list[list[int]]]]:
+    """The functions of `calls` that a new tensor passes through, with their further arguments."""
+    wanted = [(given.layout, given.layout_arguments), ("leaf" if given.differentiated else "", [])]
+    return [(name, rest) for name, rest in wanted if hasattr(calls, name)]
 
 
 class NumpyAdapter(Adapter):
@@ -26,8 +27,8 @@ class NumpyAdapter(Adapter):
     def make(self, given: Given) -> Tensor:
         dtype, shape, data = given.array
         tensor = self.calls.tensor(np.frombuffer(data).reshape(shape), DTYPE_NAMES[dtype])
-        for name in _wrappers(self.calls, given):
-            tensor = getattr(self.calls, name)(tensor)
+        for name, rest in _wrappers(self.calls, given):
+            tensor = getattr(self.calls, name)(tensor, *rest)
         return tensor
 
     def dtype_name(self, tensor: Tensor) -> str:
@@ -57,10 +58,12 @@ class _NumpyDialect(Dialect):
     def tensor(self, given: Given) -> str:
         array = given.array
         data = nested_literal(array) if array.data else f"np.zeros({literal(array.shape)})"
+        if given.recipe:
+            data = recipe_source(array, given.recipe)
         dtype = "" if array.dtype == "f64" else f", {literal(DTYPE_NAMES[array.dtype])}"
         source = f"tensor({data}{dtype})"
-        for name in _wrappers(self.calls, given):
-            source = f"{name}({source})"
+        for name, rest in _wrappers(self.calls, given):
+            source = f"{name}({', '.join([source, *map(literal, rest)])})"
         return source
 
     def dtype(self, name: str) -> str:

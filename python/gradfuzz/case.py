@@ -33,6 +33,15 @@ class Given(NamedTuple):
     array: Array
     layout: str = "contiguous"
     differentiated: bool = False
+    order: Sequence[int] = ()
+    """Only for the layout `permuted`: the axes, from the outermost in memory to the innermost."""
+    recipe: dict[str, Any] | None = None
+    """In a request for a reproducer or a snippet, this may stand in the place of the elements."""
+
+    @property
+    def layout_arguments(self) -> list[list[int]]:
+        """What the function that makes its layout takes after the tensor."""
+        return [list(self.order)] if self.layout == "permuted" else []
 
 
 class Call(NamedTuple):
@@ -101,6 +110,7 @@ class Case(NamedTuple):
     queries: list[Query]
     structure: bytes = b""
     """Equal for two cases that differ only in their values."""
+    threads: int = 1
 
     @property
     def seeds(self) -> list[Given]:
@@ -169,8 +179,15 @@ def write_array(array: Array, blob: bytearray) -> dict[str, Any]:
 
 
 def _read_given(json: Any, blob: memoryview) -> Given:
-    layout = json.get("layout", "contiguous")
-    return Given(json["name"], read_array(json, blob), layout, json.get("grad", False))
+    recipe = json.get("recipe")
+    return Given(
+        json["name"],
+        Array(json["dtype"], json["shape"], blob[:0]) if recipe else read_array(json, blob),
+        json.get("layout", "contiguous"),
+        json.get("grad", False),
+        json.get("order", ()),
+        recipe,
+    )
 
 
 def _read_block(json: Any) -> Block:
@@ -226,4 +243,5 @@ def read_case(json: Any, blob: memoryview, structure: bytes = b"") -> Case:
         [_read_given(item, blob) for item in json["seeds"]],
         [_read_query(item) for item in json["queries"]],
         structure,
+        json.get("threads", 1),
     )

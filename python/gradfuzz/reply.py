@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .case import Array, write_array
+from .case import Array, read_array, write_array
 
 
 class Failure(NamedTuple):
@@ -34,6 +34,22 @@ class Reply:
 
     def set_given(self, arrays: list[Array]) -> None:
         self.message["given"] = [write_array(array, self.blob) for array in arrays]
+
+    def drop_unchanged(self, before: list[Array]) -> None:
+        """Leaves out each given array that is as it was. They are the last in the blob."""
+        described = self.message["given"]
+        if not described:
+            return
+        start = 8 * described[0]["offset"]
+        changed = [
+            None
+            if (json["dtype"], json["shape"]) == array[:2]
+            and self.blob.startswith(array.data, 8 * json["offset"])
+            else read_array(json, memoryview(bytes(self.blob)))
+            for json, array in zip(described, before)
+        ]
+        del self.blob[start:]
+        self.message["given"] = [array and write_array(array, self.blob) for array in changed]
 
     def fail_program(self, failure: Failure, may_refuse: bool = False) -> None:
         """Only a backward pass can be refused, which a compiler may make with the program."""

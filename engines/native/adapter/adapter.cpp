@@ -42,6 +42,10 @@ struct EagerCalls {
     if (input.layout == gradfuzz::Layout::kTransposed) x = helpers::transposed(x);
     if (input.layout == gradfuzz::Layout::kStrided) x = helpers::strided(x);
     if (input.layout == gradfuzz::Layout::kBroadcast) x = helpers::broadcast(x);
+    if (input.layout == gradfuzz::Layout::kChannelsLast) x = helpers::channels_last(x);
+    if (input.layout == gradfuzz::Layout::kPermuted) x = helpers::permuted(x, input.order);
+    if (input.layout == gradfuzz::Layout::kSliced) x = helpers::sliced(x);
+    if (input.layout == gradfuzz::Layout::kUnaligned) x = helpers::unaligned(x);
     return input.differentiated ? x.require_grad() : x;
   }
 
@@ -154,6 +158,8 @@ class NativeEngine : public Engine {
              .dtypes = {kF64, kF32, kF16, kBF16},
              .settings = runtime_->backend->settings()};
     info_.declare_eager();
+    info_.abilities.insert(Ability::kLayouts);
+    if (info_.device == "cpu") info_.abilities.insert(Ability::kThreads);
     if (info_.device != "cpu") {
       // With no fault planted, as one may crash or hang.
       const auto sound = std::make_shared<Runtime>();
@@ -177,6 +183,7 @@ class NativeEngine : public Engine {
       return {.status = Status::kUnsupported, .message = "there is no forward mode"};
     }
     const std::shared_ptr<Runtime> before = activate(runtime_);
+    helpers::use_threads(c.threads);
     EagerCalls calls;
     Reply reply = run_eagerly(calls, c);
     activate(before);

@@ -39,6 +39,38 @@ inline Tensor broadcast(const Tensor& x) {
   return x.alias(layout);
 }
 
+// The axes lie in memory in this order, the outermost first.
+inline Tensor permuted(const Tensor& x, const Ints& order) {
+  Layout layout = Layout::packed(x.shape());
+  int64_t stride = 1;
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    layout.strides[*axis] = stride;
+    stride *= std::max<int64_t>(x.shape()[*axis], 1);
+  }
+  return x.relaid(layout);
+}
+
+inline Tensor channels_last(const Tensor& x) {
+  Ints order{0};
+  for (int64_t axis = 2; axis < x.rank(); ++axis) order.push_back(axis);
+  order.push_back(1);
+  return permuted(x, order);
+}
+
+// The start of each row of a buffer whose rows are 3 elements longer.
+inline Tensor sliced(const Tensor& x) {
+  Dims wider = x.shape();
+  wider[x.rank() - 1] += 3;
+  return x.relaid({x.shape(), Layout::packed(wider).strides});
+}
+
+// Row-major, from the second element of a buffer on.
+inline Tensor unaligned(const Tensor& x) {
+  return x.relaid({x.shape(), Layout::packed(x.shape()).strides, 1});
+}
+
+inline void use_threads(int count) { gradfuzz::native::runtime().threads = count; }
+
 inline Tensor leaf(const Tensor& x) { return x.require_grad(); }
 
 inline Values elements(const Tensor& x) { return x.defined() ? x.values() : Values(); }

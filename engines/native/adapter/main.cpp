@@ -14,6 +14,12 @@ int main(int argc, char** argv) {
     }
     return 0;
   }
+  if (flag == "--list-large-faults") {
+    for (const native::Fault& fault : native::all_large_faults()) {
+      fmt::print("{}\t{}\t{}\t{}\n", fault.name, fault.dtype, fault.op, fault.description);
+    }
+    return 0;
+  }
   if (flag == "--count-gpus") {
     const native::GpuSurvey gpus = native::survey_gpus();
     fmt::print("{}\n", gpus.count);
@@ -21,6 +27,7 @@ int main(int argc, char** argv) {
     return 0;
   }
   fmt::print(stderr,
-             "gradfuzz starts this worker. By hand it takes --list-faults or --count-gpus.\n");
+             "gradfuzz starts this worker. By hand it takes --list-faults, "
+             "--list-large-faults or --count-gpus.\n");
   return 2;
 }

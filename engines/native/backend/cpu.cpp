@@ -1,12 +1,18 @@
+#include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include "engines/native/backend/backend.h"
+#include "engines/native/core/runtime.h"
 
 namespace gradfuzz::native {
 namespace {
+
+/// Of slots. A smaller share is not worth starting a thread for.
+constexpr int64_t kLeastShare = 4096;
 
 class CpuBackend final : public Backend {
  public:
@@ -46,10 +52,16 @@ class CpuBackend final : public Backend {
     // In order, the idle slots all come last, and need not be visited.
     const int64_t slots = shuffled_ ? block_count(threads) * kBlockSize : threads;
     if (shuffled_) shuffle(slots);
-    for (int64_t turn = 0; turn < slots; ++turn) {
-      const int64_t slot = shuffled_ ? order_[turn] : turn;
-      run_slot(body, threads, slot / kBlockSize, slot % kBlockSize);
-    }
+    const int64_t shares = std::clamp<int64_t>(slots / kLeastShare, 1, runtime().threads);
+    const auto run_share = [&](int64_t share) {
+      for (int64_t turn = slots * share / shares; turn < slots * (share + 1) / shares; ++turn) {
+        const int64_t slot = shuffled_ ? order_[turn] : turn;
+        run_slot(body, threads, slot / kBlockSize, slot % kBlockSize);
+      }
+    };
+    std::vector<std::jthread> others;
+    for (int64_t share = 1; share < shares; ++share) others.emplace_back(run_share, share);
+    run_share(0);
   }
 
   void shuffle(int64_t slots) {

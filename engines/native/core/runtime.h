@@ -43,6 +43,8 @@ struct Runtime {
   std::unique_ptr<Tape> tape = std::make_unique<Tape>();
   Operators operators = standard_operators();
   std::function<void(const Call&)> in_place = run_in_place;
+  /// How many threads of the processor may share one launch.
+  int threads = 1;
 };
 
 /// Until one is activated, this is a plain one on the CPU.

@@ -14,11 +14,18 @@ const std::vector<Fault>& all_faults() {
   return kAll;
 }
 
+const std::vector<Fault>& all_large_faults() {
+  static const std::vector<Fault> kAll = faults::large_faults();
+  return kAll;
+}
+
 const Fault& fault_named(std::string_view name) {
   std::string names;
-  for (const Fault& fault : all_faults()) {
-    if (fault.name == name) return fault;
-    names.append(names.empty() ? "" : ", ").append(fault.name);
+  for (const auto* list : {&all_faults(), &all_large_faults()}) {
+    for (const Fault& fault : *list) {
+      if (fault.name == name) return fault;
+      names.append(names.empty() ? "" : ", ").append(fault.name);
+    }
   }
   fail("unknown fault '", name, "'; the faults are ", names);
 }

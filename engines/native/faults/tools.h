@@ -14,6 +14,7 @@ using Right = const std::function<Tensor(C)>&;
 std::vector<Fault> tape_faults();
 std::vector<Fault> rule_faults();
 std::vector<Fault> kernel_faults();
+std::vector<Fault> large_faults();
 
 /// Replaces one op that has one result. Rules and composite ops call functions, not names, so the
 /// fault shows through this op alone.

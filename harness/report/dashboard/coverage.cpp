@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "generators/search/corners.h"
+#include "harness/campaign/op_coverage.h"
 #include "harness/report/dashboard/dashboard.h"
 
 namespace gradfuzz::dashboard {
@@ -24,6 +25,9 @@ struct Cell {
 struct Row {
   std::array<std::array<Cell, kOrders.size()>, kTypes.size()> cells;
   std::set<std::string> lacks;
+  std::array<int64_t, kSizeClasses.size()> sizes{};
+  std::set<std::string> layouts;
+  int64_t threaded = 0;
 
   const char* state(size_t type, size_t order) const {
     const Cell& cell = cells.at(type).at(order);
@@ -81,6 +85,14 @@ void add_run(const Json& coverage, Rows& rows) {
     std::from_chars(digits.data(), digits.data() + digits.size(), met, 16);
     cell.corners |= met;
   });
+  for (const auto& [op, sizes] : part(coverage, "sizes").items()) {
+    for (size_t i = 0; i < std::min(sizes.size(), kSizeClasses.size()); ++i)
+      rows[op].sizes.at(i) += as_integer(sizes.at(i));
+  }
+  for (const auto& [op, layouts] : part(coverage, "layouts").items())
+    rows[op].layouts.merge(layouts.get<std::set<std::string>>());
+  for (const auto& [op, calls] : part(coverage, "threaded").items())
+    rows[op].threaded += as_integer(calls);
   for (const auto& [op, lacks] : part(coverage, "lacks").items())
     rows[op].lacks = lacks.get<std::set<std::string>>();
 }
@@ -199,9 +211,12 @@ Json coverage_of(const EngineHistory& engine, const std::vector<Json>& summaries
     if (finding.status() != FindingStatus::kFixed) add_finding(finding, rows);
   }
   Json cells = Json::object();
+  Json reach = Json::object();
   for (const auto& [op, row] : rows) {
     ops.insert(op);
     cells[op] = cells_to_json(row);
+    if (std::ranges::max(row.sizes) > 0)
+      reach[op] = {{"sizes", row.sizes}, {"layouts", row.layouts}, {"threaded", row.threaded}};
   }
   return {{"cases", cases},
           {"types", types_compared(rows)},
@@ -211,6 +226,8 @@ Json coverage_of(const EngineHistory& engine, const std::vector<Json>& summaries
           {"inconclusive_reasons", summed(summaries, "inconclusive_reasons")},
           {"unsupported_reasons", summed(summaries, "unsupported_reasons")},
           {"kinks", kinks_of(summaries)},
+          {"size_classes", kSizeClasses},
+          {"reach", std::move(reach)},
           {"cells", std::move(cells)}};
 }
 

@@ -18,6 +18,7 @@ inline Ints addresses(const Tensor& x, int64_t axis, const Tensor& index) {
       reject("index {} is larger than input {}", to_text(index.shape), to_text(x.shape));
     }
   }
+  expect_indices(index, x.shape[axis]);
   Shape strides = row_major_strides(x.shape);
   const int64_t step = std::exchange(strides[axis], 0);
   Ints offsets;
@@ -30,6 +31,7 @@ inline Ints addresses(const Tensor& x, int64_t axis, const Tensor& index) {
 /// A list of indices along `axis`, repeated over the other axes of `x`.
 inline Tensor spread(const Tensor& index, const Tensor& x, int64_t axis) {
   expect_rank(index, "index", 1, 1);
+  expect_indices(index, x.shape[axis]);
   for (const Scalar& element : index.data) index_below(element, x.shape[axis]);
   Shape shape = x.shape;
   Shape strides(shape.size());
@@ -58,7 +60,7 @@ inline Shape draw_selection(Draw& d, bool distinct) {
 /// Each element is its own offset, so that an op that moves elements tells where they were.
 inline Tensor numbered(const Shape& shape) {
   Tensor result(shape);
-  for (int64_t at = 0; at < result.size(); ++at) result.data[at] = static_cast<double>(at);
+  for (size_t at = 0; at < result.data.size(); ++at) result.data[at] = static_cast<double>(at);
   return result;
 }
 
@@ -70,6 +72,9 @@ inline Tensor at_pairs(const Tensor& x, const Tensor& rows, const Tensor& column
   Shape shape(x.shape.begin() + 1, x.shape.end());
   shape[0] = rows.size();
   Tensor result(shape);
+  expect_indices(rows, x.shape[0]);
+  expect_indices(columns, x.shape[1]);
+  if (Hollow::is_on()) return result;
   const int64_t length = row_major_strides(x.shape)[1];
   for (int64_t k = 0; k < rows.size(); ++k) {
     const int64_t row = index_below(rows.data[k], x.shape[0]);

@@ -150,6 +150,7 @@ Op times_power_of_two() {
                     reject("an exponent must lie between -14 and 14");
                   return x * std::exp2(exponent.value());
                 };
+                expect_indices(c[1], 15, -14);
                 return map(scaled, c[0], broadcast_to(c[1], c[0].shape));
               }};
 }

@@ -38,9 +38,11 @@ Tensor likelihood_loss(C c, bool from_logits, double smoothing) {
   if (logs.rank() == 3) logs = permuted(logs, {0, 2, 1});
 
   Tensor losses(shape);
+  const int64_t ignored = c.integer("ignore_index");
+  expect_indices(c[1], classes, c[1].indices.least == static_cast<double>(ignored) ? ignored : 0);
   Scalar total_weight = 0.0;
-  for (int64_t i = 0; i < losses.size(); ++i) {
-    if (c[1].data[i].value() == static_cast<double>(c.integer("ignore_index"))) continue;
+  for (int64_t i = 0; i < std::ssize(losses.data); ++i) {
+    if (c[1].data[i].value() == static_cast<double>(ignored)) continue;
     const int64_t target = index_below(c[1].data[i], classes);
     const Scalars row = row_of(logs, i);
     Scalar term = (smoothing - 1) * weight.data[target] * row[target];
@@ -70,6 +72,8 @@ Tensor multi_margin(C c) {
   if (c.at_least("p", 1) > 2) reject("p must be 1 or 2");
   expect_shape(c[1], "target", {c[0].shape[0]});
   const Tensor weight = weight_or_ones(c, 2, {classes});
+  expect_indices(c[1], classes);
+  if (Hollow::is_on()) return hollow_sums(c[1].shape, classes);
   Tensor losses(c[1].shape);
   for (int64_t i = 0; i < losses.size(); ++i) {
     const int64_t target = index_below(c[1].data[i], classes);
@@ -118,6 +122,8 @@ Ints labels_in(Scalars row) {
 Tensor multilabel_margin(C c) {
   const int64_t classes = class_count(c);
   expect_shape(c[1], "target", c[0].shape);
+  expect_indices(c[1], classes, -1);
+  if (Hollow::is_on()) return hollow_sums({c[0].shape[0]}, classes * classes);
   Tensor losses({c[0].shape[0]});
   for (int64_t i = 0; i < losses.size(); ++i) {
     const Ints labels = labels_in(row_of(c[1], i));
@@ -191,6 +197,14 @@ Tensor ctc(C c) {
   for (int64_t i = 0; i < batch; ++i) {
     if (times[i] < 1 || times[i] > c[0].shape[0] || lengths[i] < 0 || lengths[i] > c[1].shape[1]) {
       reject("a length is out of range");
+    }
+    if (Hollow::is_on()) {
+      // Whatever the labels are, this leaves room for a blank between each two.
+      if (times[i] < 2 * lengths[i] - 1) reject("a target may be too long for its input");
+      expect_indices(c[1], blank == 0 ? classes : blank, blank == 0 ? 1 : 0);
+      Hollow::current().note_tensor(batch * c[0].shape[0] * (2 * lengths[i] + 1));
+      Hollow::current().note_lane(times[i]);
+      continue;
     }
     Ints states{blank};
     for (X label : row_of(c[1], i).first(lengths[i])) {

@@ -107,6 +107,7 @@ Tensor distances_within(const Call& c) {
   expect_elements(c[0]);
   order(c);
   const int64_t rows = c[0].shape[0];
+  if (Hollow::is_on()) return hollow_sums({rows * (rows - 1) / 2}, c[0].shape[1]);
   Tensor result({rows * (rows - 1) / 2});
   auto next = result.data.begin();
   for (int64_t i = 0; i < rows; ++i) {

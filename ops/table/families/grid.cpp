@@ -81,6 +81,7 @@ Tensor grid_sample(const Call& c) {
   }
   const int64_t channels = input.shape[1];
   Tensor result(batch_of(input.shape[0], channels, sizes));
+  if (Hollow::is_on()) return result;
   for (int64_t at = 0; at < input.shape[0] * points; ++at) {
     const Scalars point = Scalars(grid.data).subspan(at * axes, axes);
     for (const Share& share : shares_at(c, point, spatial(input.shape))) {
@@ -123,7 +124,7 @@ Tensor transformed_grid(const Call& c, const Scalar& noise) {
   shape.insert(shape.begin(), image[0]);
   shape.push_back(axes);
   Tensor result(shape);
-  for (int64_t at = 0; at < result.size(); ++at) {
+  for (int64_t at = 0; at < std::ssize(result.data); ++at) {
     const Shape index = unravel(at, shape);
     const int64_t row = (index[0] * axes + index.back()) * (axes + 1);
     Scalar total = c[0].data[row + axes];

@@ -14,6 +14,7 @@ Tensor gathered(const Tensor& x, int64_t axis, const Tensor& index) {
 
 /// Indices count the input's elements in row-major order.
 Tensor take(const Call& c) {
+  expect_indices(c[1], c[0].size());
   return map([&](const Scalar& index) { return c[0].data[index_below(index, c[0].size())]; }, c[1]);
 }
 
@@ -43,7 +44,7 @@ Tensor repeat_interleave(const Call& c) {
   const int64_t axis = c.axis("dim");
   const int64_t repeats = c.at_least("repeats", 1);
   Tensor index({c[0].shape[axis] * repeats});
-  for (int64_t at = 0; at < index.size(); ++at) {
+  for (int64_t at = 0; at < std::ssize(index.data); ++at) {
     const int64_t source = at / repeats;
     index.data[at] = static_cast<double>(source);
   }

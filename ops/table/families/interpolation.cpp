@@ -78,7 +78,27 @@ Tensor blended(const Call& c, const Tensor& x, int64_t axis, int64_t to) {
   return result;
 }
 
+/// Up to this length, float32 tells any place that is not a whole pixel from one that is.
+constexpr int64_t kShortAxis = 1024;
+
 bool blends(const std::string& mode) { return mode == "linear" || mode == "bicubic"; }
+
+/// A kernel computes a place along an axis in its own precision, so the place errs by a share of
+/// the whole axis, as a sum of that many terms squared would. Where the nearest pixel is taken,
+/// only a scale that is a power of two leaves that no say.
+Tensor hollow_interpolation(const Call& c, const Shape& sizes) {
+  for (size_t k = 0; k < sizes.size(); ++k) {
+    const auto [shorter, longer] = std::minmax(c[0].shape[2 + k], sizes[k]);
+    const bool is_exact =
+        longer % shorter == 0 && std::has_single_bit(static_cast<uint64_t>(longer / shorter));
+    if (!blends(c.choice("mode")) && !is_exact &&
+        (longer > kShortAxis ||
+         rounding_decides(c[0].shape[2 + k], sizes[k], c.choice("mode") == "nearest" ? 0 : 1)))
+      reject("rounding may pick the nearest pixel; make one size a power of two times the other");
+    if (!is_exact || c.flag("align_corners")) Hollow::current().note_lane(longer * longer);
+  }
+  return Tensor(batch_of(c[0].shape[0], c[0].shape[1], sizes));
+}
 
 Tensor interpolate(const Call& c) {
   expect_rank(c[0], "input", 3, 5);
@@ -93,6 +113,7 @@ Tensor interpolate(const Call& c) {
   }
   if (antialias && c.flag("align_corners")) reject("antialias does not go with align_corners");
   if (mode == "area") return adaptive_pool(c[0], sizes, mean);
+  if (Hollow::is_on()) return hollow_interpolation(c, sizes);
   Tensor x = c[0];
   for (int64_t k = 0; k < axes; ++k) {
     x = blends(mode) ? blended(c, x, 2 + k, sizes[k])

@@ -43,7 +43,7 @@ Tensor attention_bias(const Call& c, const Shape& shape) {
                broadcast_to(c[4], shape));
   }
   Tensor bias(shape);
-  for (int64_t at = 0; c.flag("is_causal") && at < bias.size(); ++at) {
+  for (int64_t at = 0; c.flag("is_causal") && at < std::ssize(bias.data); ++at) {
     if (at % shape[3] > at / shape[3] % shape[2]) bias.data[at] = -INFINITY;
   }
   return bias;
@@ -63,6 +63,10 @@ Tensor attention(const Call& c) {
   const Tensor bias = attention_bias(c, {q[0], q[1], q[2], keys});
   const Tensor columns = permuted(c[2], {0, 1, 3, 2});
   Tensor result({q[0], q[1], q[2], width});
+  if (Hollow::is_on()) {
+    hollow_sums(bias.shape, q[3]);
+    return hollow_sums(result.shape, keys);
+  }
   std::vector<Scalar> shares(keys);
   for (int64_t query = 0; query < q[0] * q[1] * q[2]; ++query) {
     const int64_t head = query / q[2];
@@ -108,6 +112,7 @@ Tensor embedding(const Call& c) {
   Shape shape = c[1].shape;
   shape.push_back(c[0].shape[1]);
   Tensor result(shape);
+  expect_indices(c[1], c[0].shape[0]);
   auto next = result.data.begin();
   for (const Scalar& index : c[1].data) {
     next = std::ranges::copy(row(c[0], index_below(index, c[0].shape[0])), next).out;
@@ -158,6 +163,7 @@ Tensor bilinear(const Call& c) {
   expect_shape(c[0], "input1", {batch, w[1]});
   expect_shape(c[1], "input2", {batch, w[2]});
   if (c.has(3)) expect_shape(c[3], "bias", {w[0]});
+  if (Hollow::is_on()) return hollow_sums({batch, w[0]}, w[1] * w[2]);
   Tensor result({batch, w[0]});
   for (int64_t at = 0; at < result.size(); ++at) {
     const int64_t sample = at / w[0];
@@ -205,7 +211,8 @@ struct Gates {
     expect_shape(weight, side == 0 ? "w_ih" : "w_hh", {count * size, c[side].shape[1]});
     if (c.has(bias)) expect_shape(c[bias], side == 0 ? "b_ih" : "b_hh", {count * size});
     std::vector<Tensor> gates(count, Tensor(c[1].shape));
-    for (int64_t unit = 0; unit < count * size; ++unit) {
+    if (Hollow::is_on()) hollow_sums({c[1].shape[0], count * size}, c[side].shape[1]);
+    for (int64_t unit = 0; unit < count * size && !Hollow::is_on(); ++unit) {
       for (int64_t sample = 0; sample < c[1].shape[0]; ++sample) {
         const Scalar product = dot(row(c[side], sample), row(weight, unit));
         gates[unit / size].data[sample * size + unit % size] =
@@ -289,10 +296,12 @@ std::vector<Op> layer_ops() {
       {.name = "embedding_bag",
        .operands = {{"weight"}, indices, {"per_sample_weights", Role::kReal, true}},
        .attributes = {choice("mode", {"sum", "mean", "max"})},
+       .traits = kSums,
        .draw = draw_embedding_bag,
        .forward = embedding_bag},
       {.name = "bilinear",
        .operands = {{"input1"}, {"input2"}, {"weight"}, bias},
+       .traits = kSums,
        .draw = draw_bilinear,
        .forward = bilinear},
       cell("rnn_tanh_cell", 1, false, tanh_cell),

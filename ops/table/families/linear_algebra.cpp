@@ -43,7 +43,7 @@ Op triangle(const char* name, int64_t side) {
                 Tensor result = c[0];
                 const int64_t columns = result.shape.back();
                 const int64_t rows = result.shape[result.rank() - 2];
-                for (int64_t at = 0; at < result.size(); ++at) {
+                for (int64_t at = 0; at < std::ssize(result.data); ++at) {
                   const int64_t above = at % columns - at / columns % rows - c.integer("diagonal");
                   if (above * side < 0) result.data[at] = 0.0;
                 }

@@ -17,6 +17,7 @@ Tensor cholesky(const Call& c) {
   expect_rank(a, "input", 2, 2);
   const int64_t n = a.shape[0];
   expect_shape(a, "input", {n, n});
+  if (Hollow::is_on()) return hollow_sums(a.shape, n);
   // Engines read one triangle or both, which is the same only while the operand stays symmetric.
   expect_same_functions(a.data, permuted(a, {1, 0}).data);
   Tensor lower(a.shape);
@@ -66,7 +67,7 @@ Tensor with_dense_noise(const Tensor& result, Matrix a, double value, double fir
 
 Tensor identity(int64_t n) {
   Tensor result({n, n});
-  for (int64_t i = 0; i < n; ++i) result.data[i * n + i] = 1.0;
+  for (int64_t i = 0; i < n && !Hollow::is_on(); ++i) result.data[i * n + i] = 1.0;
   return result;
 }
 
@@ -79,6 +80,10 @@ Tensor for_each_matrix(const Tensor& x, const std::function<Tensor(Matrix)>& f) 
   // What a factorization makes of an infinity depends on its order of steps.
   if (!std::ranges::all_of(x.data, [](X v) { return std::isfinite(v.value()); })) {
     reject("the matrix must be finite");
+  }
+  if (Hollow::is_on()) {
+    hollow_sums(x.shape, n);
+    return Tensor(followed_by(batch_of(x.shape), f(Tensor({n, n})).shape));
   }
   Tensor result;
   for (int64_t start = 0; start < x.size(); start += n * n) {
@@ -125,7 +130,7 @@ double largest_cofactor(Matrix a) {
 
 Tensor determinant(Matrix a) {
   Tensor result{Shape()};
-  result.data[0] = minors(a).back();
+  if (!Hollow::is_on()) result.data[0] = minors(a).back();
   return result;
 }
 
@@ -152,6 +157,7 @@ Tensor log_determinant(const Call& c, OfMatrix det) {
 
 /// Gauss-Jordan elimination. Every choice of pivots gives the same function, so none is a kink.
 Tensor inverse(Matrix a) {
+  if (Hollow::is_on()) return a;
   const int64_t n = a.shape[0];
   Tensor left = a;
   Tensor right = identity(n);
@@ -266,7 +272,7 @@ void draw_right_side(Draw& d, Shape shape) {
 /// The inverse of one triangle of `a`.
 Tensor triangle_inverse(Tensor a, bool upper, bool unit_diagonal, OfMatrix invert) {
   expect_rank(a, "the triangular matrix", 2, 2);
-  for (int64_t at = 0; at < a.size(); ++at) {
+  for (int64_t at = 0; at < std::ssize(a.data); ++at) {
     const int64_t above = at % a.shape[1] - at / a.shape[1];
     if (upper ? above < 0 : above > 0) a.data[at] = 0.0;
     if (above == 0 && unit_diagonal) a.data[at] = 1.0;
@@ -300,7 +306,7 @@ void draw_solve_triangular(Draw& d) {
 Tensor cholesky_inverse(Matrix factor, bool upper, OfMatrix invert) {
   const Tensor half = triangle_inverse(factor, upper, false, invert);
   // Engines differentiate in the other triangle too, though they do not read it.
-  for (int64_t at = 0; at < factor.size(); ++at) {
+  for (int64_t at = 0; at < std::ssize(factor.data); ++at) {
     const int64_t above = at % factor.shape[1] - at / factor.shape[1];
     const bool is_zero = factor.data[at].is_exact_constant() && factor.data[at].value() == 0;
     if ((upper ? above < 0 : above > 0) && !is_zero) ++Tape::current().hazards().unstructured;
@@ -375,6 +381,7 @@ std::vector<Op> matrix_ops() {
            .draw = [](Draw& d) { draw_factor(d, draw_order(d)); }}),
       {.name = "matrix_norm",
        .attributes = {choice("ord", {"fro", "one", "infinity"}), flag("keepdim")},
+       .traits = kSums,
        .draw = draw_matrix_norm,
        .forward = matrix_norm},
   };

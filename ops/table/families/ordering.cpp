@@ -55,6 +55,7 @@ void draw_topk(Draw& d) {
 Op statistic(
     const char* name, Scalar (*fold)(Scalars, C), std::vector<AttributeSpec> attributes = {},
     void (*draw_own)(Draw&, int64_t) = [](Draw&, int64_t) {}) {
+  const bool is_ranked = std::ranges::count(attributes, "k", &AttributeSpec::name) > 0;
   attributes.insert(attributes.end(), {integer("dim"), flag("keepdim")});
   return {.name = name,
           .attributes = std::move(attributes),
@@ -65,8 +66,9 @@ Op statistic(
                 d.set("keepdim", d.chance(0.4));
               },
           .forward =
-              [fold](C c) {
+              [fold, is_ranked](C c) {
                 if (c[0].size() == 0) reject("the input must not be empty");
+                if (is_ranked) count_in(c, 1);
                 return reduce(c[0], {c.axis("dim")}, c.flag("keepdim"),
                               [&](Scalars lane) { return fold(lane, c); });
               }};

@@ -16,11 +16,14 @@ Tensor pool(const Call& c, const Tensor& x, const Ints& padding, const Ints& dil
   const std::vector<Window> windows = slide(s, spatial(x.shape), sizes);
   for (int64_t k = 0; k < axes; ++k) {
     if (2 * padding[k] > s.kernel[k]) reject("padding is more than half the kernel");
+    // Without the windows, only this is sure: taps that are no farther apart cannot all miss.
+    if (Hollow::is_on() && dilation[k] > x.shape[2 + k]) reject("a window may cover only padding");
   }
   for (const Window& window : windows) {
     if (window.elements.empty()) reject("a window covers only padding");
   }
   Tensor result(batch_of(x.shape[0], x.shape[1], sizes));
+  if (Hollow::is_on()) return hollow_sums(result.shape, element_count(s.kernel));
   const int64_t positions = std::ssize(windows);
   std::vector<Scalar> covered;
   for (int64_t at = 0; at < result.size(); ++at) {
@@ -153,6 +156,9 @@ Tensor unpool(const Call& c, int64_t axes) {
   }
   Tensor result(batch_of(c[0].shape[0], c[0].shape[1], sizes));
   const int64_t places = element_count(sizes);
+  expect_indices(c[1], places);
+  expect_distinct(c[1], 2, axes + 1);
+  if (Hollow::is_on()) return result;
   std::vector<bool> taken(result.size());
   for (int64_t at = 0; at < c[0].size(); ++at) {
     const int64_t to = at / area * places + index_below(c[1].data[at], places);

@@ -32,6 +32,7 @@ inline Tensor matmul(Tensor a, Tensor b) {
   if (!row) shape.push_back(rows);
   if (!column) shape.push_back(columns);
 
+  if (Hollow::is_on()) return hollow_sums(shape, inner);
   Tensor result(shape);
   std::vector<Scalar> terms(inner);
   for (int64_t at = 0; at < result.size(); ++at) {
@@ -66,7 +67,12 @@ inline Tensor contracted(const std::vector<Tensor>& factors, const std::vector<s
       }
       shape[at] = own[axis];
       strides[i][at] += steps[axis];
+      if (Hollow::is_on()) ++Hollow::current().checks;
     }
+  }
+  if (Hollow::is_on()) {
+    const auto summed = shape.begin() + std::ssize(kept);
+    return hollow_sums({shape.begin(), summed}, element_count({summed, shape.end()}));
   }
   Tensor terms = strided(factors[0], shape, strides[0]);
   for (size_t i = 1; i < factors.size(); ++i) {

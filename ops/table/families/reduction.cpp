@@ -71,6 +71,19 @@ Scalar variance(Scalars lane, const Call& c) {
   return total / static_cast<double>(freedom);
 }
 
+/// The checks of `variance` are made here too, as a hollow tensor has no lane to give it.
+Op with_correction(Op op) {
+  op.forward = [forward = op.forward](const Call& c) {
+    Results results = forward(c);
+    const int64_t correction = c.at_least("correction", 0);
+    if (correction > 1) reject("correction must be 0 or 1");
+    if (c[0].size() <= correction * results.tensors[0].size())
+      reject("1 element leaves no degree of freedom");
+    return results;
+  };
+  return with<int64_t>(std::move(op), "correction", {1, 0});
+}
+
 Scalar vector_norm(Scalars lane, const Call& c) { return p_norm(lane, c, "ord"); }
 
 void cumulative_sum(Lane lane) {
@@ -107,28 +120,27 @@ void log_softmax(Lane lane) {
 
 std::vector<Op> reduction_ops() {
   const Want some{.non_empty = true};
-  const std::vector<int64_t> corrections{1, 0};
   return {
       reduction(
-          "sum", [](Scalars x, C) { return accumulated(x); }, {}, kLinear | kStandIn),
+          "sum", [](Scalars x, C) { return accumulated(x); }, {}, kLinear | kStandIn | kSums),
       reduction(
           "mean", [](Scalars x, C) { return accumulated(x) / static_cast<double>(x.size()); }, some,
           kLinear),
-      allowing_division(reduction("prod", product, {}, 0, 1)),
+      allowing_division(reduction("prod", product, {}, kMultiplies, 1)),
       reduction(
           "amax", [](Scalars x, C) { return maximum(x); }, some),
       reduction(
           "amin", [](Scalars x, C) { return minimum(x); }, some),
       reduction("logsumexp", [](Scalars x, C) { return log_sum_exp(x); },
                 {.non_empty = true, .domain = Domain::kLogits}),
-      with(reduction("var", variance, some), "correction", corrections),
-      with(reduction(
-               "std", [](Scalars x, C c) { return sqrt(variance(x, c)); }, some),
-           "correction", corrections),
-      with<double>(reduction("vector_norm", vector_norm, some), "ord",
+      with_correction(reduction("var", variance, some)),
+      with_correction(reduction(
+          "std", [](Scalars x, C c) { return sqrt(variance(x, c)); }, some)),
+      with<double>(reduction("vector_norm", vector_norm, some, kSums), "ord",
                    {2, 2, 1, 3, 4, 1.5, INFINITY}),
-      lanewise("cumsum", cumulative_sum, Domain::kAny, kLinear | kInPlace),
-      allowing_division(lanewise("cumprod", cumulative_product, Domain::kAny, kInPlace)),
+      lanewise("cumsum", cumulative_sum, Domain::kAny, kLinear | kInPlace | kSums),
+      allowing_division(
+          lanewise("cumprod", cumulative_product, Domain::kAny, kInPlace | kMultiplies)),
       lanewise("logcumsumexp", cumulative_log_sum_exp, Domain::kAny),
       lanewise("cummax", cumulative_maximum, Domain::kAny),
       lanewise("softmax", softmax, Domain::kLogits),

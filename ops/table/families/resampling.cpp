@@ -27,6 +27,10 @@ Tensor padded(const Call& c, Edge edge, int64_t axes) {
     if (std::max(pad[2 * k], pad[2 * k + 1]) > widest_pad(edge, size)) {
       reject("a size of {} may be padded by at most {}", size, widest_pad(edge, size));
     }
+    if (Hollow::is_on()) {
+      x.shape[axis] += pad[2 * k] + pad[2 * k + 1];
+      continue;
+    }
     Ints sources;
     for (int64_t at = -pad[2 * k]; at < size + pad[2 * k + 1]; ++at) {
       sources.push_back(source_of(edge, at, size));

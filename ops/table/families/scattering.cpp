@@ -8,7 +8,7 @@ namespace {
 using namespace addressing;
 
 Tensor written(Tensor x, const Ints& offsets, const Tensor& source, bool accumulate) {
-  std::vector<bool> taken(x.size());
+  std::vector<bool> taken(x.data.size());
   for (size_t i = 0; i < offsets.size(); ++i) {
     Scalar& target = x.data[offsets[i]];
     if (!accumulate && taken[offsets[i]]) reject("an index repeats, so no one write wins");
@@ -46,8 +46,12 @@ Op scattering(const char* name, bool accumulate) {
           .attributes = {integer("dim")},
           .traits = kInPlace | kLinear,
           .draw = [accumulate](Draw& d) { draw_scatter(d, accumulate); },
-          .forward = [accumulate](
-                         const Call& c) { return written(c[0], scattered(c), c[2], accumulate); }};
+          .forward =
+              [accumulate](const Call& c) {
+                const Ints offsets = scattered(c);
+                if (!accumulate) expect_distinct(c[1], c.axis("dim"), c.axis("dim"));
+                return written(c[0], offsets, c[2], accumulate);
+              }};
 }
 
 /// The offsets of the slices that `index` names along `dim`, which `source` must fit.
@@ -66,6 +70,8 @@ Tensor index_add(const Call& c) {
 /// Indices count the input's elements in row-major order.
 Tensor put(const Call& c) {
   expect_shape(c[2], "source", c[1].shape);
+  expect_indices(c[1], c[0].size());
+  if (!c.flag("accumulate")) expect_distinct(c[1], 0, c[1].rank() - 1);
   Ints offsets;
   for (const Scalar& index : c[1].data) offsets.push_back(index_below(index, c[0].size()));
   return written(c[0], offsets, c[2], c.flag("accumulate"));
@@ -95,7 +101,15 @@ Tensor placed(const Tensor& x, const Tensor& places, const Tensor& source,
   return written(x, offsets, source, accumulate);
 }
 
+Tensor index_copy(const Call& c) {
+  const Ints offsets = selection(c);
+  expect_distinct(c[1], 0, 0);
+  return written(c[0], offsets, c[2], false);
+}
+
 Tensor index_put(const Call& c) {
+  // No pair repeats if its rows or its columns do not.
+  if (!c.flag("accumulate")) expect_distinct(c[c[1].indices.distinct_from == 0 ? 1 : 2], 0, 0);
   return placed(c[0], at_pairs(numbered(c[0].shape), c[1], c[2]), c[3], c.flag("accumulate"));
 }
 
@@ -120,10 +134,10 @@ Op reducing(const char* name, const char* source, const std::vector<std::string>
             void (*draw_operands)(Draw&), Ints (*offsets_of)(const Call&)) {
   const auto forward = [offsets_of](const Call& c) {
     Tensor result = c[0];
-    std::vector<std::vector<Scalar>> groups(result.size());
+    std::vector<std::vector<Scalar>> groups(result.data.size());
     const Scalar* next = c[2].data.data();
     for (const int64_t at : offsets_of(c)) groups[at].push_back(*next++);
-    for (int64_t at = 0; at < result.size(); ++at) {
+    for (size_t at = 0; at < groups.size(); ++at) {
       if (c.flag("include_self") || groups[at].empty()) groups[at].push_back(result.data[at]);
       result.data[at] = folded(c.choice("reduce"), groups[at]);
     }
@@ -132,7 +146,7 @@ Op reducing(const char* name, const char* source, const std::vector<std::string>
   const Op op{.name = name,
               .operands = {{"input"}, kIndexOperand, {source}},
               .attributes = {integer("dim"), choice("reduce", folds), flag("include_self", true)},
-              .traits = kInPlace,
+              .traits = kInPlace | kMultiplies,
               .draw =
                   [=](Draw& d) {
                     draw_operands(d);
@@ -262,7 +276,7 @@ std::vector<Op> scattering_ops() {
        .attributes = {integer("dim")},
        .traits = kInPlace,
        .draw = [](Draw& d) { d.shaped_operand(draw_selection(d, true), Domain::kAny); },
-       .forward = [](const Call& c) { return written(c[0], selection(c), c[2], false); }},
+       .forward = index_copy},
       {.name = "index_fill",
        .operands = {{"input"}, kIndexOperand},
        .attributes = {integer("dim"), real("value", 0)},

@@ -128,7 +128,7 @@ Tensor repeat(const Call& c) {
   Shape shape = from;
   for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] *= repeats[axis];
   Tensor result(shape);
-  for (int64_t at = 0; at < result.size(); ++at) {
+  for (int64_t at = 0; at < std::ssize(result.data); ++at) {
     const Shape index = unravel(at, shape);
     int64_t source = 0;
     for (size_t axis = 0; axis < from.size(); ++axis)

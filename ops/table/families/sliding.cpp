@@ -21,6 +21,7 @@ Shape Sliding::positions(const Shape& sizes) const {
 
 std::vector<Window> slide(const Sliding& s, const Shape& sizes, const Shape& positions) {
   const int64_t taps = element_count(s.kernel);
+  if (Hollow::is_on()) return {};
   Tape::current().spend(element_count({element_count(positions), taps}));
   std::vector<Window> windows(element_count(positions));
   for (int64_t position = 0; position < std::ssize(windows); ++position) {
@@ -78,6 +79,7 @@ Tensor adaptive_pool(const Tensor& input, const Shape& sizes, const Fold& fold) 
   const Shape strides = row_major_strides(from);
   Tensor result(batch_of(input.shape[0], input.shape[1], sizes));
   const int64_t boxes = element_count(sizes);
+  if (Hollow::is_on()) return hollow_sums(result.shape, area / boxes + 1);
   for (int64_t at = 0; at < result.size(); ++at) {
     const Shape index = unravel(at % boxes, sizes);
     Shape box;

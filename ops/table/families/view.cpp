@@ -8,6 +8,9 @@
 namespace gradfuzz {
 namespace {
 
+/// A case names each piece, and a large one is to stay a few kilobytes.
+constexpr int64_t kMostHollowPieces = 1024;
+
 Op view(const char* name, std::vector<AttributeSpec> attributes, void (*draw)(Draw&),
         std::function<Results(const Call&)> forward, unsigned sharing = kView) {
   return {.name = name,
@@ -98,7 +101,9 @@ Op computed_select() {
       [](const Call& c) {
         expect_rank(c[1], "index", 0, 0);
         const int64_t axis = c.axis("dim");
-        return selected(c[0], axis, index_below(c[1].data[0], c[0].shape[axis]));
+        const Scalar index = Hollow::is_on() ? c[1].indices.greatest : c[1].data[0];
+        expect_indices(c[1], c[0].shape[axis]);
+        return selected(c[0], axis, index_below(index, c[0].shape[axis]));
       });
   op.operands.push_back({"index", Role::kIndex});
   return op;
@@ -191,6 +196,7 @@ Results split(const Call& c) {
   const int64_t piece = c.at_least("split_size", 1);
   const int64_t size = c[0].shape[axis];
   if (size == 0) reject("axis {} is empty", axis);
+  if (Hollow::is_on() && size / piece > kMostHollowPieces) reject("there are too many pieces");
   Results pieces;
   for (int64_t start = 0; start < size; start += piece) {
     pieces.tensors.push_back(sliced(c[0], axis, start, std::min(piece, size - start)));
@@ -207,6 +213,7 @@ void draw_split(Draw& d) {
 Results unbind(const Call& c) {
   const int64_t axis = c.axis("dim");
   if (c[0].shape[axis] == 0) reject("axis {} is empty", axis);
+  if (Hollow::is_on() && c[0].shape[axis] > kMostHollowPieces) reject("there are too many pieces");
   Results pieces;
   for (int64_t i = 0; i < c[0].shape[axis]; ++i) pieces.tensors.push_back(selected(c[0], axis, i));
   return pieces;

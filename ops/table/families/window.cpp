@@ -33,6 +33,11 @@ void for_each_product(const Call& c, const Sliding& s, const Tensor& wide, const
   const int64_t per_group = filters / c.integer("groups");
   const int64_t taps = element_count(s.kernel);
   const int64_t area = element_count(spatial(wide.shape));
+  if (Hollow::is_on()) {
+    hollow_sums(narrow.shape, depth * taps);
+    // The columns that many kernels unfold their input to.
+    return Hollow::current().note_tensor(narrow.size() / per_group * depth * taps);
+  }
   const std::vector<Window> windows = slide(s, spatial(wide.shape), spatial(narrow.shape));
   const int64_t positions = std::ssize(windows);
   for (int64_t at = 0; at < narrow.size(); ++at) {
@@ -209,7 +214,7 @@ void for_each_copy(const Sliding& s, const Shape& image, Visit&& visit) {
   const int64_t positions = std::ssize(windows);
   const int64_t area = element_count(sizes);
   const int64_t taps = element_count(s.kernel);
-  for (int64_t channel = 0; channel < image[0] * image[1]; ++channel) {
+  for (int64_t channel = 0; channel < image[0] * image[1] && positions > 0; ++channel) {
     for (int64_t position = 0; position < positions; ++position) {
       const Window& window = windows[position];
       for (size_t k = 0; k < window.elements.size(); ++k) {

@@ -39,6 +39,8 @@ _DEFAULTS = {
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     "TF_CPP_MIN_LOG_LEVEL": "2",
+    # Other workers need the cores that idle threads would spin on.
+    "OMP_WAIT_POLICY": "PASSIVE",
     # tinygrad would compile in a pool of processes.
     "PARALLEL": "0",
     "TORCHINDUCTOR_COMPILE_THREADS": "1",

@@ -9,7 +9,7 @@ from ..adapter import Adapter
 from ..case import Case, Given
 from ..source import WIDTH, indented, literal, prose, unpacking, variable, variables, wrapped
 from ..staged import StagedAdapter
-from . import runtime
+from . import recipes, runtime
 from .claim import Claim, Derivation, Difference
 from .dialect import Dialect
 from .linker import link
@@ -193,10 +193,11 @@ def write_script(adapter: Adapter, dialect: Dialect, case: Case, claim: Claim) -
     passes = "right_or_refused(check)" if claim.may_refuse else "check()"
     if claim.runs > 1:
         passes = f"all({passes} for _ in range({literal(claim.runs)}))"
-    ending = [*dialect.setup, f"sys.exit(0 if {passes} else 1)"]
+    threads = [f"use_threads({literal(case.threads)})"] * (case.threads > 1)
+    ending = [*dialect.setup, *threads, f"sys.exit(0 if {passes} else 1)"]
     main = "\n".join(['if __name__ == "__main__":', *indented(ending)])
     parts = _Script(adapter, dialect, case, claim).parts
-    namespace = {**vars(runtime), **dialect.table.namespace, **vars(dialect.calls)}
+    namespace = {**vars(runtime), **vars(recipes), **dialect.table.namespace, **vars(dialect.calls)}
     body = "\n".join([*parts, main])
     imports, helpers = link(body, namespace, dialect.imports, _prologue(adapter))
     return "\n\n\n".join([f"{docstring}\n\n{imports}", *parts, *helpers, main]) + "\n"

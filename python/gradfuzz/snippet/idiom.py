@@ -8,7 +8,8 @@ from abc import ABC, abstractmethod
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Mapping
 
-from ..case import Array, Case, Given, Query
+from ..case import DTYPE_NAMES, Array, Case, Given, Query
+from ..reproducer.recipes import recipe_source
 from ..source import literal, nested_literal
 
 if TYPE_CHECKING:
@@ -104,6 +105,18 @@ class Idiom(ABC):
         data = nested_literal(_with_elements(array, array.shape, elements))
         return f"{self.constructor}({data}{options})"
 
+    def drawn(self, given: Given, more: str = "") -> str:
+        """The same, for any input or direction, which may have a recipe in the place of data."""
+        array = given.array
+        if not given.recipe:
+            return self.new(array, more)
+        options = self.always_typed(array.dtype) + self.placed() + more
+        return f"{self.constructor}({recipe_source(array, given.recipe)}{options})"
+
+    def always_typed(self, dtype: str) -> str:
+        """As `typed`, for a constructor that would else keep the float64 of a NumPy array."""
+        return self.typed(dtype) or f", dtype={literal(DTYPE_NAMES[dtype])}"
+
     def transposed(self, tensor: str, rank: int) -> str:
         """The same values in column-major order, if the framework has layouts."""
         return tensor
@@ -116,14 +129,18 @@ class Idiom(ABC):
 
     def tensor(self, given: Given) -> str:
         array, elements = given.array, given.array.elements()
-        if not elements or not self.has_layout(given.layout):
-            return self.new(array)
+        if not (elements or given.recipe) or not self.has_layout(given.layout):
+            return self.drawn(given)
+        if given.layout == "transposed":
+            return self.transposed(self.drawn(given), len(array.shape))
+        if given.recipe or given.layout not in ("strided", "broadcast"):
+            # The function of `calls` that has the layout's name is inlined, or else copied.
+            arguments = [self.drawn(given), *map(literal, given.layout_arguments)]
+            return f"{given.layout}({', '.join(arguments)})"
         if given.layout == "strided":
             spread = [x for element in elements for x in (0.0, element)]
             return f"{self.new(_with_elements(array, [*array.shape, 2], spread))}[..., 1]"
-        if given.layout == "broadcast":
-            return self.expanded(self.new(_with_elements(array, [], elements[:1])), array.shape)
-        return self.transposed(self.new(array), len(array.shape))
+        return self.expanded(self.new(_with_elements(array, [], elements[:1])), array.shape)
 
     def define(self, given: Given) -> list[str]:
         return [f"{given.name} = {self.tensor(given)}"]

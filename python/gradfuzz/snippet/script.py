@@ -11,6 +11,7 @@ from typing import Mapping, Sequence
 
 from ..case import Case
 from ..folding import Operand
+from ..reproducer import recipes
 from ..reproducer.linker import functions_in, link
 from ..reproducer.preloads import movable_text
 from ..source import literal, variable, wrapped
@@ -53,7 +54,7 @@ def write_snippet(
     symptom: Symptom,
 ) -> str:
     dialect = idiom.adapter.dialect()
-    namespace = {**dialect.table.namespace, **vars(dialect.calls)}
+    namespace = {**vars(recipes), **dialect.table.namespace, **vars(dialect.calls)}
     known: dict[str, object] = {
         name: value
         for name, value in namespace.items()
@@ -62,8 +63,12 @@ def write_snippet(
     known.update({variable(name): Operand(variable(name), shapes[name]) for name in shapes})
 
     body = Body(idiom, dialect, case, subject)
-    text = "\n".join([*idiom.setup(case), *body.lines()])
-    text = inlined(text, dict(functions_in(namespace)), known)
+    threads = [f"use_threads({literal(case.threads)})"] * (case.threads > 1)
+    text = "\n".join([*idiom.setup(case), *threads, *body.lines()])
+    helpers_at_hand = functions_in(namespace)
+    text = inlined(
+        text, {name: code for name, code in helpers_at_hand if name not in vars(recipes)}, known
+    )
     if not idiom.cautious:
         text = without_defaults(text, namespace)
     # It comes after the folding, which would put the right shape in the place of the engine's.

@@ -11,6 +11,7 @@ MAGIC = b"GFZ1"
 HEADER = struct.Struct("<4sII")
 MOST_TEXT_BYTES = 1 << 26
 MOST_DOUBLES = 1 << 28
+_MOST_JOINED_BYTES = 1 << 20
 
 Answer = Tuple[Any, Union[bytes, bytearray]]
 
@@ -52,8 +53,10 @@ _encode = json.JSONEncoder(
 def send(channel: socket.socket, message: Any, blob: bytes | bytearray = b"") -> None:
     # An exception's text may hold a lone surrogate, which no UTF-8 reader accepts.
     text = _encode(message).encode(errors="replace")
-    # One write, so that the other side wakes once.
-    channel.sendall(b"".join((HEADER.pack(MAGIC, len(text), len(blob) // 8), text, blob)))
+    head = HEADER.pack(MAGIC, len(text), len(blob) // 8) + text
+    # With one write the other side wakes once.
+    for part in (head + blob,) if len(blob) <= _MOST_JOINED_BYTES else (head, blob):
+        channel.sendall(part)
 
 
 def serve(channel: socket.socket, answer: Callable[[Frame], Answer]) -> None:

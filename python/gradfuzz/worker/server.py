@@ -60,10 +60,13 @@ class Worker:
             return self._greet(request), b""
         if self._adapter is None:
             raise UnavailableError("the first request must be a hello")
-        if kind in ("run", "probe"):
-            run = self._adapter.run if kind == "run" else self._adapter.probe
+        if kind in ("run", "run-large", "probe"):
+            run = self._adapter.probe if kind == "probe" else self._adapter.run
             case = read_case(request["case"], blob, text)
+            self._adapter.use_threads(case.threads)
             reply = (self._plugin and self._plugin.declining(case)) or run(case)
+            if kind == "run-large":
+                reply.drop_unchanged([given.array for given in case.givens])
             # What was traced up to an exception may be half made, and fail otherwise next time.
             if reply.has_error():
                 self._adapter.recent.clear()

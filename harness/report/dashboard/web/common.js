@@ -191,3 +191,9 @@ function filteredPage(title, lead, controls, draw) {
     h("div.filters", null, controls), content);
   follow(() => show(content, draw()));
 }
+
+/** The range of elements that a class of sizes stands for. */
+function sizeClass({ size_classes: least }, i) {
+  if (i + 1 === least.length) return `${count(least[i])} or more`;
+  return `${count(least[i])} to ${count(least[i + 1] - 1)}`;
+}

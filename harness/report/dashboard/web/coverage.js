@@ -17,6 +17,21 @@ const reasons = (engines, field) => byEngine("Reason", engines, field,
   (times, { cases }) => h("span.nowrap", null, count(times), " ", h("span.muted", null, `(${percent(times / cases)})`)),
   (reason) => h("div.wide", null, reason));
 
+/** How many of the compared ops have met each size, each layout, and several threads. */
+function withOpsByReach({ engine, coverage }) {
+  const ops = Object.values(coverage.reach);
+  const share = (meets) => [ops.filter(meets).length, ops.length];
+  const layouts = [...new Set(ops.flatMap((op) => op.layouts))].sort();
+  const met = Object.fromEntries([
+    ...coverage.size_classes.map((_, i) => [`${sizeClass(coverage, i)} elements`, share((op) => op.sizes[i] > 0)]),
+    ...layouts.map((name) => [`layout ${name}`, share((op) => op.layouts.includes(name))]),
+    ["several threads", share((op) => op.threaded > 0)],
+  ]);
+  return { engine, coverage: { met } };
+}
+
+const opsMeter = ([met, all]) => meter(met / Math.max(all, 1), `${met}/${all}`);
+
 function kinks(engines) {
   const rows = new Map();
   engines.forEach(({ coverage }, column) => {
@@ -44,7 +59,10 @@ filteredPage("Coverage", `What the cases of each engine's ${windowText()} exerci
     section("Share of cases, by feature",
       byEngine("Cases with", engines, "shares", (share) => meter(share, percent(share)))),
     section("Ops, by where they were compared",
-      byEngine("Ops compared", engines, "contexts", ([met, all]) => meter(met / Math.max(all, 1), `${met}/${all}`))),
+      byEngine("Ops compared", engines, "contexts", opsMeter)),
+    section("Ops, by size and layout",
+      h("p.note", null, "A cell of the heat map shows these for one op."),
+      byEngine("Ops compared with", engines.map(withOpsByReach), "met", opsMeter)),
     section("Inconclusive cases", reasons(engines, "inconclusive_reasons")),
     section("Unsupported cases", reasons(engines, "unsupported_reasons")),
     section("Kink conventions",

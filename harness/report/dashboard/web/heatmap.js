@@ -101,6 +101,18 @@ function corners(op, cell) {
   return [list("Corners not covered", false), list("Covered", true)];
 }
 
+/** Over all types and orders. */
+function sizesAndLayouts(op, { coverage }) {
+  const reach = own(coverage.reach, op.name);
+  return reach && [
+    h("h3", null, "Sizes compared, in any type"),
+    table(["Elements", "#Calls"], reach.sizes.map((calls, i) => [sizeClass(coverage, i), count(calls)])),
+    h("h3", null, "Layouts compared"),
+    h("ul.chips.met", null, reach.layouts.map((name) => h("li", null, name))),
+    h("p", null, `${plural(reach.threaded, "call")} ran with several threads.`),
+  ];
+}
+
 function cellDetails() {
   // An engine's name may hold a comma, so it comes last.
   const [name, type, order, ...rest] = filter("cell").split(",");
@@ -117,6 +129,7 @@ function cellDetails() {
       `${plural(cell.calls ?? 0, "call")} compared in the ${windowText()}`),
     h("ul.list", null, findings.map(findingItem)),
     cell.state !== "unsupported" && corners(op, cell),
+    sizesAndLayouts(op, engine),
   ];
 }
 

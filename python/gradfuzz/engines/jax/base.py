@@ -27,7 +27,7 @@ class JaxAdapter(NumpyAdapter):
     imports = IMPORTS
     table = TABLE
     modes = ALL_MODES
-    abilities = ("checkpoints",)
+    abilities = ("checkpoints", "large")
     compiles = True
     unsupported = r"Linearization failed|not implemented|Unsupported dtype"
     complete_from = (0, 10, 2)

@@ -36,6 +36,26 @@ def broadcast(x: Tensor) -> Tensor:
     return mx.broadcast_to(x.reshape(-1)[0], x.shape) if x.size else x
 
 
+def permuted(x: Tensor, order: list[int]) -> Tensor:
+    """The same values, with the axes in this order in memory, the outermost first."""
+    back = [order.index(axis) for axis in range(len(order))]
+    return mx.contiguous(x.transpose(order)).transpose(back)
+
+
+def channels_last(x: Tensor) -> Tensor:
+    return permuted(x, [0, *range(2, x.ndim), 1])
+
+
+def sliced(x: Tensor) -> Tensor:
+    """The same values at the start of each row of a buffer whose rows are 3 elements longer."""
+    return mx.concatenate([x, mx.zeros([*x.shape[:-1], 3], x.dtype)], axis=-1)[..., :-3]
+
+
+def unaligned(x: Tensor) -> Tensor:
+    """The same values, from the second element of a buffer on."""
+    return mx.concatenate([mx.zeros([1], x.dtype), x.reshape(-1)])[1:].reshape(x.shape)
+
+
 def to_numpy(x: Tensor) -> Tensor:
     return np.array(x.astype(mx.float64, stream=mx.cpu))
 

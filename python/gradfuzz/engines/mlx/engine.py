@@ -22,7 +22,7 @@ class Mlx(NumpyAdapter, EagerAdapter):
     modes = ALL_MODES
     is_lazy = True
     complete_from = (0, 32, 5)
-    abilities = ("block-writes", "checkpoints")
+    abilities = ("block-writes", "checkpoints", "large", "layouts")
     unsupported = (
         r"(?i)not (yet )?(implemented|supported)|NYI|only supports?|unsupported|does not support"
         r"|Arrays must have type float32"

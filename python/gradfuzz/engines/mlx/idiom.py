@@ -21,6 +21,9 @@ class MlxIdiom(Idiom):
     def typed(self, dtype: str) -> str:
         return "" if dtype == "f32" else f", mx.{DTYPE_NAMES[dtype].replace('bool', 'bool_')}"
 
+    def always_typed(self, dtype: str) -> str:
+        return self.typed(dtype) or ", mx.float32"
+
     def transposed(self, tensor: str, rank: int) -> str:
         return f"mx.contiguous({tensor}.T).T"
 

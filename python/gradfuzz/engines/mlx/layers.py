@@ -29,12 +29,12 @@ def convolve_transposed(
     return mx.moveaxis(y if bias is None else y + bias, -1, 1)
 
 
-def channels_last(layer: Tensor, x: Tensor) -> Tensor:
+def with_channels_last(layer: Tensor, x: Tensor) -> Tensor:
     return mx.moveaxis(layer(mx.moveaxis(x, 1, -1)), -1, 1)
 
 
 def pool(layers: list[Tensor], x: Tensor, kernel: Ints, stride: Ints) -> Tensor:
-    return channels_last(layers[len(kernel) - 1](tuple(kernel), tuple(stride)), x)
+    return with_channels_last(layers[len(kernel) - 1](tuple(kernel), tuple(stride)), x)
 
 
 def max_pool(x: Tensor, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool) -> Tensor:
@@ -72,7 +72,7 @@ def batch_norm(x: Tensor, vectors: list[Tensor], eps: float) -> Tensor:
 
 def group_norm(x: Tensor, weight: Tensor, bias: Tensor, groups: int, eps: float) -> Tensor:
     layer = nn.GroupNorm(groups, x.shape[1], eps, affine=False, pytorch_compatible=True)
-    return channel_affine(channels_last(layer, x), weight, bias)
+    return channel_affine(with_channels_last(layer, x), weight, bias)
 
 
 def rms_norm(x: Tensor, shape: Ints, weight: Tensor, eps: float) -> Tensor:
@@ -84,7 +84,7 @@ def rms_norm(x: Tensor, shape: Ints, weight: Tensor, eps: float) -> Tensor:
 def upsample(x: Tensor, size: Ints, mode: str, align_corners: bool, antialias: bool) -> Tensor:
     scales = [new / old for new, old in zip(size, x.shape[2:])]
     mode = {"nearest-exact": "nearest", "bicubic": "cubic"}.get(mode, mode)
-    return channels_last(nn.Upsample(scales, mode, align_corners, antialias), x)
+    return with_channels_last(nn.Upsample(scales, mode, align_corners, antialias), x)
 
 
 def attend(operands: list[Tensor], is_causal: bool, scale: float) -> Tensor:
@@ -158,7 +158,7 @@ OPS: dict[str, Template] = {
     "batch_norm": "batch_norm({0}, [{1}, {2}, {3}, {4}], {eps})",
     "group_norm": "group_norm({0}, {1}, {2}, {num_groups}, {eps})",
     "instance_norm": (
-        "channel_affine(channels_last(nn.InstanceNorm({0}.shape[1], {eps}), {0}), {1}, {2})"
+        "channel_affine(with_channels_last(nn.InstanceNorm({0}.shape[1], {eps}), {0}), {1}, {2})"
     ),
     "rms_norm": "rms_norm({0}, {normalized_shape}, {1}, {eps})",
     "scaled_dot_product_attention": "attend({operands}, {is_causal}, {scale})",

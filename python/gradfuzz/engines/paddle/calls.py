@@ -35,6 +35,32 @@ def strided(x: Tensor) -> Tensor:
     return paddle.stack([paddle.zeros_like(x), x], axis=-1)[..., 1].detach() if x.size > 1 else x
 
 
+def permuted(x: Tensor, order: list[int]) -> Tensor:
+    """The same values, with the axes in this order in memory, the outermost first."""
+    back = [order.index(axis) for axis in range(len(order))]
+    return x.transpose(order).contiguous().transpose(back).detach() if x.size > 1 else x
+
+
+def channels_last(x: Tensor) -> Tensor:
+    return permuted(x, [0, *range(2, x.ndim), 1])
+
+
+def sliced(x: Tensor) -> Tensor:
+    """The same values at the start of each row of a buffer whose rows are 3 elements longer."""
+    gaps = paddle.zeros([*x.shape[:-1], 3], x.dtype)
+    return paddle.concat([x, gaps], axis=-1)[..., :-3].detach() if x.size > 1 else x
+
+
+def unaligned(x: Tensor) -> Tensor:
+    """The same values, from the second element of a buffer on."""
+    longer = paddle.concat([paddle.zeros([1], x.dtype), x.flatten()])
+    return longer[1:].reshape(x.shape).detach() if x.size > 1 else x
+
+
+def use_threads(count: int) -> None:
+    paddle.base.core.set_num_threads(count)
+
+
 def to_numpy(x: Tensor) -> Tensor:
     x = x.detach()
     return (x if x.dtype == paddle.float64 else x.astype("float64")).numpy()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Sequence
+
 import paddle
 
 from ...adapter import ALL_VIEWS
@@ -18,13 +20,21 @@ class PaddleDynamic(PaddleAdapter, EagerAdapter):
     table = op_table(in_place=True)
     calls = calls
     idiom = PaddleIdiom
-    abilities = ("backward", "update", "intermediates", "block-writes", "checkpoints")
+    abilities: Sequence[str] = (
+        "backward",
+        "update",
+        "intermediates",
+        "block-writes",
+        "checkpoints",
+        "large",
+    )
 
     def __init__(self, device: str) -> None:
         super().__init__(device)
         # Paddle 2 has no strides, and in Paddle 3 `expand` still copies.
         if not self.version.startswith("2."):
             self.views = [view for view in ALL_VIEWS if view != "expand"]
+            self.abilities = (*self.abilities, "layouts", *["threads"] * (self.device == "cpu"))
 
     def run(self, case: Case) -> Reply:
         # An exception inside a backward pass or a checkpoint leaves these switched.

@@ -32,7 +32,7 @@ class PaddleIdiom(Idiom):
         if not given.differentiated:
             return [f"{given.name} = {tensor}"]
         if tensor.startswith(self.constructor) and not self.has_layout(given.layout):
-            return [f"{given.name} = {self.new(given.array, ', stop_gradient=False')}"]
+            return [f"{given.name} = {self.drawn(given, ', stop_gradient=False')}"]
         return [f"{given.name} = {tensor}", f"{given.name}.stop_gradient = False"]
 
     def implies_ones(self, shape: list[int]) -> bool:
@@ -65,6 +65,9 @@ class StaticIdiom(PaddleIdiom):
 
     def typed(self, dtype: str) -> str:
         return "" if dtype == "f64" else f", {literal(DTYPE_NAMES[dtype])}"
+
+    def always_typed(self, dtype: str) -> str:
+        return self.typed(dtype)
 
     def define(self, given: Given) -> list[str]:
         name, (dtype, shape, _) = given.name, given.array

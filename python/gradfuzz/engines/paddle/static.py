@@ -14,7 +14,7 @@ class PaddleStatic(PaddleAdapter, StagedAdapter):
     calls = static_calls
     idiom = StaticIdiom
     dtypes = ("f64", "f32", "f16", "i64", "bool")
-    abilities = ("intermediates",)
+    abilities = ("intermediates", "large")
     unsupported = rf"{PaddleAdapter.unsupported}|in dynamic graph mode|expected_dtype:  "
     # narrow asks for them.
     unsupported += "|has no attribute 'strides'"

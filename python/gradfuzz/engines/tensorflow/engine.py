@@ -24,7 +24,7 @@ class TensorFlow(NumpyAdapter, EagerAdapter):
     modes = ALL_MODES
     # Forward mode and control flow trace a function for each new shape.
     compiles = True
-    abilities = ("checkpoints",)
+    abilities = ("checkpoints", "large")
     unsupported = (
         r"^UnimplementedError|gradient registry has no entry|No gradient defined"
         r"|Could not find device for node|No OpKernel was registered|not in the list of allowed"

@@ -21,6 +21,9 @@ class TensorFlowIdiom(Idiom):
     def typed(self, dtype: str) -> str:
         return "" if dtype == "f32" else f", tf.{DTYPE_NAMES[dtype]}"
 
+    def always_typed(self, dtype: str) -> str:
+        return f", tf.{DTYPE_NAMES[dtype]}"
+
     def filled(self, shape: list[int], value: str, options: str) -> str:
         if value in ("0.0", "1.0"):
             return super().filled(shape, value, options)

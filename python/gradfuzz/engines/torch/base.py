@@ -53,6 +53,12 @@ class TorchAdapter(Adapter):
         self._device = torch.device(self.device)
         self.is_lazy = self.device != "cpu"
         calls.configure(self.device)
+        self.abilities = (
+            *self.abilities,
+            "large",
+            "layouts",
+            *["threads"] * (self.device == "cpu"),
+        )
         self.dtypes = dtypes_of(self.device)
         settings = {
             "threads": torch.get_num_threads(),
@@ -92,7 +98,7 @@ class TorchAdapter(Adapter):
             tensor = torch.zeros(shape, dtype=DTYPES[dtype])
         tensor = tensor.to(self._device)
         if given.layout != "contiguous":
-            tensor = getattr(calls, given.layout)(tensor)
+            tensor = getattr(calls, given.layout)(tensor, *given.layout_arguments)
         is_leaf = given.differentiated and not hasattr(self.calls, "vjp")
         return tensor.requires_grad_() if is_leaf else tensor
 

@@ -51,6 +51,32 @@ def broadcast(tensor: Tensor) -> Tensor:
     return tensor.flatten()[:1].clone().as_strided(tensor.shape, [0] * tensor.dim()).detach()
 
 
+def permuted(tensor: Tensor, order: list[int]) -> Tensor:
+    """The same values, with the axes in this order in memory, the outermost first."""
+    back = [order.index(axis) for axis in range(len(order))]
+    return tensor.new_empty(tensor.permute(order).shape).permute(back).copy_(tensor).detach()
+
+
+def channels_last(tensor: Tensor) -> Tensor:
+    """The same values, with axis 1 the innermost in memory."""
+    return tensor.new_empty(tensor.movedim(1, -1).shape).movedim(-1, 1).copy_(tensor).detach()
+
+
+def sliced(tensor: Tensor) -> Tensor:
+    """The same values at the start of each row of a buffer whose rows are 3 elements longer."""
+    wider = tensor.new_zeros([*tensor.shape[:-1], tensor.shape[-1] + 3])
+    return wider[..., :-3].copy_(tensor).detach()
+
+
+def unaligned(tensor: Tensor) -> Tensor:
+    """The same values, from the second element of a buffer on."""
+    return tensor.new_zeros(tensor.numel() + 1)[1:].view(tensor.shape).copy_(tensor).detach()
+
+
+def use_threads(count: int) -> None:
+    torch.set_num_threads(count)
+
+
 def grad(
     outputs: Tensors,
     inputs: Tensors,

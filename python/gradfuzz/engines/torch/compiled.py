@@ -61,9 +61,12 @@ class TorchCompiled(TorchAdapter, EagerAdapter):
 
         # Of the queries, only this matters: a backward pass that frees its graph reuses buffers.
         keeps = any(query.keep_graph for query in case.queries)
-        guards = tuple((x.shape, x.stride(), x.dtype, x.requires_grad) for x in inputs)
+        guards = tuple(
+            (x.shape, x.stride(), x.storage_offset(), x.dtype, x.requires_grad) for x in inputs
+        )
         try:
-            results = self.recent.get((source, guards, keeps, self._backend), compile_it)(*inputs)
+            key = (source, guards, keeps, self._backend, case.threads)
+            results = self.recent.get(key, compile_it)(*inputs)
         except torch._dynamo.exc.TorchDynamoException:
             self._raise_wrong_name(case)
             raise

@@ -7,7 +7,7 @@ from typing import Any, Callable
 import torch
 
 from ...adapter import Function, Tensor, Tensors
-from .calls import backward, checkpoint, grad, update
+from .calls import backward, checkpoint, grad, update, use_threads
 
 
 def compiled(function: Callable[..., Any], *examples: Tensor, **options: str) -> Callable[..., Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...adapter import Adapter
 from ...case import Given
 from ...reproducer.dialect import Dialect
+from ...reproducer.recipes import recipe_source
 from ...source import literal, nested_literal
 from .ops import DTYPES
 
@@ -14,6 +15,7 @@ class TorchDialect(Dialect):
         super().__init__(adapter.table, adapter.calls)
         device = adapter.device
         self.imports = {
+            "np": "import numpy as np",
             "torch": "import torch",
             "F": "import torch.nn.functional as F",
             "forward_ad": "from torch.autograd import forward_ad",
@@ -33,14 +35,16 @@ class TorchDialect(Dialect):
             options += ", requires_grad=True"
         elements = array.elements()
         # Compared as text, which tells -0 from 0.
-        if not elements or (len(elements) > 4 and len(set(map(repr, elements))) == 1):
+        if given.recipe:
+            source = f"torch.tensor({recipe_source(array, given.recipe)}, {options})"
+        elif not elements or (len(elements) > 4 and len(set(map(repr, elements))) == 1):
             fill = literal(elements[0] if elements else 0)
             source = f"torch.full({literal(array.shape)}, {fill}, {options})"
         else:
             source = f"torch.tensor({nested_literal(array)}, {options})"
         source += self._moved
         if given.layout != "contiguous":
-            source = f"{given.layout}({source})"
+            source = f"{given.layout}({', '.join([source, *map(literal, given.layout_arguments)])})"
         return source + ".requires_grad_()" if is_leaf and not plain else source
 
     def dtype(self, name: str) -> str:

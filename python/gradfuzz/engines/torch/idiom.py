@@ -19,11 +19,14 @@ class TorchIdiom(Idiom):
     untracked: tuple[str, bool] | None = ("requires_grad", False)
 
     def may_fork(self) -> bool:
-        # With a GPU, autograd has threads, which a copy would lack.
-        return bool(torch.cuda.device_count() == 0)
+        # With a GPU autograd has threads, as OpenMP has once it is used, which a copy would lack.
+        return bool(torch.cuda.device_count() == 0) and not self.adapter.has_used_threads
 
     def typed(self, dtype: str) -> str:
         return "" if dtype == "f32" else f", dtype={DTYPES[dtype]}"
+
+    def always_typed(self, dtype: str) -> str:
+        return f", dtype={DTYPES[dtype]}"
 
     def placed(self) -> str:
         return "" if self.device == "cpu" or self._moves() else f", device={literal(self.device)}"
@@ -32,6 +35,10 @@ class TorchIdiom(Idiom):
         source = super().new(array, more)
         # The worker makes a tensor on the CPU, and then moves it.
         return f"{source}.to({literal(self.device)})" if self._moves() else source
+
+    def drawn(self, given: Given, more: str = "") -> str:
+        source = super().drawn(given, more)
+        return f"{source}.to({literal(self.device)})" if given.recipe and self._moves() else source
 
     def _moves(self) -> bool:
         return self.cautious and self.device != "cpu"
@@ -50,7 +57,7 @@ class TorchIdiom(Idiom):
         is_plain = given.layout == "contiguous"
         is_leaf = given.differentiated and not hasattr(self.adapter.calls, "vjp")
         if is_leaf and is_plain and not self._moves():
-            return self.new(given.array, ", requires_grad=True")
+            return self.drawn(given, ", requires_grad=True")
         detached = ".detach()" * (self.cautious and not is_plain)
         return super().tensor(given) + detached + ".requires_grad_()" * is_leaf
 

@@ -1,0 +1,385 @@
+#include "oracles/tensor/judge_large.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "engines/process/scaled_timeout.h"
+#include "ops/ir/error.h"
+#include "ops/rewrites/large_crop.h"
+#include "ops/rewrites/types.h"
+#include "oracles/rounding/deviation.h"
+#include "oracles/tensor/slopes.h"
+#include "oracles/tensor/tolerance.h"
+#include "oracles/verdict/reply_rules.h"
+
+namespace gradfuzz {
+namespace {
+
+using Kind = Defect::Kind;
+using Result = Comparison::Result;
+
+/// For each element of the case's tensors: the engine's own, its gradient, and their copies on the
+/// way to and from the worker.
+constexpr double kBytesPerElement = 40;
+/// The limit on time grows by itself once for each so many elements, or 16 times as many products.
+constexpr double kElementsPerLimit = 0x1p21;
+/// With no more elements than this, no honest kernel is slow enough to look like a hang.
+constexpr double kMostForHang = 0x1p15;
+/// The definitions are quick on so many steps with their derivatives, and bearable on so many
+/// without.
+constexpr double kMostForJets = 6000;
+constexpr double kMostForValues = 0x1p20;
+constexpr uint64_t kMostNoisyRuns = 16;
+/// So many suspects do not all go away with more runs.
+constexpr size_t kManySuspects = 64;
+
+double steps_of(const Trace& trace) {
+  return trace.run().extent().elements + trace.run().extent().products;
+}
+
+bool have_same_bits(const std::optional<Array>& a, const std::optional<Array>& b) {
+  return a.has_value() == b.has_value() &&
+         (!a || std::ranges::equal(a->data, b->data, [](double x, double y) {
+           return std::bit_cast<uint64_t>(x) == std::bit_cast<uint64_t>(y);
+         }));
+}
+
+bool is_the_same(const Reply& a, const Reply& b) {
+  const auto is_same_query = [](const QueryReply& x, const QueryReply& y) {
+    return x.status == y.status && std::ranges::equal(x.results, y.results, have_same_bits);
+  };
+  return a.status == b.status &&
+         std::ranges::equal(a.outputs, b.outputs, {}, &Array::data, &Array::data) &&
+         std::ranges::equal(a.queries, b.queries, is_same_query);
+}
+
+/// One reply held to the reference, with no second opinion on a wrong number. The first defect ends
+/// the check, and a doubt does not.
+class TensorCheck {
+ public:
+  TensorCheck(const Trace& trace, const EnginePair& engines)
+      : trace_(trace), case_(trace.source()), engines_(engines), tolerance_(trace) {}
+
+  Verdict run() {
+    written_ = written_out(case_);
+    Engine& engine = engines_.engine;
+    const Reply reply = engine.run_large(written_);
+    // A race may show on one run and not on the next.
+    std::optional<Reply> again;
+    if (case_.threads > 1 && reply.status == Status::kOk) again = engine.run_large(written_);
+    if (again && is_the_same(reply, *again)) again.reset();
+    if (check(reply) && (!again || check(*again)) && !engines_.libtorch_is_independent)
+      check_slopes(reply);
+    if (compared_ == 0 && !verdict_.refused) verdict_.doubt("no derivative to compare");
+    if (verdict_.defect) {
+      verdict_.defect->precision = trace_.run().precision().dtype;
+      verdict_.defect->varies = again && reply.status == again->status;
+    }
+    verdict_.refused &= verdict_.outcome == Outcome::kPass;
+    return verdict_;
+  }
+
+  /// Only after a wrong number that it was compared with.
+  Reference& reference() { return *reference_; }
+
+ private:
+  // Each of these returns whether the check goes on.
+
+  bool fail(Defect defect) {
+    defect.query = query_;
+    verdict_.fail(std::move(defect));
+    return false;
+  }
+
+  bool accept(Status status, const std::string& message, bool ran_out_of_memory = false) {
+    if (status == Status::kOk) return true;
+    if (status == Status::kRefused &&
+        may_refuse(trace_, engines_.engine.info(), query_.value_or(0))) {
+      verdict_.refused = true;
+    } else if (ran_out_of_memory) {
+      verdict_.doubt("the engine went past --memory at this size");
+    } else if (status == Status::kHang && trace_.run().extent().largest > kMostForHang) {
+      verdict_.doubt("the engine went past --timeout at this size");
+    } else {
+      verdict_.fail_with(status, message);
+      if (verdict_.defect) verdict_.defect->query = query_;
+    }
+    return false;
+  }
+
+  bool check(const Reply& reply) {
+    query_.reset();
+    if (!accept(reply.status, reply.message, reply.ran_out_of_memory)) return false;
+    for (size_t i = 0; i < case_.outputs.size(); ++i) {
+      if (const auto defect = wrong_form(trace_, case_.outputs[i], reply.outputs[i]))
+        return fail(*defect);
+    }
+    if (!reference_) reference_.emplace(trace_, std::move(written_), engines_.libtorch);
+    for (size_t i = 0; i < case_.outputs.size(); ++i) {
+      if (!check_tensor(Kind::kWrongValue, case_.outputs[i], reference_->program().outputs[i],
+                        reply.outputs[i].data))
+        return false;
+    }
+    if (case_.queries.empty()) ++compared_;
+    if (!check_given(reply)) return false;
+    for (size_t q = 0; q < case_.queries.size(); ++q) {
+      query_ = q;
+      if (!accept(reply.queries[q].status, reply.queries[q].message) ||
+          !check_results(case_.queries[q], reply.queries[q]))
+        return false;
+    }
+    return true;
+  }
+
+  Kind kind_of(const Query& query) const {
+    return is_second_order(mode_of(case_, query)) ? Kind::kWrongSecondDerivative
+                                                  : Kind::kWrongDerivative;
+  }
+
+  bool check_results(const Query& query, const QueryReply& answer) {
+    for (size_t i = 0; i < query.results.size(); ++i) {
+      const ValueId id = query.results[i];
+      const std::optional<Array>& array = answer.results[i];
+      if (const auto defect = array ? wrong_form(trace_, id, *array) : std::nullopt)
+        return fail(*defect);
+      const std::vector<double> zeros(array ? 0 : trace_.like(id).size());
+      compared_ += trace_.like(id).size();
+      if (check_tensor(kind_of(query), id, id, array ? array->data : zeros)) continue;
+      if (!array) verdict_.defect->engine.reset();
+      return false;
+    }
+    return true;
+  }
+
+  /// An input that is updated is left out, as its new value is no concern of size.
+  bool check_given(const Reply& reply) {
+    if (reply.given.empty()) return true;
+    std::optional<Defect> found;
+    auto after = reply.given.begin();
+    for_each_given(case_, [&](const Input& given) {
+      const Array& array = *after++;
+      const auto updates = [&](const Query& query) {
+        return query.kind == Query::Kind::kUpdate && query.wrt[0] == given.id;
+      };
+      if (found || array.data.empty() || std::ranges::any_of(case_.queries, updates)) return;
+      found = wrong_form(trace_, given.id, array);
+      const std::vector<double>& before = (*reference_)[given.id];
+      for (size_t i = 0; i < before.size() && !found; ++i) {
+        if (array.data[i] == before[i] || std::isnan(before[i])) continue;
+        found = {.kind = Kind::kModifiedInput,
+                 .subject = given.id,
+                 .element = static_cast<int64_t>(i),
+                 .engine = array.data[i],
+                 .exact = before[i]};
+      }
+    });
+    return !found || fail(*found);
+  }
+
+  void add_noisy_runs(uint64_t until) {
+    for (; noisy_runs_ < until; ++noisy_runs_) {
+      for (const auto& [id, noisy] : reference_->with_noise(tolerance_.noise(), noisy_runs_)) {
+        if (!reference_->has(id)) continue;
+        spreads_[id].add((*reference_)[id], noisy);
+        has_overflowed_ |=
+            !std::ranges::all_of(spreads_[id].farthest, [](double x) { return std::isfinite(x); });
+      }
+    }
+  }
+
+  /// A derivative's formula multiplies several factors, whose product may be in range when a part
+  /// of it is not.
+  bool may_overflow(Kind kind) const {
+    const bool is_product = kind == Kind::kWrongSecondDerivative ||
+                            (kind == Kind::kWrongDerivative && statement_count(case_) > 1);
+    const auto is_large = [&](const auto& answer) {
+      return largest_magnitude(answer.second) > trace_.run().precision().near_overflow;
+    };
+    return has_overflowed_ || (is_product && std::ranges::any_of(reference_->answers(), is_large));
+  }
+
+  bool check_tensor(Kind kind, ValueId subject, ValueId id, const std::vector<double>& given) {
+    if (!reference_->has(id)) {
+      verdict_.doubt("LibTorch has no answer: " + reference_->failure());
+      return true;
+    }
+    verdict_.by_libtorch = true;
+    const std::vector<double>& right = (*reference_)[id];
+    if (tolerance_.is_close(given, right)) return true;
+    Comparison found;
+    for (uint64_t runs = std::max<uint64_t>(noisy_runs_, 2); runs <= kMostNoisyRuns; runs *= 2) {
+      add_noisy_runs(runs);
+      if (!spreads_.contains(id)) {
+        verdict_.doubt("at the edge of an op's domain");
+        return true;
+      }
+      found = tolerance_.compare(
+          given, right, spreads_[id],
+          {trace_.like(subject).dtype, kind != Kind::kWrongValue, may_overflow(kind)});
+      // Only a narrow type rounds enough to flip a kink, which the noise must have flipped too.
+      const bool is_settled = found.suspects > kManySuspects || !trace_.run().is_narrow();
+      if (found.result == Result::kAgrees || found.suspects == 0 || (runs >= 4 && is_settled))
+        break;
+    }
+    if (found.result == Result::kDoubtful) verdict_.doubt(found.doubt);
+    if (found.result != Result::kWrong) return true;
+    return fail(
+        {.kind = kind,
+         .subject = subject,
+         .element = static_cast<int64_t>(found.element),
+         .engine = given[found.element],
+         .exact = found.right,
+         .scale = found.right.value == 0 ? std::max(quantile_of_sizes(right, 0.5), 0.125) : 0,
+         .libtorch = found.right.value});
+  }
+
+  /// PyTorch shares its derivative formulas with the reference, so agreeing with that is no proof.
+  void check_slopes(const Reply& reply) {
+    std::optional<Reference> aside;
+    if (trace_.run().is_narrow() && !case_.queries.empty()) aside.emplace(*reference_).step_aside();
+    Reference& searched = aside ? *aside : *reference_;
+    for (const Query& plain : searched.program().queries) {
+      verdict_.by_differences = true;
+      const std::optional<ResultElement> at = find_wrong_slope(searched, plain);
+      if (!at) continue;
+      const Case::Origin origin = case_.origin(at->result);
+      query_ = origin.producer - case_.queries.data();
+      const std::optional<Array>& array = reply.queries[*query_].results[origin.position];
+      const double given = array ? array->data[at->element] : 0;
+      const double claimed = (*reference_)[at->result][at->element];
+      const Ball slope = slope_at(*reference_, *at);
+      const double typical = quantile_of_sizes((*reference_)[at->result], 0.5);
+      const Ball right{slope.value,
+                       slope.error + tolerance_.share() * (std::abs(slope.value) + typical)};
+      if (!rules_out(slope, claimed) || !rules_out(right, given)) continue;
+      fail({.kind = kind_of(*origin.producer),
+            .subject = at->result,
+            .element = static_cast<int64_t>(at->element),
+            .engine = array ? std::optional(given) : std::nullopt,
+            .exact = right,
+            .differences = slope,
+            .libtorch = claimed});
+      return;
+    }
+  }
+
+  const Trace& trace_;
+  const Case& case_;
+  const EnginePair& engines_;
+  Tolerance tolerance_;
+  Case written_;
+  std::optional<Reference> reference_;
+  std::map<ValueId, Spread> spreads_;
+  uint64_t noisy_runs_ = 0;
+  bool has_overflowed_ = false;
+  Verdict verdict_;
+  std::optional<size_t> query_;
+  size_t compared_ = 0;
+};
+
+Verdict doubtful(Verdict verdict, const char* reason) {
+  verdict.outcome = Outcome::kInconclusive;
+  verdict.reason = reason;
+  verdict.defect.reset();
+  return verdict;
+}
+
+/// What the definitions give for an element of an output, if they can run the case.
+std::optional<Ball> defined_value(const Trace& trace, const Defect& defect) try {
+  if (steps_of(trace) > kMostForValues) return std::nullopt;
+  Case c = trace.source();
+  c.queries.clear();
+  c.seeds.clear();
+  for (Input& input : c.inputs) input.differentiated = false;
+  c = widened(written_out(std::move(c)));
+  return Trace(c).run().read(defect.subject).data[defect.element].number;
+} catch (const InvalidCase&) {
+  return std::nullopt;
+}
+
+/// Gets a second opinion on a wrong number, so that LibTorch's own bugs blame no engine.
+Verdict confirmed(Verdict verdict, const Trace& trace, Reference& reference, Effort effort) {
+  Defect& defect = *verdict.defect;
+  const double given = defect.engine.value_or(0);
+  std::optional<Ball> second = defect.differences;
+  if (defect.is_derivative() && !second) {
+    second = defect.differences =
+        slope_at(reference, {defect.subject, static_cast<size_t>(defect.element)});
+    verdict.by_differences = true;
+  } else if (!second && effort != Effort::kQuick) {
+    second = defined_value(trace, defect);
+    verdict.by_exact = second.has_value();
+  }
+  if (!second) return verdict;
+  const Ball widened{second->value, second->error + defect.exact.error / 8};
+  if (rules_out(widened, defect.exact.value)) {
+    verdict.libtorch_off = true;
+    if (!rules_out(widened, given))
+      return doubtful(std::move(verdict), "the LibTorch oracle alone is off");
+    defect.exact.value = second->value;
+    return verdict;
+  }
+  // Differences cannot tell the last digits of float32, but they can tell that there is no kink.
+  const bool is_smooth = trace.run().is_narrow() && second->error <= 1e-3 * std::abs(second->value);
+  return is_smooth || rules_out(*second, given)
+             ? verdict
+             : doubtful(std::move(verdict), "no second oracle backs a mismatch");
+}
+
+Verdict judge_tensors(const Trace& trace, const EnginePair& engines, Effort effort) {
+  TensorCheck check(trace, engines);
+  Verdict verdict = check.run();
+  if (!verdict.defect || !verdict.defect->has_element() ||
+      verdict.defect->kind == Kind::kModifiedInput)
+    return verdict;
+  const bool is_dear = effort == Effort::kQuick && engines.engine.info().compiles;
+  if (const std::optional<Case> crop = is_dear ? std::nullopt : crop_at(trace, *verdict.defect)) {
+    const Trace small(*crop);
+    const Verdict exact = judge(small, engines, Effort::kQuick);
+    verdict.by_exact = exact.by_exact;
+    if (exact.defect) return verdict;
+    // The exact oracle knows the kinks and the allowances. What it lets pass at a small size is no
+    // more wrong at a large one.
+    if (TensorCheck(small, engines).run().defect)
+      return doubtful(std::move(verdict), "the exact oracle allows the same mismatch on a crop");
+  }
+  return confirmed(std::move(verdict), trace, check.reference(), effort);
+}
+
+}  // namespace
+
+std::optional<Case> crop_at(const Trace& large, const Defect& defect) {
+  const Shape shape = defect.has_element() ? large.like(defect.subject).shape : Shape();
+  return crop_around(large.source(), shape, unravel(defect.element, shape));
+}
+
+Verdict judge_large(const Trace& trace, const EnginePair& engines, Effort effort) try {
+  const Extent& extent = trace.run().extent();
+  const double bytes = kBytesPerElement * extent.elements;
+  if (bytes > static_cast<double>(engines.engine.memory_limit())) {
+    return {
+        .outcome = Outcome::kUnsupported,
+        .reason = fmt::format("it needs about {:.0f} MiB, which is past --memory", bytes / 0x1p20)};
+  }
+  const double patience = 1 + (extent.elements + extent.products / 16) / kElementsPerLimit;
+  const ScaledTimeout engine_patience(engines.engine, patience);
+  const ScaledTimeout oracle_patience(engines.libtorch, patience);
+  Verdict verdict = judge_tensors(trace, engines, effort);
+  if (verdict.outcome != Outcome::kPass || engines.libtorch_is_independent ||
+      trace.run().is_narrow() || steps_of(trace) > kMostForJets)
+    return verdict;
+  // Only the definitions are a second opinion on PyTorch's values in float64.
+  const Case written = written_out(trace.source());
+  Verdict exact = judge(Trace(written), engines, Effort::kQuick);
+  verdict.by_exact = exact.by_exact;
+  if (!exact.defect) return verdict;
+  exact.defect->derivation.reset();
+  return exact;
+} catch (const InvalidCase& error) {
+  return {.outcome = Outcome::kInconclusive,
+          .reason = "the reference cannot run it: " + error.cause()};
+}
+
+}  // namespace gradfuzz

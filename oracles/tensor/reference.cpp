@@ -1,0 +1,180 @@
+#include "oracles/tensor/reference.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/format/show.h"
+#include "ops/rewrites/edit.h"
+#include "ops/rewrites/rewrites.h"
+#include "ops/rewrites/types.h"
+#include "oracles/rounding/split_mix.h"
+
+namespace gradfuzz {
+namespace {
+
+/// Far more than a step of the differences, and far less than would leave an op's domain.
+constexpr double kStepAside = 0x1p-14;
+
+Case plain_straight_form(const Trace& trace) {
+  const Case straight = without_updates(without_control_flow(trace));
+  const Case plain = plain_form(Trace(straight));
+  Case c = without_accumulation(without_intermediates(Trace(plain)));
+  // So that they can be held later.
+  for (const Statement& call : c.statements) {
+    if (call.op->is(kDetaches)) c.outputs.push_back(call.results[0]);
+  }
+  return c;
+}
+
+/// Signs, labels and exponents must stay what they are.
+bool may_move(const Input& given, const std::vector<double>& data, bool is_direction) {
+  return is_real(given.value.dtype) &&
+         (is_direction || given.differentiated ||
+          !std::ranges::all_of(data, [](double x) { return x == std::trunc(x); }));
+}
+
+Statement cast(ValueId from, DType dtype, ValueId to) {
+  Statement call = Statement::call(op_named("to"), {from}, {to});
+  call.attributes = {std::string(name_of(dtype))};
+  return call;
+}
+
+/// The recipes only stand for the data, which `Reference::run` puts in their place.
+Case wide_outline(Case c) {
+  for_each_given(c, [](Input& given) { given.value.data.clear(); });
+  return widened(std::move(c));
+}
+
+}  // namespace
+
+double noise_at(uint64_t stream, uint64_t position) {
+  const uint64_t bits = split_mix(((stream << 32) + position + 1) * 0x9E3779B97F4A7C15);
+  return static_cast<double>(static_cast<int64_t>(bits)) * 0x1p-63;
+}
+
+Reference::Reference(const Trace& trace, Case written, Engine& oracle)
+    : oracle_(&oracle), program_(plain_straight_form(trace)) {
+  const Trace plain(program_);
+  likes_ = plain.run().values();
+  likes_.resize(program_.id_count());
+  for (const Query& query : program_.queries) {
+    for (const ValueId id : query.results) likes_[id] = plain.like(id);
+  }
+  for_each_given(written, [&](Input& given) { given_[given.id] = std::move(given.value.data); });
+  for_each_given(program_, [&](const Input& given) {
+    if (!given_.contains(given.id)) given_[given.id] = written_out(given.value).data;
+  });
+  answers_ = run(wide_outline(program_), {});
+}
+
+const std::vector<double>& Reference::operator[](ValueId id) const {
+  return (given_.contains(id) ? given_ : answers_).at(id);
+}
+
+Answers Reference::run(Case c, Answers replaced) {
+  // The elements are lent to the case, as a copy would cost as much as many an op.
+  const auto exchange = [&](Input& given) {
+    given.value.recipe = nullptr;
+    std::swap(given.value.data, (replaced.contains(given.id) ? replaced : given_).at(given.id));
+  };
+  for_each_given(c, exchange);
+  Reply reply = oracle_->run_large(c);
+  for_each_given(c, exchange);
+
+  Answers answers;
+  const auto is_answered = [&](const auto& part) {
+    if (part.status != Status::kOk && failure_.empty())
+      failure_ =
+          part.message.empty() ? std::string(name_of(part.status)) : first_line(part.message);
+    return part.status == Status::kOk;
+  };
+  const auto keep = [&](ValueId id, std::optional<Array> array) {
+    if (!array) answers[id].assign(likes_[id].size(), 0);
+    if (array && array->shape == likes_[id].shape) answers[id] = std::move(array->data);
+  };
+  if (!is_answered(reply)) return answers;
+  for (size_t i = 0; i < c.outputs.size(); ++i) keep(c.outputs[i], std::move(reply.outputs[i]));
+  for (size_t q = 0; q < reply.queries.size() && is_answered(reply.queries[q]); ++q) {
+    for (size_t i = 0; i < c.queries[q].results.size(); ++i)
+      keep(c.queries[q].results[i], std::move(reply.queries[q].results[i]));
+  }
+  return answers;
+}
+
+Answers Reference::with_noise(double noise, uint64_t run) {
+  const double reach = run % 2 == 0 ? noise : -noise;
+  const auto factor = [&](ValueId id, size_t at) {
+    return 1 + reach * noise_at((run / 2 << 20) + id, at);
+  };
+  Answers replaced;
+  for (const auto* list : {&program_.inputs, &program_.seeds}) {
+    for (const Input& given : *list) {
+      const std::vector<double>& data = given_.at(given.id);
+      if (!may_move(given, data, list == &program_.seeds)) continue;
+      std::vector<double>& moved = replaced[given.id] = data;
+      for (size_t i = 0; i < moved.size(); ++i)
+        moved[i] = round_to(given.value.dtype, moved[i] * factor(given.id, i));
+    }
+  }
+  Case c = wide_outline(program_);
+  for (const Statement& call : std::exchange(c.statements, {})) {
+    const size_t position = c.statements.size();
+    c.statements.push_back(call);
+    for (size_t k = 0; k < call.results.size() && !call.op->is(kRearranges); ++k) {
+      const ValueId id = call.results[k];
+      const Value& like = likes_[id];
+      if (!is_real(like.dtype)) continue;
+      const ValueId factors = add_input(c, {DType::kF64, like.shape});
+      std::vector<double>& data = replaced[factors];
+      data.resize(like.size());
+      for (size_t i = 0; i < data.size(); ++i) data[i] = factor(id, i);
+      const ValueId exact = c.statements[position].results[k] = c.fresh('v');
+      const ValueId moved = c.fresh('v');
+      const ValueId rounded = c.fresh('v');
+      c.statements.push_back(Statement::call(op_named("mul"), {exact, factors}, {moved}));
+      c.statements.push_back(cast(moved, like.dtype, rounded));
+      c.statements.push_back(cast(rounded, DType::kF64, id));
+    }
+  }
+  return this->run(std::move(c), std::move(replaced));
+}
+
+Answers Reference::moved(const Query& query, Answers inputs) {
+  Case c = wide_outline(program_);
+  std::erase_if(c.queries, [&](const Query& other) {
+    return std::ranges::find_first_of(query.of, other.results) == query.of.end();
+  });
+  for (Query& inner : c.queries) inner.keep_graph = inner.is_reverse();
+  std::erase_if(c.outputs, [&](ValueId id) {
+    const auto needs = [&](const Query& one) { return contains(one.of, id); };
+    return !needs(query) && std::ranges::none_of(c.queries, needs);
+  });
+  std::erase_if(c.seeds, [&](const Input& direction) {
+    return std::ranges::none_of(c.queries, [&](const Query& inner) {
+      return contains(inner.seeds, direction.id) || contains(inner.wrt, direction.id);
+    });
+  });
+  std::erase_if(c.statements, [&](const Statement& call) {
+    if (!call.op->is(kDetaches)) return false;
+    const ValueId id = call.results[0];
+    c.inputs.push_back({id, {DType::kF64, likes_[id].shape}});
+    inputs[id] = answers_.at(id);
+    return true;
+  });
+  for (Input& input : c.inputs) input.differentiated &= !c.queries.empty();
+  Answers answers = run(std::move(c), std::move(inputs));
+  const auto is_there = [&](ValueId id) { return answers.contains(id); };
+  if (!std::ranges::all_of(query.of, is_there)) answers.clear();
+  return answers;
+}
+
+void Reference::step_aside() {
+  for (const Input& input : program_.inputs) {
+    if (!input.differentiated) continue;
+    std::vector<double>& data = given_.at(input.id);
+    for (size_t i = 0; i < data.size(); ++i) data[i] *= 1 + kStepAside * noise_at(input.id, i);
+  }
+  answers_ = run(wide_outline(program_), {});
+}
+
+}  // namespace gradfuzz

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "oracles/libtorch/libtorch_oracle.h"
+
+namespace gradfuzz {
+
+/// LibTorch's answers to one large case in float64: as the case stands, with its rounding imitated,
+/// and with its inputs moved. Answers are kept by the ids of `program()`, whose outputs are in the
+/// order of the case's and whose queries' results have the same ids.
+class Reference {
+ public:
+  /// Takes the elements of `written`, which is the traced case written out. Throws InvalidCase if
+  /// the plain form of the case is past a limit.
+  Reference(const Trace& trace, Case written, Engine& oracle);
+
+  /// The case with no control flow, write, layout, thread or queried intermediate.
+  const Case& program() const { return program_; }
+  /// Why some answers are missing, if they are.
+  const std::string& failure() const { return failure_; }
+  bool has(ValueId id) const { return answers_.contains(id); }
+  /// Of an input, a direction, an output or a result.
+  const std::vector<double>& operator[](ValueId id) const;
+  const Answers& answers() const { return answers_; }
+
+  /// With each element of each tensor, gradients included, moved by up to `noise` of itself and
+  /// then rounded to its type. Runs 2k and 2k + 1 move everything in opposite ways.
+  Answers with_noise(double noise, uint64_t run);
+  /// What `query` differentiates, with these inputs or directions in the place of their own, and
+  /// with what was detached held. Empty if LibTorch has no answer there.
+  Answers moved(const Query& query, Answers inputs);
+  /// Moves the point itself, off the kinks that values of a narrow type lie on exactly.
+  void step_aside();
+
+ private:
+  Answers run(Case c, Answers replaced);
+
+  Engine* oracle_;
+  Case program_;
+  /// By id.
+  std::vector<Value> likes_;
+  Answers given_;
+  Answers answers_;
+  std::string failure_;
+};
+
+/// Between -1 and 1, and a function of its arguments alone.
+double noise_at(uint64_t stream, uint64_t position);
+
+}  // namespace gradfuzz

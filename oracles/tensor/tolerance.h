@@ -1,0 +1,67 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ops/interpreter/trace.h"
+
+/// Holding each element of a large tensor to the reference's. docs/internals/judging.md gives the
+/// bound and its reasons.
+namespace gradfuzz {
+
+/// How far the runs with noise have come out from the reference, for one tensor.
+struct Spread {
+  /// The farthest for each element. It is infinite where a run gave no finite number.
+  std::vector<double> farthest;
+  /// The squared distances of all elements and runs, added up.
+  double energy = 0;
+  int runs = 0;
+
+  void add(std::span<const double> right, std::span<const double> noisy);
+};
+
+struct Comparison {
+  enum class Result : uint8_t { kAgrees, kDoubtful, kWrong };
+
+  Result result = Result::kAgrees;
+  const char* doubt = "";
+  /// How many elements are past their bound, and the one to report.
+  size_t suspects = 0;
+  size_t element = 0;
+  Ball right;
+};
+
+/// What honest arithmetic may do to the numbers of one case.
+class Tolerance {
+ public:
+  explicit Tolerance(const Trace& trace);
+
+  /// The share of a number's size that it may be off by, before any noise is measured.
+  double share() const { return share_; }
+  /// The share by which the runs with noise move each number.
+  double noise() const { return noise_; }
+
+  /// Whether every element is so close that there is no need to measure.
+  bool is_close(std::span<const double> given, std::span<const double> right) const;
+
+  struct Subject {
+    DType dtype = DType::kF64;
+    bool is_derivative = false;
+    /// A step on the way to it may have overflowed, through no fault of the engine.
+    bool may_overflow = false;
+  };
+  Comparison compare(std::span<const double> given, std::span<const double> right,
+                     const Spread& spread, const Subject& subject) const;
+
+ private:
+  Precision precision_;
+  double share_;
+  double noise_;
+  /// What a sum of equal terms may lose, as its roundings then all go one way.
+  double worst_share_;
+};
+
+/// The magnitude that this share of the finite, nonzero elements lies below, going by a sample.
+double quantile_of_sizes(std::span<const double> elements, double share);
+
+}  // namespace gradfuzz

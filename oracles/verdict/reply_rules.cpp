@@ -1,0 +1,31 @@
+#include "oracles/verdict/reply_rules.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ops/rewrites/edit.h"
+
+namespace gradfuzz {
+
+/// To an engine that compiles, the whole program is one op, which may save any input it reads.
+bool may_refuse(const Trace& trace, const EngineInfo& engine, size_t query) {
+  const Case& c = trace.source();
+  const auto updates_used_input = [&](const Query& earlier) {
+    return earlier.kind == Query::Kind::kUpdate && program_uses(c)[earlier.wrt[0]] > 0;
+  };
+  return trace.may_refuse(query) ||
+         (engine.compiles &&
+          std::ranges::any_of(std::span(c.queries).first(query), updates_used_input));
+}
+
+std::optional<Defect> wrong_form(const Trace& trace, ValueId id, const Array& array) {
+  const Value& right = trace.like(id);
+  if (array.shape == right.shape && array.dtype == right.dtype) return std::nullopt;
+  const std::string message =
+      fmt::format("{} is {}{}, and should be {}{}", trace.source().name(id), name_of(array.dtype),
+                  to_text(array.shape), name_of(right.dtype), to_text(right.shape));
+  return Defect{.kind = Defect::Kind::kWrongShape, .message = message, .subject = id};
+}
+
+}  // namespace gradfuzz
