@@ -52,7 +52,7 @@ def campaign(engine: str, op: str, factor: str, seed: int, failures: int, types:
     with tempfile.TemporaryDirectory() as out:
         summary = gradfuzz(
             *("fuzz", "--engine", engine, "--preload", HERE / "wrong_gradient.py", *ops),
-            *("--value-sets", "1", "--cases", "60", "--no-mutants"),
+            *("--value-sets", "1", "--cases", "60", "--no-mutants", "--size", "small"),
             *("--max-failures", str(failures), "--audit", "0", "--dtype", types),
             *("--jobs", "1", "--seed", str(seed), "--out", out),
             WRONG_OPS=op,

@@ -1,5 +1,7 @@
 #include "engines/libtorch/calls.h"
 
+#include <ATen/Context.h>
+
 #include <array>
 
 #include "engines/libtorch/rows.h"
@@ -18,7 +20,13 @@ std::vector<std::vector<const Row*>> rows_by_op() {
 
 }  // namespace
 
-void take_detours() { takes_detours = true; }
+void take_detours() {
+  takes_detours = true;
+  // The fused kernels of attention have neither a forward mode nor a second derivative.
+  at::globalContext().setSDPUseFlash(false);
+  at::globalContext().setSDPUseMemEfficient(false);
+  at::globalContext().setSDPUseCuDNN(false);
+}
 
 const std::vector<Row>& rows() {
   static const std::vector<Row> kRows = [] {

@@ -130,6 +130,12 @@ std::optional<Case> lengthened(Case small, int64_t budget, const Policy& policy,
   }
   const std::optional<size_t> axis = draw_axis(c, dice);
   if (!axis || !lengthen_fully(c, *axis, budget, dice)) return std::nullopt;
+  // An identity of one element may have been stretched by broadcasting.
+  const auto is_askew = [](const Input& input) {
+    const Array& array = input.value;
+    return array.recipe && array.recipe->diagonal != 0 && array.shape[0] != array.shape[1];
+  };
+  if (std::ranges::any_of(c.inputs, is_askew)) return std::nullopt;
   lengthen_attributes(c, budget, dice);
   condition_recipes(c);
   scale_sums(c, policy);

@@ -1,6 +1,7 @@
 #include "oracles/libtorch/libtorch_oracle.h"
 
 #include <algorithm>
+#include <set>
 
 #include "engines/protocol/fit.h"
 #include "ops/rewrites/rewrites.h"
@@ -9,13 +10,17 @@ namespace gradfuzz {
 
 namespace {
 
-/// Some kernels are wrong on an operand whose elements overlap, so no op is given a view.
-void copy_views(Case& c, std::vector<Statement>& statements) {
+/// Some kernels are wrong on an operand whose elements overlap, so no op is given a view of real
+/// numbers. `whole` holds the values that are not real, and gains their views.
+void copy_views(Case& c, std::vector<Statement>& statements, std::set<ValueId>& whole) {
   std::vector<Statement> copying;
   for (Statement& statement : statements) {
-    for (Block& block : statement.blocks) copy_views(c, block.statements);
+    for (Block& block : statement.blocks) copy_views(c, block.statements, whole);
     const ValueIds results = statement.results;
-    const bool aliases = !statement.is_control() && statement.op->is(kView | kMayAlias);
+    const bool is_view = !statement.is_control() && statement.op->is(kView | kMayAlias);
+    if (is_view && statement.op->is(kView) && whole.contains(statement.operands[0]))
+      whole.insert(results.begin(), results.end());
+    const bool aliases = is_view && !whole.contains(results[0]);
     for (ValueId& id : statement.results) id = aliases ? c.fresh('v') : id;
     const ValueIds views = copying.emplace_back(std::move(statement)).results;
     for (size_t i = 0; aliases && i < views.size(); ++i)
@@ -62,7 +67,14 @@ Answers ask(const Trace& trace, const Case& plain, Engine& engine) {
 
 Case plain_form(const Trace& trace) {
   Case plain = without_checkpoints(without_updates(without_mutation(trace)));
-  copy_views(plain, plain.statements);
+  std::set<ValueId> whole;
+  for (const Input& input : plain.inputs) {
+    if (!is_real(input.value.dtype)) whole.insert(input.id);
+  }
+  for (ValueId id = 0; id < std::ssize(trace.run().values()); ++id) {
+    if (!is_real(trace.run().value(id).dtype)) whole.insert(id);
+  }
+  copy_views(plain, plain.statements, whole);
   for_each_given(plain, [](Input& given) { given.lay_out(Layout::kContiguous); });
   plain.threads = 1;
   return plain;

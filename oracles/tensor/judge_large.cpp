@@ -81,8 +81,10 @@ class TensorCheck {
     return verdict_;
   }
 
-  /// Only after a wrong number that it was compared with.
-  Reference& reference() { return *reference_; }
+  Reference& reference() {
+    if (!reference_) reference_.emplace(trace_, std::move(written_), engines_.libtorch);
+    return *reference_;
+  }
 
  private:
   // Each of these returns whether the check goes on.
@@ -109,14 +111,27 @@ class TensorCheck {
     return false;
   }
 
+  /// The trace knows no element, so it cannot tell whether a matrix is singular or indefinite.
+  bool is_outside_a_domain() {
+    bool factorizes = false;
+    for_each_statement(case_.statements, [&](const Statement& call) {
+      factorizes |= !call.is_control() && call.op->is(kColumnMajor);
+    });
+    return factorizes && reference().answers().empty();
+  }
+
   bool check(const Reply& reply) {
     query_.reset();
+    if (reply.status == Status::kError && is_outside_a_domain()) {
+      verdict_.doubt("LibTorch cannot factorize the matrix either");
+      return false;
+    }
     if (!accept(reply.status, reply.message, reply.ran_out_of_memory)) return false;
     for (size_t i = 0; i < case_.outputs.size(); ++i) {
       if (const auto defect = wrong_form(trace_, case_.outputs[i], reply.outputs[i]))
         return fail(*defect);
     }
-    if (!reference_) reference_.emplace(trace_, std::move(written_), engines_.libtorch);
+    reference();
     for (size_t i = 0; i < case_.outputs.size(); ++i) {
       if (!check_tensor(Kind::kWrongValue, case_.outputs[i], reference_->program().outputs[i],
                         reply.outputs[i].data))
@@ -189,6 +204,15 @@ class TensorCheck {
     }
   }
 
+  /// In float64 the runs with noise show this by themselves.
+  void allow_for_formulas(Kind kind, ValueId id) {
+    if (!own_rounding_) own_rounding_ = reference_->own_rounding();
+    // Frameworks put these together from several kernels, each of which rounds its result.
+    const bool is_composite =
+        kind == Kind::kWrongSecondDerivative || (query_ && !case_.queries[*query_].is_reverse());
+    spreads_[id].widen((*own_rounding_)[id], tolerance_.coarseness(is_composite));
+  }
+
   /// A derivative's formula multiplies several factors, whose product may be in range when a part
   /// of it is not.
   bool may_overflow(Kind kind) const {
@@ -215,9 +239,18 @@ class TensorCheck {
         verdict_.doubt("at the edge of an op's domain");
         return true;
       }
-      found = tolerance_.compare(
-          given, right, spreads_[id],
-          {trace_.like(subject).dtype, kind != Kind::kWrongValue, may_overflow(kind)});
+      const auto compare = [&] {
+        return tolerance_.compare(
+            given, right, spreads_[id],
+            {trace_.like(subject).dtype, kind != Kind::kWrongValue, may_overflow(kind)});
+      };
+      found = compare();
+      if (runs == 2 && found.suspects > 0 && found.result != Result::kAgrees) continue;
+      if (found.suspects > 0 && found.result != Result::kAgrees && trace_.run().is_narrow()) {
+        allow_for_formulas(kind, id);
+        found = compare();
+        verdict_.needed_allowance |= found.result == Result::kAgrees;
+      }
       // Only a narrow type rounds enough to flip a kink, which the noise must have flipped too.
       const bool is_settled = found.suspects > kManySuspects || !trace_.run().is_narrow();
       if (found.result == Result::kAgrees || found.suspects == 0 || (runs >= 4 && is_settled))
@@ -272,6 +305,7 @@ class TensorCheck {
   Case written_;
   std::optional<Reference> reference_;
   std::map<ValueId, Spread> spreads_;
+  std::optional<Answers> own_rounding_;
   uint64_t noisy_runs_ = 0;
   bool has_overflowed_ = false;
   Verdict verdict_;
@@ -367,16 +401,17 @@ Verdict judge_large(const Trace& trace, const EnginePair& engines, Effort effort
   const ScaledTimeout engine_patience(engines.engine, patience);
   const ScaledTimeout oracle_patience(engines.libtorch, patience);
   Verdict verdict = judge_tensors(trace, engines, effort);
-  if (verdict.outcome != Outcome::kPass || engines.libtorch_is_independent ||
-      trace.run().is_narrow() || steps_of(trace) > kMostForJets)
-    return verdict;
-  // Only the definitions are a second opinion on PyTorch's values in float64.
+  // Where the definitions can run the whole case, they have the last word on a failure. They are
+  // also the only second opinion on PyTorch's values in float64.
+  const bool is_suspect = verdict.defect && !verdict.defect->varies;
+  const bool is_unconfirmed = verdict.outcome == Outcome::kPass &&
+                              !engines.libtorch_is_independent && !trace.run().is_narrow();
+  if (!(is_suspect || is_unconfirmed) || steps_of(trace) > kMostForJets) return verdict;
   const Case written = written_out(trace.source());
   Verdict exact = judge(Trace(written), engines, Effort::kQuick);
   verdict.by_exact = exact.by_exact;
-  if (!exact.defect) return verdict;
-  exact.defect->derivation.reset();
-  return exact;
+  if (exact.defect) exact.defect->derivation.reset();
+  return exact.defect.has_value() == is_suspect ? verdict : exact;
 } catch (const InvalidCase& error) {
   return {.outcome = Outcome::kInconclusive,
           .reason = "the reference cannot run it: " + error.cause()};

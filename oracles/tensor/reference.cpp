@@ -14,6 +14,11 @@ namespace {
 
 /// Far more than a step of the differences, and far less than would leave an op's domain.
 constexpr double kStepAside = 0x1p-14;
+constexpr uint64_t kRoundingPairs = 3;
+/// Long enough to change how each step rounds.
+constexpr double kRoundingStep = 0x1p-45;
+/// A larger second difference comes from a jump.
+constexpr double kMostRounding = 0x1p-34;
 
 Case plain_straight_form(const Trace& trace) {
   const Case straight = without_updates(without_control_flow(trace));
@@ -101,21 +106,54 @@ Answers Reference::run(Case c, Answers replaced) {
   return answers;
 }
 
-Answers Reference::with_noise(double noise, uint64_t run) {
-  const double reach = run % 2 == 0 ? noise : -noise;
-  const auto factor = [&](ValueId id, size_t at) {
-    return 1 + reach * noise_at((run / 2 << 20) + id, at);
-  };
+template <class Factor>
+Answers Reference::scaled_given(const Factor& factor, bool rounds) const {
   Answers replaced;
   for (const auto* list : {&program_.inputs, &program_.seeds}) {
     for (const Input& given : *list) {
       const std::vector<double>& data = given_.at(given.id);
       if (!may_move(given, data, list == &program_.seeds)) continue;
+      const DType dtype = rounds ? given.value.dtype : DType::kF64;
       std::vector<double>& moved = replaced[given.id] = data;
       for (size_t i = 0; i < moved.size(); ++i)
-        moved[i] = round_to(given.value.dtype, moved[i] * factor(given.id, i));
+        moved[i] = round_to(dtype, moved[i] * factor(given.id, i));
     }
   }
+  return replaced;
+}
+
+Answers Reference::own_rounding() {
+  Answers largest;
+  for (uint64_t pair = 0; pair < kRoundingPairs; ++pair) {
+    const auto side = [&](double step) {
+      const auto factor = [&](ValueId id, size_t at) {
+        return 1 + step * noise_at((pair << 20) + id, at);
+      };
+      return run(wide_outline(program_), scaled_given(factor, /*rounds=*/false));
+    };
+    const Answers up = side(kRoundingStep);
+    for (const auto& [id, down] : side(-kRoundingStep)) {
+      if (!up.contains(id) || !has(id)) continue;
+      const std::vector<double>& base = answers_.at(id);
+      const std::vector<double>& above = up.at(id);
+      std::vector<double>& found = largest[id];
+      found.resize(base.size());
+      for (size_t i = 0; i < base.size(); ++i) {
+        const double left = std::abs((above[i] - base[i]) + (down[i] - base[i]));
+        if (left <= kMostRounding * std::max(std::abs(base[i]), 1.0))
+          found[i] = std::max(found[i], left);
+      }
+    }
+  }
+  return largest;
+}
+
+Answers Reference::with_noise(double noise, uint64_t run) {
+  const double reach = run % 2 == 0 ? noise : -noise;
+  const auto factor = [&](ValueId id, size_t at) {
+    return 1 + reach * noise_at((run / 2 << 20) + id, at);
+  };
+  Answers replaced = scaled_given(factor, /*rounds=*/true);
   Case c = wide_outline(program_);
   for (const Statement& call : std::exchange(c.statements, {})) {
     const size_t position = c.statements.size();

@@ -28,6 +28,10 @@ class Reference {
   /// With each element of each tensor, gradients included, moved by up to `noise` of itself and
   /// then rounded to its type. Runs 2k and 2k + 1 move everything in opposite ways.
   Answers with_noise(double noise, uint64_t run);
+  /// The rounding that LibTorch's own formulas leave in each element in float64, which shows the
+  /// terms that cancel inside an op. It is the largest of a few second differences, over a step so
+  /// short that nothing else is left in them.
+  Answers own_rounding();
   /// What `query` differentiates, with these inputs or directions in the place of their own, and
   /// with what was detached held. Empty if LibTorch has no answer there.
   Answers moved(const Query& query, Answers inputs);
@@ -36,6 +40,9 @@ class Reference {
 
  private:
   Answers run(Case c, Answers replaced);
+  /// The inputs and directions, each element times its factor and in its own type or in float64.
+  template <class Factor>
+  Answers scaled_given(const Factor& factor, bool rounds) const;
 
   Engine* oracle_;
   Case program_;

@@ -55,6 +55,14 @@ Change change_of(const Reference& reference, const Query& query, const Answers& 
   return change;
 }
 
+/// The derivative of a constant, such as `x / x`, is what rounding leaves of terms that cancel. No
+/// difference shows their size, so it is taken from the directions.
+double left_of_terms(const Reference& reference, const Query& query) {
+  double size = 0;
+  for (const ValueId seed : query.seeds) size += quantile_of_sizes(reference[seed], 0.5);
+  return 0x1p-38 * size;
+}
+
 Answers along_tangents(Reference& reference, const Query& query, double step) {
   Answers inputs;
   for (size_t k = 0; k < query.wrt.size(); ++k) {
@@ -75,7 +83,9 @@ Ball forward_slope(Reference& reference, const Query& query, ResultElement at, d
   const double down = side(-step);
   const double base = reference[of][at.element];
   const double rounding = kRounding * (std::abs(base) + quantile_of_sizes(reference[of], 0.5));
-  return {(up - down) / (2 * step), (std::abs((up - base) + (down - base)) / 2 + rounding) / step};
+  const double of_terms = left_of_terms(reference, query);
+  return {(up - down) / (2 * step),
+          (std::abs((up - base) + (down - base)) / 2 + rounding) / step + of_terms};
 }
 
 Ball reverse_slope(Reference& reference, const Query& query, ResultElement at, double share) {
@@ -91,7 +101,8 @@ Ball reverse_slope(Reference& reference, const Query& query, ResultElement at, d
   if (up.empty() || down.empty()) return NAN;
   const Change change = change_of(reference, query, up, &down);
   const double bend = std::max(std::abs(change.bend), std::sqrt(change.squared_bend));
-  return {change.sum / step, (bend / 2 + std::sqrt(change.squared_rounding)) / step};
+  const double of_terms = left_of_terms(reference, query);
+  return {change.sum / step, (bend / 2 + std::sqrt(change.squared_rounding)) / step + of_terms};
 }
 
 bool is_wrong(Reference& reference, ResultElement at) {

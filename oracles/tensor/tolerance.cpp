@@ -106,15 +106,26 @@ void Spread::add(std::span<const double> right, std::span<const double> noisy) {
   }
 }
 
-Tolerance::Tolerance(const Trace& trace) : precision_(trace.run().precision()) {
+void Spread::widen(std::span<const double> distances, double factor) {
+  for (size_t i = 0; i < distances.size(); ++i)
+    farthest[i] = std::max(farthest[i], factor * distances[i]);
+}
+
+Tolerance::Tolerance(const Trace& trace)
+    : precision_(trace.run().precision()), terms_(trace.run().extent().terms) {
   // The 16-bit types are expected to add in float32.
   const double roundoff = std::min(epsilon_of(precision_.dtype), epsilon_of(DType::kF32)) / 2;
-  const double terms = trace.run().extent().terms;
-  const double of_sums = 2 * std::sqrt(terms) * roundoff;
+  const double of_sums = 2 * std::sqrt(terms_) * roundoff;
   const auto statements = static_cast<double>(std::max<size_t>(statement_count(trace.source()), 1));
   share_ = 2 * precision_.step * std::sqrt(statements) + of_sums;
   noise_ = kStepsOfNoise * precision_.step + of_sums;
-  worst_share_ = std::min(terms, 0x1p20) * roundoff / 4;
+  worst_share_ = std::min(terms_, 0x1p20) * roundoff / 4;
+}
+
+double Tolerance::coarseness(bool is_composite) const {
+  // What a long sum loses in float64 must not excuse an accumulator of 16 bits.
+  const double for_sums = is_composite ? 1 : std::max(std::sqrt(terms_) / 8, 1.0);
+  return std::max(epsilon_of(precision_.dtype) / for_sums, epsilon_of(DType::kF32)) / DBL_EPSILON;
 }
 
 bool Tolerance::is_close(std::span<const double> given, std::span<const double> right) const {

@@ -18,6 +18,8 @@ struct Spread {
   int runs = 0;
 
   void add(std::span<const double> right, std::span<const double> noisy);
+  /// To at least these distances, times the factor.
+  void widen(std::span<const double> distances, double factor);
 };
 
 struct Comparison {
@@ -41,6 +43,9 @@ class Tolerance {
   /// The share by which the runs with noise move each number.
   double noise() const { return noise_; }
 
+  /// How many times as much as in float64 an op's own formula may lose in this case's type.
+  double coarseness(bool is_composite) const;
+
   /// Whether every element is so close that there is no need to measure.
   bool is_close(std::span<const double> given, std::span<const double> right) const;
 
@@ -55,6 +60,7 @@ class Tolerance {
 
  private:
   Precision precision_;
+  double terms_;
   double share_;
   double noise_;
   /// What a sum of equal terms may lose, as its roundings then all go one way.

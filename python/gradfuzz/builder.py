@@ -18,7 +18,10 @@ from .command import find_command
 from .engines import ENGINES
 
 DType = Literal["f64", "f32", "f16", "bf16", "i64", "bool"]
-Layout = Literal["contiguous", "transposed", "strided", "broadcast"]
+Layout = Literal[
+    "contiguous", "transposed", "strided", "broadcast", "channels_last", "sliced", "unaligned"
+]
+_LAYOUTS_OF_VERSION_2 = ("channels_last", "sliced", "unaligned")
 Attribute = Union[bool, int, float, str, Sequence[int]]
 _Json = Dict[str, Any]
 
@@ -313,9 +316,10 @@ class CaseBuilder:
         return directions
 
     def _text(self, outputs: list[str], queries: list[_Json]) -> str:
+        given = self._inputs + self._directions
         case = {
             "format": "gradfuzz-case",
-            "version": 1,
+            "version": 2 if any(one["layout"] in _LAYOUTS_OF_VERSION_2 for one in given) else 1,
             "title": self._title,
             "inputs": self._inputs,
             "statements": self._statements,

@@ -43,6 +43,11 @@ def test_generated_cases(generated: list[Any]) -> None:
         VALIDATOR.validate(case)
 
 
+def test_generated_large_cases(run, tmp_path) -> None:
+    for file in run("gen", "--size", "large", "--cases", "200", "--json")["files"]:
+        VALIDATOR.validate(json.loads((tmp_path / file).read_text()))
+
+
 def test_the_examples_of_the_tests_and_the_docs(gradfuzz: Path, tmp_path: Path) -> None:
     page = (ROOT / "docs/reference/cases.md").read_text()
     documented = re.findall(r"```json\n(.*?)```", page, re.S)
@@ -55,7 +60,7 @@ def test_the_examples_of_the_tests_and_the_docs(gradfuzz: Path, tmp_path: Path) 
     ("path", "value"),
     [
         ("format", "other"),
-        ("version", 2),
+        ("version", 3),
         ("comment", "an unknown field"),
         ("outputs", []),
         ("inputs/0/name", "0x"),

@@ -48,6 +48,7 @@ class Tinygrad(NumpyAdapter, StagedAdapter):
     calls = calls
     idiom = TinygradIdiom
     modes = REVERSE_MODES
+    abilities = ("large",)
     # Not `intermediates`: two statements that are alike give one and the same node.
     scalar_axes = True
     unsupported = r"failed to compute gradient for"

@@ -1,0 +1,141 @@
+// The judge of large cases, from both sides.
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "ops/ir/recipe.h"
+#include "ops/rewrites/edit.h"
+#include "tests/support/engines.h"
+#include "tests/support/sketch.h"
+
+namespace gradfuzz {
+namespace {
+
+using Kind = Defect::Kind;
+
+Case one_call(std::string_view op, const Shape& shape, DType dtype, const Recipe& recipe,
+              const Sketch::Attributes& attributes = {}, Mode mode = Mode::kReverse) {
+  Sketch s;
+  const ValueId x = add_input(s.program, from_recipe(dtype, shape, recipe), true);
+  Case c = s.asking(mode, {s.call(op, {x}, attributes)});
+  uint32_t seed = 100;
+  for (Input& direction : c.seeds)
+    direction.value = from_recipe(dtype, direction.value.shape, Recipe::ordinary(++seed));
+  return c;
+}
+
+/// Only a reply with at least so many elements in its first input is changed.
+Verdict judged(const Case& c, size_t least,
+               const std::function<void(const Case&, Reply&)>& change) {
+  const auto engine = tampered([&](const Case& run, Reply& reply) {
+    if (run.inputs[0].value.data.size() >= least) change(run, reply);
+  });
+  return judge(Trace(c), {*engine, shared_libtorch(), false}, Effort::kAll);
+}
+
+std::vector<double>& last_result(Reply& reply) { return reply.queries.back().results[0]->data; }
+
+class LargeIn : public testing::TestWithParam<DType> {};
+
+TEST_P(LargeIn, OneWrongElementInAMillionIsFound) {
+  constexpr size_t kWrong = 777'777;
+  const Case c = one_call("sin", {1000, 1000}, GetParam(), Recipe::modest(1));
+  EXPECT_EQ(judge_on_libtorch(c).outcome, Outcome::kPass);
+  for (const double factor : {0.0, 2.0}) {
+    const Verdict verdict = judged(c, 1'000'000, [&](const Case&, Reply& reply) {
+      if (!reply.queries.empty()) last_result(reply)[kWrong] *= factor;
+    });
+    ASSERT_TRUE(verdict.defect) << factor << " " << verdict.reason;
+    EXPECT_EQ(verdict.defect->kind, Kind::kWrongDerivative);
+    EXPECT_EQ(verdict.defect->element, kWrong);
+  }
+}
+
+TEST_P(LargeIn, ANormPassesInEachModeAndFailsIfARowIsLost) {
+  for (const Mode mode : {Mode::kReverse, Mode::kForward, Mode::kReverseOverReverse}) {
+    const Case c = one_call("softmax", {129, 257}, GetParam(), Recipe::ordinary(2),
+                            {{"dim", int64_t{-1}}}, mode);
+    EXPECT_EQ(judge_on_libtorch(c).outcome, Outcome::kPass) << name_of(mode);
+    const Verdict verdict = judged(c, size_t{129} * 257, [](const Case&, Reply& reply) {
+      if (!reply.queries.empty()) std::fill_n(last_result(reply).rbegin(), 257, 0);
+    });
+    ASSERT_TRUE(verdict.defect) << name_of(mode) << " " << verdict.reason;
+    EXPECT_GE(verdict.defect->element, 128 * 257);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Types, LargeIn, testing::ValuesIn(kRealTypes),
+                         [](const auto& one) { return std::string(name_of(one.param)); });
+
+/// The sum of the first input, added one term after another in this type.
+Verdict with_accumulator(DType dtype, int64_t terms, DType accumulator) {
+  const Case c = one_call("sum", {terms}, dtype, Recipe::modest(3));
+  return judged(c, terms, [&](const Case& run, Reply& reply) {
+    double total = 0;
+    for (const double term : run.inputs[0].value.data) total = round_to(accumulator, total + term);
+    reply.outputs[0].data[0] = round_to(dtype, total);
+  });
+}
+
+TEST(Large, AFloat32AccumulatorPassesAndAFloat16OneFails) {
+  EXPECT_EQ(with_accumulator(DType::kF32, 1'000'000, DType::kF32).outcome, Outcome::kPass);
+  EXPECT_EQ(with_accumulator(DType::kF16, 4096, DType::kF32).outcome, Outcome::kPass);
+  EXPECT_EQ(with_accumulator(DType::kF16, 4096, DType::kF16).outcome, Outcome::kFail);
+  EXPECT_EQ(with_accumulator(DType::kBF16, 4096, DType::kBF16).outcome, Outcome::kFail);
+}
+
+TEST(Large, AnInfinityWhereTheAnswerIsInRangeFails) {
+  const Case c =
+      one_call("log_softmax", {131'072}, DType::kF16, Recipe::modest(4), {{"dim", int64_t{0}}});
+  const Verdict verdict = judged(c, 131'072, [](const Case&, Reply& reply) {
+    std::ranges::fill(reply.outputs[0].data, -INFINITY);
+  });
+  ASSERT_TRUE(verdict.defect) << verdict.reason;
+  EXPECT_EQ(verdict.defect->kind, Kind::kWrongValue);
+}
+
+TEST(Large, AnElementThatTheReferenceGetsWrongTooIsFoundByDifferences) {
+  constexpr size_t kWrong = 654'321;
+  const auto shared = tampered([](const Case&, Reply& reply) {
+    if (!reply.queries.empty() && last_result(reply).size() > kWrong)
+      last_result(reply)[kWrong] = 0;
+  });
+  const Case c = one_call("sin", {1'000'000}, DType::kF64, Recipe::modest(5));
+  const Verdict verdict = judge(Trace(c), {*shared, *shared, false}, Effort::kAll);
+  ASSERT_TRUE(verdict.defect) << verdict.reason;
+  EXPECT_EQ(verdict.defect->element, kWrong);
+}
+
+TEST(Large, AnErrorOfTheReferenceAloneBlamesNoEngine) {
+  const auto oracle = tampered([](const Case&, Reply& reply) { scale_derivatives(reply, 2); });
+  const Case c = one_call("sin", {20'000}, DType::kF64, Recipe::modest(6));
+  const Verdict verdict = judge(Trace(c), {shared_libtorch(), *oracle, true}, Effort::kAll);
+  EXPECT_FALSE(verdict.defect);
+}
+
+TEST(Large, AResultThatVariesBetweenThreadedRunsFails) {
+  Case c = one_call("sin", {20'000}, DType::kF32, Recipe::modest(7));
+  c.threads = 2;
+  for (const double factor : {1 + 0x1p-23, 0.5}) {
+    int runs = 0;
+    const Verdict verdict = judged(c, 20'000, [&](const Case&, Reply& reply) {
+      if (++runs % 2 == 0 && !reply.queries.empty()) last_result(reply)[10'000] *= factor;
+    });
+    EXPECT_EQ(verdict.outcome, factor < 1 ? Outcome::kFail : Outcome::kPass);
+    EXPECT_EQ(verdict.defect && verdict.defect->varies, factor < 1);
+  }
+}
+
+TEST(Large, WhatIsLeftOfTermsThatCancelRaisesNoAlarm) {
+  for (const DType dtype : kRealTypes) {
+    for (const char* op : {"div", "copysign"}) {
+      Sketch s;
+      const ValueId x = add_input(s.program, from_recipe(dtype, {8193}, Recipe::ordinary(8)), true);
+      const Case c = s.asking(Mode::kReverseOverReverse, {s.call(op, {x, x})});
+      EXPECT_FALSE(judge_on_libtorch(c).defect) << op << " " << name_of(dtype);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gradfuzz
