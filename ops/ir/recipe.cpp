@@ -110,6 +110,16 @@ Array reshaped_recipe(const Array& array, Shape shape) {
   return from_recipe(array.dtype, std::move(shape), std::move(recipe));
 }
 
+Array scaled(Array array, double factor) {
+  for (double& element : array.data) element = round_to(array.dtype, element * factor);
+  if (!array.recipe || array.recipe->distribution != Distribution::kUniform) return array;
+  Recipe recipe = *array.recipe;
+  for (double* number : {&recipe.low, &recipe.high, &recipe.gap, &recipe.diagonal})
+    *number *= factor;
+  for (auto& [offset, value] : recipe.set) value *= factor;
+  return from_recipe(array.dtype, std::move(array.shape), std::move(recipe));
+}
+
 void check_recipe(const Array& array) {
   const Recipe& recipe = *array.recipe;
   const int64_t count = array_size(array.shape);

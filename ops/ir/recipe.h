@@ -51,6 +51,8 @@ std::string_view name_of(Recipe::Distribution distribution);
 Array from_recipe(DType dtype, Shape shape, Recipe recipe);
 /// The array's recipe at another shape, without the set elements that lie outside it.
 Array reshaped_recipe(const Array& array, Shape shape);
+/// Times a power of two. A recipe of whole numbers stays as it is.
+Array scaled(Array array, double factor);
 /// Rejects a recipe that does not suit its array's type or shape.
 void check_recipe(const Array& array);
 /// With its elements in the place of its recipe, if it has one.

@@ -32,6 +32,7 @@ constexpr double kMostForHang = 0x1p15;
 constexpr double kMostForJets = 6000;
 constexpr double kMostForValues = 0x1p20;
 constexpr uint64_t kMostNoisyRuns = 16;
+constexpr double kLossScale = 32;
 /// So many suspects do not all go away with more runs.
 constexpr size_t kManySuspects = 64;
 
@@ -204,13 +205,15 @@ class TensorCheck {
     }
   }
 
+  bool is_composite(Kind kind) const {
+    return kind == Kind::kWrongSecondDerivative || (query_ && !case_.queries[*query_].is_reverse());
+  }
+
   /// In float64 the runs with noise show this by themselves.
   void allow_for_formulas(Kind kind, ValueId id) {
     if (!own_rounding_) own_rounding_ = reference_->own_rounding();
-    // Frameworks put these together from several kernels, each of which rounds its result.
-    const bool is_composite =
-        kind == Kind::kWrongSecondDerivative || (query_ && !case_.queries[*query_].is_reverse());
-    spreads_[id].widen((*own_rounding_)[id], tolerance_.coarseness(is_composite));
+    spreads_[id].widen(
+        tolerance_.coarsened((*own_rounding_)[id], (*reference_)[id], is_composite(kind)));
   }
 
   /// A derivative's formula multiplies several factors, whose product may be in range when a part
@@ -242,7 +245,7 @@ class TensorCheck {
       const auto compare = [&] {
         return tolerance_.compare(
             given, right, spreads_[id],
-            {trace_.like(subject).dtype, kind != Kind::kWrongValue, may_overflow(kind)});
+            {trace_.like(subject).dtype, kind != Kind::kWrongValue, may_overflow(kind), is_composite(kind)});
       };
       found = compare();
       if (runs == 2 && found.suspects > 0 && found.result != Result::kAgrees) continue;
@@ -362,6 +365,17 @@ Verdict confirmed(Verdict verdict, const Trace& trace, Reference& reference, Eff
              : doubtful(std::move(verdict), "no second oracle backs a mismatch");
 }
 
+/// Whether the wrong derivative goes away with loss scaling, which is how float16 is trained.
+bool is_underflow(const Trace& trace, const EnginePair& engines, const Defect& defect) {
+  if (defect.precision != DType::kF16 || !defect.is_derivative() ||
+      !std::isfinite(defect.engine.value_or(0)))
+    return false;
+  Case c = trace.source();
+  for (Input& direction : c.seeds) direction.value = scaled(std::move(direction.value), kLossScale);
+  const Verdict verdict = TensorCheck(Trace(c), engines).run();
+  return !verdict.defect && verdict.reason != kOutOfRange;
+}
+
 Verdict judge_tensors(const Trace& trace, const EnginePair& engines, Effort effort) {
   TensorCheck check(trace, engines);
   Verdict verdict = check.run();
@@ -379,6 +393,8 @@ Verdict judge_tensors(const Trace& trace, const EnginePair& engines, Effort effo
     if (TensorCheck(small, engines).run().defect)
       return doubtful(std::move(verdict), "the exact oracle allows the same mismatch on a crop");
   }
+  if (is_underflow(trace, engines, *verdict.defect))
+    return doubtful(std::move(verdict), kOutOfRange);
   return confirmed(std::move(verdict), trace, check.reference(), effort);
 }
 
@@ -402,8 +418,10 @@ Verdict judge_large(const Trace& trace, const EnginePair& engines, Effort effort
   const ScaledTimeout oracle_patience(engines.libtorch, patience);
   Verdict verdict = judge_tensors(trace, engines, effort);
   // Where the definitions can run the whole case, they have the last word on a failure. They are
-  // also the only second opinion on PyTorch's values in float64.
-  const bool is_suspect = verdict.defect && !verdict.defect->varies;
+  // also the only second opinion on PyTorch's values in float64. But most of them add in the case's
+  // own type, which is honest only in a short sum.
+  const bool is_suspect = verdict.defect && !verdict.defect->varies &&
+                          !Tolerance(trace).has_long_narrow_sum();
   const bool is_unconfirmed = verdict.outcome == Outcome::kPass &&
                               !engines.libtorch_is_independent && !trace.run().is_narrow();
   if (!(is_suspect || is_unconfirmed) || steps_of(trace) > kMostForJets) return verdict;

@@ -61,6 +61,9 @@ Reference::Reference(const Trace& trace, Case written, Engine& oracle)
     : oracle_(&oracle), program_(plain_straight_form(trace)) {
   const Trace plain(program_);
   likes_ = plain.run().values();
+  for (ValueId id = 0; id < std::ssize(likes_); ++id) {
+    if (likes_[id].storage >= 0 && plain.run().is_tracked(id)) varying_.insert(id);
+  }
   likes_.resize(program_.id_count());
   for (const Query& query : program_.queries) {
     for (const ValueId id : query.results) likes_[id] = plain.like(id);
@@ -155,21 +158,35 @@ Answers Reference::with_noise(double noise, uint64_t run) {
   };
   Answers replaced = scaled_given(factor, /*rounds=*/true);
   Case c = wide_outline(program_);
-  for (const Statement& call : std::exchange(c.statements, {})) {
+  const auto add = [&](std::string_view op, ValueIds operands) {
+    return c.statements
+        .emplace_back(Statement::call(op_named(op), std::move(operands), {c.fresh('v')}))
+        .results[0];
+  };
+  const auto shaken = [&](ValueId id, const Value& like) {
+    const ValueId factors = add_input(c, {DType::kF64, like.shape});
+    std::vector<double>& data = replaced[factors];
+    data.resize(like.size());
+    for (size_t i = 0; i < data.size(); ++i) data[i] = factor(factors, i);
+    return add("mul", {id, factors});
+  };
+  std::vector<int> uses_left = program_uses(program_);
+  for (Statement& call : std::exchange(c.statements, {})) {
+    // The derivatives through two uses of a tensor are rounded apart, and may cancel afterwards.
+    for (ValueId& id : call.operands) {
+      if (id == kAbsent || --uses_left[id] == 0 || !varying_.contains(id)) continue;
+      const ValueId held = add("detach", {id});
+      id = add("sub", {held, shaken(add("sub", {held, id}), likes_[id])});
+    }
     const size_t position = c.statements.size();
     c.statements.push_back(call);
     for (size_t k = 0; k < call.results.size() && !call.op->is(kRearranges); ++k) {
       const ValueId id = call.results[k];
       const Value& like = likes_[id];
       if (!is_real(like.dtype)) continue;
-      const ValueId factors = add_input(c, {DType::kF64, like.shape});
-      std::vector<double>& data = replaced[factors];
-      data.resize(like.size());
-      for (size_t i = 0; i < data.size(); ++i) data[i] = factor(id, i);
       const ValueId exact = c.statements[position].results[k] = c.fresh('v');
-      const ValueId moved = c.fresh('v');
+      const ValueId moved = shaken(exact, like);
       const ValueId rounded = c.fresh('v');
-      c.statements.push_back(Statement::call(op_named("mul"), {exact, factors}, {moved}));
       c.statements.push_back(cast(moved, like.dtype, rounded));
       c.statements.push_back(cast(rounded, DType::kF64, id));
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "oracles/libtorch/libtorch_oracle.h"
@@ -46,6 +47,8 @@ class Reference {
 
   Engine* oracle_;
   Case program_;
+  /// The values that depend on a differentiated input.
+  std::set<ValueId> varying_;
   /// By id.
   std::vector<Value> likes_;
   Answers given_;

@@ -24,6 +24,9 @@ constexpr double kAlarmMargin = 3;
 constexpr double kMostFaint = 0.002;
 constexpr double kMostSkipped = 0.02;
 constexpr double kMostLoose = 0.05;
+constexpr double kLongSum = 256;
+/// The squared errors of an accumulator of 16 bits are at least this many times those of the noise.
+constexpr double kDrift = 12;
 
 /// Calls `visit` with the offsets of a sample, or of all elements if they are few.
 template <class Visit>
@@ -106,9 +109,12 @@ void Spread::add(std::span<const double> right, std::span<const double> noisy) {
   }
 }
 
-void Spread::widen(std::span<const double> distances, double factor) {
-  for (size_t i = 0; i < distances.size(); ++i)
-    farthest[i] = std::max(farthest[i], factor * distances[i]);
+void Spread::widen(std::span<const double> distances) {
+  widening = 0;
+  for (size_t i = 0; i < distances.size(); ++i) {
+    farthest[i] = std::max(farthest[i], distances[i]);
+    widening += distances[i] * distances[i];
+  }
 }
 
 Tolerance::Tolerance(const Trace& trace)
@@ -122,10 +128,21 @@ Tolerance::Tolerance(const Trace& trace)
   worst_share_ = std::min(terms_, 0x1p20) * roundoff / 4;
 }
 
-double Tolerance::coarseness(bool is_composite) const {
+std::vector<double> Tolerance::coarsened(std::vector<double> lost, std::span<const double> right,
+                                         bool is_composite) const {
+  const double of_type = epsilon_of(precision_.dtype) / DBL_EPSILON;
   // What a long sum loses in float64 must not excuse an accumulator of 16 bits.
-  const double for_sums = is_composite ? 1 : std::max(std::sqrt(terms_) / 8, 1.0);
-  return std::max(epsilon_of(precision_.dtype) / for_sums, epsilon_of(DType::kF32)) / DBL_EPSILON;
+  const double of_sums = std::max(of_type / std::max(std::sqrt(terms_) / 8, 1.0),
+                                  epsilon_of(DType::kF32) / DBL_EPSILON);
+  for (size_t i = 0; i < lost.size(); ++i) {
+    const bool is_all_cancellation = lost[i] > 0x1p-30 * std::abs(right[i]);
+    lost[i] *= is_composite || is_all_cancellation ? of_type : of_sums;
+  }
+  return lost;
+}
+
+bool Tolerance::has_long_narrow_sum() const {
+  return terms_ >= kLongSum && epsilon_of(precision_.dtype) > epsilon_of(DType::kF32);
 }
 
 bool Tolerance::is_close(std::span<const double> given, std::span<const double> right) const {
@@ -162,6 +179,7 @@ Comparison Tolerance::compare(std::span<const double> given, std::span<const dou
   size_t faint = 0;
   Tally flipped;
   Tally wrong;
+  Tally all;
   for (size_t i = 0; i < right.size(); ++i) {
     if (given[i] == right[i]) continue;
     const double error = std::abs(given[i] - right[i]);
@@ -177,6 +195,7 @@ Comparison Tolerance::compare(std::span<const double> given, std::span<const dou
         (share_ + usual_share) * size + kFarthestMargin * spread.farthest[i] + flushed(precision_);
     // What is all cancellation has no size of its own, and is held to that of the inputs.
     loose += error > precision_.vacuous * (usual_share > 0.5 ? std::max(size, 1.0) : size) ? 1 : 0;
+    all.add(i, error, share_ * size + flushed(precision_));
     if (error <= bound) continue;
     // A kernel may hold terms that no noise shows, as `1 - y²` does.
     const double largest = sizes.largest_near(right[i]);
@@ -190,8 +209,13 @@ Comparison Tolerance::compare(std::span<const double> given, std::span<const dou
   // Less rounding than the noise flips fewer kinks than the noise does.
   const double flips = flipped.energy / (spread.energy / spread.runs);
   Comparison found{.suspects = faint + flipped.count + wrong.count};
-  if (wrong.count > 0 || flips > 8) {
-    const Tally& worst = wrong.count > 0 ? wrong : flipped;
+  // Each of an accumulator's errors is small, but together they are far more than rounding makes.
+  const double floor = std::pow(share_ * precision_.smallest, 2) * static_cast<double>(all.count);
+  const bool drifts = has_long_narrow_sum() && !subject.is_composite && all.worst_ratio > 1.5 &&
+                      all.energy > kDrift * (spread.energy / spread.runs + spread.widening + floor);
+  found.suspects += drifts ? 1 : 0;
+  if (wrong.count > 0 || flips > 8 || drifts) {
+    const Tally& worst = wrong.count > 0 ? wrong : (drifts ? all : flipped);
     found.result = Result::kWrong;
     found.element = worst.worst;
     found.right = {right[worst.worst], worst.worst_bound};
@@ -202,7 +226,7 @@ Comparison Tolerance::compare(std::span<const double> given, std::span<const dou
   };
   if (flips > 2 || is_past(faint, kMostFaint)) found.doubt = "just past the rounding bound";
   if (is_past(loose, kMostLoose)) found.doubt = "ill-conditioned";
-  if (is_past(skipped, kMostSkipped)) found.doubt = "at the edge of the type's range";
+  if (is_past(skipped, kMostSkipped)) found.doubt = kOutOfRange;
   if (*found.doubt != '\0') found.result = Result::kDoubtful;
   return found;
 }

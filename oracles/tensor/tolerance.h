@@ -9,6 +9,8 @@
 /// bound and its reasons.
 namespace gradfuzz {
 
+inline constexpr const char* kOutOfRange = "at the edge of the type's range";
+
 /// How far the runs with noise have come out from the reference, for one tensor.
 struct Spread {
   /// The farthest for each element. It is infinite where a run gave no finite number.
@@ -16,10 +18,12 @@ struct Spread {
   /// The squared distances of all elements and runs, added up.
   double energy = 0;
   int runs = 0;
+  /// The squares of the distances that it was widened to, added up.
+  double widening = 0;
 
   void add(std::span<const double> right, std::span<const double> noisy);
-  /// To at least these distances, times the factor.
-  void widen(std::span<const double> distances, double factor);
+  /// To at least these distances.
+  void widen(std::span<const double> distances);
 };
 
 struct Comparison {
@@ -43,8 +47,11 @@ class Tolerance {
   /// The share by which the runs with noise move each number.
   double noise() const { return noise_; }
 
-  /// How many times as much as in float64 an op's own formula may lose in this case's type.
-  double coarseness(bool is_composite) const;
+  /// What an op's own formula may lose in this case's type, given what it has lost in float64.
+  std::vector<double> coarsened(std::vector<double> lost, std::span<const double> right,
+                                bool is_composite) const;
+  /// Whether the case has a long sum of a 16-bit type, which is expected to add in float32.
+  bool has_long_narrow_sum() const;
 
   /// Whether every element is so close that there is no need to measure.
   bool is_close(std::span<const double> given, std::span<const double> right) const;
@@ -54,6 +61,8 @@ class Tolerance {
     bool is_derivative = false;
     /// A step on the way to it may have overflowed, through no fault of the engine.
     bool may_overflow = false;
+    /// Frameworks put it together from several kernels, each of which rounds its result.
+    bool is_composite = false;
   };
   Comparison compare(std::span<const double> given, std::span<const double> right,
                      const Spread& spread, const Subject& subject) const;

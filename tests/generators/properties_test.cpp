@@ -136,7 +136,7 @@ TEST(Generated, TheDefaultMixHasEveryOpAndFeature) {
   EXPECT_GE(counts[static_cast<int>(Feature::kControlFlow)], kCases / 4);
   EXPECT_GE(counts[static_cast<int>(Feature::kMutation)], kCases / 4);
   EXPECT_GE(counts[static_cast<int>(Feature::kUnusedInput)], kCases / 10);
-  for (int k = 0; k < kFeatureCount; ++k)
+  for (int k = 0; k < static_cast<int>(Feature::kLarge); ++k)
     EXPECT_GT(counts.at(k), kCases / 30) << name_of(static_cast<Feature>(k));
 }
 

@@ -23,10 +23,12 @@ TEST(Fitting, AnEngineWithNoAbilityGetsACaseWithTheSameAnswers) {
   bare.modes.insert(Mode::kForwardOverForward);
   bare.in_place_ops = bare.views = {};
   bare.abilities = {};
-  const Policy policy = with_checkpoints();
+  Policy policy = with_checkpoints();
+  policy.all_layouts = true;
   std::set<std::string> lacked;
   for (uint64_t number = 0; number < 1500; ++number) {
-    const Case c = generate(policy, 5, number);
+    Case c = generate(policy, 5, number);
+    c.threads = number % 10 == 0 ? 2 : 1;
     const Case plain = fitted(c, bare);
     lacked.insert(lacking(c, bare));
     ASSERT_EQ(lacking(plain, bare), "") << number;
@@ -43,8 +45,10 @@ TEST(Fitting, AnEngineWithNoAbilityGetsACaseWithTheSameAnswers) {
       }
     }
   }
-  for (int i = 0; i < kAbilityCount; ++i)
-    EXPECT_TRUE(lacked.contains(std::string(name_of(static_cast<Ability>(i))))) << i;
+  for (int i = 0; i < kAbilityCount; ++i) {
+    const auto ability = static_cast<Ability>(i);
+    EXPECT_EQ(lacked.contains(std::string(name_of(ability))), ability != Ability::kLarge) << i;
+  }
 }
 
 TEST(Fitting, AWriteStaysUnlessItMeetsAViewThatCopies) {

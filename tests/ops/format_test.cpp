@@ -87,7 +87,7 @@ TEST(Format, ErrorsNameThePlaceAndTheCause) {
       {R"("while": "small")", R"("while": "top")", "statements[2]: a condition must be bool[]"},
       {R"("shape": [], "data": [1])", R"("shape": [1], "data": [1])",
        "queries[0]: u is f64[1], but y is f64[]"},
-      {R"("version": 1)", R"("version": 2)", "the case has format version 2"},
+      {R"("version": 1)", R"("version": 3)", "the case has format version 3"},
       {R"("outputs":)", R"("outputs")", "parse error at line 11"},
       {"[1, 2]", std::string(500, '['), "values are nested more than"},
   };

@@ -128,10 +128,11 @@ TEST(Large, AResultThatVariesBetweenThreadedRunsFails) {
 
 TEST(Large, WhatIsLeftOfTermsThatCancelRaisesNoAlarm) {
   for (const DType dtype : kRealTypes) {
-    for (const char* op : {"div", "copysign"}) {
+    for (const char* op : {"div", "copysign", "addcdiv"}) {
       Sketch s;
       const ValueId x = add_input(s.program, from_recipe(dtype, {8193}, Recipe::ordinary(8)), true);
-      const Case c = s.asking(Mode::kReverseOverReverse, {s.call(op, {x, x})});
+      const ValueId y = s.call(op, ValueIds(op_named(op).operands.size(), x));
+      const Case c = s.asking(Mode::kReverseOverReverse, {y});
       EXPECT_FALSE(judge_on_libtorch(c).defect) << op << " " << name_of(dtype);
     }
   }

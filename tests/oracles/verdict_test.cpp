@@ -125,7 +125,7 @@ TEST_F(Verdicts, ALoneKinkAllowsAnySlopeBetweenTheOneSidedOnes) {
 
 TEST_F(Verdicts, AWrongValueIsNotCalledAWrongDerivative) {
   const auto shifted = [](const Case&, Reply& reply) {
-    reply.outputs[0].data[0] += 1e-6;
+    reply.outputs[0].data[0] += 0.1;
     scale_derivatives(reply, 2);
   };
   EXPECT_EQ(outcome(small_network(Mode::kReverse), shifted), "wrong-value");

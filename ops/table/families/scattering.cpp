@@ -182,7 +182,10 @@ Tensor written_through(const char* view, const Call& c, const Tensor& x, const T
   }
   const Tensor offsets = numbered(x.shape);
   const std::array operands{&offsets};
-  return placed(x, op.forward(Call(op, operands, attributes)).tensors[0], source);
+  const Tensor places = op.forward(Call(op, operands, attributes)).tensors[0];
+  if (Hollow::is_on() && Hollow::current().overlaps)
+    reject("an index may repeat, so no one write wins");
+  return placed(x, places, source);
 }
 
 /// `draw_view` draws the input and the attributes, and returns the view's shape.
