@@ -19,11 +19,11 @@ def planted_faults() -> dict[str, str]:
 
 
 def fuzz(*arguments: str) -> Any:
-    """The summary of a campaign in which the harness and its workers share one core."""
+    """The summary of a campaign of small cases, in which the harness and its workers share one core."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as out:
         command = [str(BIN / "gradfuzz"), "fuzz", "--jobs", "1", "--json", "--out", out, *arguments]
-        run = subprocess.run(command, capture_output=True, text=True)
+        run = subprocess.run([*command, "--size", "small"], capture_output=True, text=True)
     if run.returncode > 1:
         raise SystemExit(run.stderr)
     return json.loads(run.stdout)

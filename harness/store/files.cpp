@@ -62,7 +62,8 @@ std::vector<fs::path> case_files(const std::vector<std::string>& paths) {
       const fs::path folder = file.parent_path().filename();
       if (file.extension() != ".json" || entry.is_directory() || folder == "support" ||
           folder == "report" ||
-          (folder == "earlier" && fs::exists(file.parent_path().parent_path() / "case.json") &&
+          ((folder == "earlier" || folder == "forms") &&
+           fs::exists(file.parent_path().parent_path() / "case.json") &&
            !fs::equivalent(file.parent_path(), path)))
         continue;
       if (file.filename() == "case.json" || !fs::exists(file.parent_path() / "case.json"))

@@ -19,8 +19,8 @@ void write_folder(const std::filesystem::path& folder,
 std::string as_file_name(std::string text);
 
 /// The case files that paths name. In a folder those are all `.json` files at any depth, except
-/// those beside a `case.json`, which describe it, and its `earlier` cases, and the folders
-/// `support` and `report`. Throws InvalidCase if a path is missing or holds none.
+/// those beside a `case.json`, which describe it, and its `earlier` cases and `forms`, and the
+/// folders `support` and `report`. Throws InvalidCase if a path is missing or holds none.
 std::vector<std::filesystem::path> case_files(const std::vector<std::string>& paths);
 
 }  // namespace gradfuzz

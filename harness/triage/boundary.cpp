@@ -22,9 +22,6 @@ std::string Boundary::text() const {
 }
 
 std::vector<Boundary> boundaries_of(const Runner& runner, const Case& minimized) {
-  const auto passes = [&](const Case& c) {
-    return runner.judge_if_valid(c).outcome == Outcome::kPass;
-  };
   std::vector<Boundary> found;
   Case copy = minimized;
   const std::vector<Length> lengths = lengths_of(copy);
@@ -33,18 +30,25 @@ std::vector<Boundary> boundaries_of(const Runner& runner, const Case& minimized)
   for (size_t at = 0; at < lengths.size() && lengths[at].input != nullptr; ++at) {
     const int64_t length = *lengths[at].value;
     if (length < kShortestNamed || named.contains(length)) continue;
+    int64_t fails = length;
     for (int64_t shorter = length - 1; shorter >= length - kLongestStep; --shorter) {
       const std::optional<Case> c = with_length(minimized, at, shorter);
       if (!c) continue;
-      if (!passes(*c)) break;
+      const Outcome outcome = runner.judge_if_valid(*c).outcome;
+      // A reduction stops where the error would get a lower severity.
+      if (outcome == Outcome::kFail) {
+        fails = shorter;
+        continue;
+      }
+      if (outcome != Outcome::kPass) break;
       named.insert(length);
       found.push_back(
-          {fmt::format("axis {} of {}", lengths[at].axis, copy.name(lengths[at].input->id)), length,
+          {fmt::format("axis {} of {}", lengths[at].axis, copy.name(lengths[at].input->id)), fails,
            shorter});
       break;
     }
   }
-  if (--copy.threads > 0 && passes(copy))
+  if (--copy.threads > 0 && runner.judge_if_valid(copy).outcome == Outcome::kPass)
     found.push_back({"threads", minimized.threads, copy.threads});
   return found;
 }

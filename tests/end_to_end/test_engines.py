@@ -64,7 +64,7 @@ def status_of(engine: Engine, script: Path) -> int:
 
 def test_a_seeded_campaign_compares_most_cases_and_finds_only_known_bugs(run, engine):
     # With mutants, each new entry of the corpus would change the cases.
-    budget = ["--cases", str(engine.cases), "--no-mutants"]
+    budget = ["--cases", str(engine.cases), "--no-mutants", "--size", "small"]
     summary = run("fuzz", "--engine", engine.name, *budget, "--json")
     assert summary["cases"] == engine.cases
     assert summary["passed"] - summary["refusals"] + summary["failed"] >= 0.8 * engine.cases

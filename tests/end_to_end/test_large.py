@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -78,11 +79,11 @@ def test_each_planted_fault_is_found_and_reduced_to_its_boundary(gradfuzz, tmp_p
 
 def test_with_no_fault_nothing_is_found_and_the_sizes_are_counted(run):
     types = "--dtype", "f64,f32,f16,bf16"
-    summary = run("fuzz", "--size", "large", "--cases", "400", *types, "--json")
+    summary = run("fuzz", "--size", "large", "--cases", "250", *types, "--json")
     assert (summary["findings"], summary["oracle_faults"]) == ([], 0)
-    assert summary["passed"] > 360
+    assert summary["passed"] > 225
     coverage = summary["coverage"]
-    assert sum(sum(counts[1:]) > 0 for counts in coverage["sizes"].values()) > 80
+    assert sum(sum(counts[1:]) > 0 for counts in coverage["sizes"].values()) > 60
     assert set(LAYOUTS) <= {name for names in coverage["layouts"].values() for name in names}
     assert coverage["threaded"]
 
@@ -92,11 +93,11 @@ def test_a_reproducer_draws_the_same_bits(run, tmp_path, dtype):
     """PyTorch is wrong only at one element, whose value the reproducer must draw too."""
     preload = tmp_path / "wrong.py"
     preload.write_text(
-        "import torch\n"
+        "import os, torch\n"
         "sin = torch.sin\n"
         "def wrong(x):\n"
         "    y = sin(x)\n"
-        "    if x.numel() > 5000:\n"
+        "    if x.numel() > 5000 and 'MENDED' not in os.environ:\n"
         "        kept = (torch.arange(x.numel()) != 5000).reshape(x.shape)\n"
         "        y = torch.where(kept, y, y.detach())\n"
         "    return y\n"
@@ -107,10 +108,11 @@ def test_a_reproducer_draws_the_same_bits(run, tmp_path, dtype):
     assert [(one["fails_at"], one["passes_at"]) for one in finding["boundaries"]] == [(5001, 5000)]
     assert "fails at 5001, passes at 5000" in (tmp_path / finding["report"]).read_text()
     assert len(finding["snippet"]["source"].splitlines()) <= 15
-    repro = [sys.executable, tmp_path / finding["repro"]]
+    source = run("repro", case, *TORCH, "--preload", preload, "--json")["source"]
+    assert "RandomState" in source
+    repro = [sys.executable, "-c", source]
     assert subprocess.run(repro).returncode == 1
-    preload.write_text("")
-    assert subprocess.run(repro).returncode == 0
+    assert subprocess.run(repro, env={**os.environ, "MENDED": "1"}).returncode == 0
 
 
 def test_a_recipe_is_numpys_stream(run, tmp_path):

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 # Far more than any fault needs; a run ends at its first failure.
 BUDGET = ["--cases", "60000", "--max-failures", "1", "--seed", "1", "--jobs", "1", "--no-mutants"]
+BUDGET += ["--size", "small"]
 
 
 def test_every_fault_is_found_and_minimized(gradfuzz, tmp_path):

@@ -1,4 +1,5 @@
 // The ops by name: one line each, from a call's operands and attributes to the function.
+#include <array>
 #include "engines/native/core/runtime.h"
 #include "engines/native/ops/ops.h"
 
@@ -230,6 +231,21 @@ constexpr Named<Tensor(C)> kOthers[] = {
     {"put", [](C c) { return put(c[0], c[1], c[2], c.flag("accumulate")); }},
 };
 
+/// Ops whose value or rule would otherwise keep a long sum or product in its operands' type.
+constexpr std::array kAccumulating = {
+    "mean",    "var",    "std",          "vector_norm", "logsumexp", "logcumsumexp", "prod",
+    "cumprod", "gather", "index_select", "scatter_add", "index_add", "put"};
+
+Operator in_at_least_float32(Operator op) {
+  return [op = std::move(op)](C c) {
+    const DType dtype = c[0].dtype();
+    if (dtype != DType::kF16 && dtype != DType::kBF16) return op(c);
+    Call wide = c;
+    for (Tensor& x : wide.operands) x = x.dtype() == dtype ? to(x, DType::kF32) : x;
+    return Tensors{to(op(wide)[0], dtype)};
+  };
+}
+
 }  // namespace
 
 Operators standard_operators() {
@@ -249,6 +265,7 @@ Operators standard_operators() {
   for (const auto& op : kOthers) all[op.name] = [&op](C c) { return Tensors{op.function(c)}; };
   all["split"] = [](C c) { return split(c[0], c.integer("split_size"), dim(c)); };
   all["unbind"] = [](C c) { return unbind(c[0], dim(c)); };
+  for (const char* name : kAccumulating) all.at(name) = in_at_least_float32(all.at(name));
   return all;
 }
 
