@@ -25,6 +25,7 @@ def main() -> int:
     parser.add_argument("--engine", default="torch")
     parser.add_argument("--nights", type=int, default=10)
     parser.add_argument("--cases", default="50000")
+    parser.add_argument("--size", default="small")
     parser.add_argument("--first-seed", type=int, required=True)
     parser.add_argument("--out", help="keeps the store, to look at what was called new")
     options = parser.parse_args()
@@ -35,7 +36,7 @@ def main() -> int:
         for seed in range(options.first_seed, options.first_seed + options.nights):
             summary = gradfuzz(
                 *("fuzz", "--engine", options.engine, "--dtype", "f64,f32,f16,bf16"),
-                *("--cases", options.cases, "--seed", str(seed), *store),
+                *("--size", options.size, "--cases", options.cases, "--seed", str(seed), *store),
             )
             new = [one for one in summary["findings"] if one["status"] in ("new", "regressed")]
             alarms += len(new)

@@ -1,5 +1,6 @@
 #include "engines/protocol/channel.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -77,6 +78,12 @@ void send_bytes(int socket, std::string_view bytes, Deadline deadline) {
 }
 
 }  // namespace
+
+void reuse_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  mallopt(M_TOP_PAD, 64 << 20);
+}
 
 void send_frame(int socket, const Frame& frame, Deadline deadline) {
   const Header header{kMagic, static_cast<uint32_t>(frame.text.size()),

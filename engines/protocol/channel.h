@@ -35,4 +35,8 @@ bool wait_for_frame(int socket, std::chrono::milliseconds limit);
 void send_frame(int socket, const Frame& frame, Deadline deadline = std::nullopt);
 Frame receive_frame(int socket, Deadline deadline = std::nullopt);
 
+/// For a process at either end. The allocator would give each large frame's memory back to the
+/// system, and mapping it again takes as long as filling it.
+void reuse_freed_memory();
+
 }  // namespace gradfuzz

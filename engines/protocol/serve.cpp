@@ -47,6 +47,7 @@ int serve(const EngineFactory& make_engine) {
     fmt::print(stderr, "This is a worker, which gradfuzz starts by itself.\n");
     return 2;
   }
+  reuse_freed_memory();
   std::unique_ptr<Engine> engine;
   try {
     while (true)

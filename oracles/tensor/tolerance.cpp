@@ -26,7 +26,7 @@ constexpr double kMostSkipped = 0.02;
 constexpr double kMostLoose = 0.05;
 constexpr double kLongSum = 256;
 /// The squared errors of an accumulator of 16 bits are at least this many times those of the noise.
-constexpr double kDrift = 12;
+constexpr double kDrift = 4;
 
 /// Calls `visit` with the offsets of a sample, or of all elements if they are few.
 template <class Visit>
@@ -134,9 +134,18 @@ std::vector<double> Tolerance::coarsened(std::vector<double> lost, std::span<con
   // What a long sum loses in float64 must not excuse an accumulator of 16 bits.
   const double of_sums = std::max(of_type / std::max(std::sqrt(terms_) / 8, 1.0),
                                   epsilon_of(DType::kF32) / DBL_EPSILON);
+  const auto has_cancelled = [&](size_t i) { return lost[i] > 0x1p-30 * std::abs(right[i]); };
+  size_t cancelled = 0;
+  double most = 0;
   for (size_t i = 0; i < lost.size(); ++i) {
-    const bool is_all_cancellation = lost[i] > 0x1p-30 * std::abs(right[i]);
-    lost[i] *= is_composite || is_all_cancellation ? of_type : of_sums;
+    cancelled += has_cancelled(i) ? 1 : 0;
+    if (has_cancelled(i)) most = std::max(most, lost[i]);
+  }
+  // Where terms cancel all over a tensor, some of them do so exactly in each run.
+  const bool is_all_cancellation = 4 * cancelled > lost.size();
+  for (size_t i = 0; i < lost.size(); ++i) {
+    if (is_all_cancellation && (right[i] == 0 || has_cancelled(i))) lost[i] = most;
+    lost[i] *= is_composite || has_cancelled(i) ? of_type : of_sums;
   }
   return lost;
 }
