@@ -71,7 +71,8 @@ class TensorCheck {
     std::optional<Reply> again;
     if (case_.threads > 1 && reply.status == Status::kOk) again = engine.run_large(written_);
     if (again && is_the_same(reply, *again)) again.reset();
-    if (check(reply) && (!again || check(*again)) && !engines_.libtorch_is_independent)
+    if (check(reply) && (!again || check(*again)) && !engines_.libtorch_is_independent &&
+        verdict_.reason != kOutOfRange)
       check_slopes(reply);
     if (compared_ == 0 && !verdict_.refused) verdict_.doubt("no derivative to compare");
     if (verdict_.defect) {
@@ -217,13 +218,14 @@ class TensorCheck {
   }
 
   /// A derivative's formula multiplies several factors, whose product may be in range when a part
-  /// of it is not.
+  /// of it is not. In float16, a composite's unseen steps often are not.
   bool may_overflow(Kind kind) const {
     const bool is_product = kind == Kind::kWrongSecondDerivative ||
                             (kind == Kind::kWrongDerivative && statement_count(case_) > 1);
     const auto is_large = [&](const auto& answer) {
       return largest_magnitude(answer.second) > trace_.run().precision().near_overflow;
     };
+    if (is_composite(kind) && trace_.run().precision().dtype == DType::kF16) return true;
     return has_overflowed_ || (is_product && std::ranges::any_of(reference_->answers(), is_large));
   }
 
@@ -243,9 +245,9 @@ class TensorCheck {
         return true;
       }
       const auto compare = [&] {
-        return tolerance_.compare(
-            given, right, spreads_[id],
-            {trace_.like(subject).dtype, kind != Kind::kWrongValue, may_overflow(kind), is_composite(kind)});
+        return tolerance_.compare(given, right, spreads_[id],
+                                  {trace_.like(subject).dtype, kind != Kind::kWrongValue,
+                                   may_overflow(kind), is_composite(kind)});
       };
       found = compare();
       if (runs == 2 && found.suspects > 0 && found.result != Result::kAgrees) continue;
@@ -255,7 +257,8 @@ class TensorCheck {
         verdict_.needed_allowance |= found.result == Result::kAgrees;
       }
       // Only a narrow type rounds enough to flip a kink, which the noise must have flipped too.
-      const bool is_settled = found.suspects > kManySuspects || !trace_.run().is_narrow();
+      const bool is_settled = !tolerance_.has_long_narrow_sum() &&
+                              (found.suspects > kManySuspects || !trace_.run().is_narrow());
       if (found.result == Result::kAgrees || found.suspects == 0 || (runs >= 4 && is_settled))
         break;
     }
@@ -420,8 +423,8 @@ Verdict judge_large(const Trace& trace, const EnginePair& engines, Effort effort
   // Where the definitions can run the whole case, they have the last word on a failure. They are
   // also the only second opinion on PyTorch's values in float64. But most of them add in the case's
   // own type, which is honest only in a short sum.
-  const bool is_suspect = verdict.defect && !verdict.defect->varies &&
-                          !Tolerance(trace).has_long_narrow_sum();
+  const bool is_suspect =
+      verdict.defect && !verdict.defect->varies && !Tolerance(trace).has_long_narrow_sum();
   const bool is_unconfirmed = verdict.outcome == Outcome::kPass &&
                               !engines.libtorch_is_independent && !trace.run().is_narrow();
   if (!(is_suspect || is_unconfirmed) || steps_of(trace) > kMostForJets) return verdict;

@@ -1,6 +1,7 @@
 #include "oracles/tensor/reference.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "ops/format/show.h"
@@ -14,9 +15,10 @@ namespace {
 
 /// Far more than a step of the differences, and far less than would leave an op's domain.
 constexpr double kStepAside = 0x1p-14;
-constexpr uint64_t kRoundingPairs = 3;
-/// Long enough to change how each step rounds.
-constexpr double kRoundingStep = 0x1p-45;
+/// From this pair of runs on, the noise is the same all over each slice across one axis.
+constexpr uint64_t kFirstBySlices = 2;
+/// Long enough to change how each step rounds, even a saturated one, and too short to show a curve.
+constexpr std::array kRoundingSteps = {0x1p-45, 0x1p-39, 0x1p-34};
 /// A larger second difference comes from a jump.
 constexpr double kMostRounding = 0x1p-34;
 
@@ -36,6 +38,11 @@ bool may_move(const Input& given, const std::vector<double>& data, bool is_direc
   return is_real(given.value.dtype) &&
          (is_direction || given.differentiated ||
           !std::ranges::all_of(data, [](double x) { return x == std::trunc(x); }));
+}
+
+size_t index_along(const Shape& shape, size_t axis, size_t offset) {
+  for (size_t later = axis + 1; later < shape.size(); ++later) offset /= shape[later];
+  return offset % shape[axis];
 }
 
 Statement cast(ValueId from, DType dtype, ValueId to) {
@@ -119,7 +126,7 @@ Answers Reference::scaled_given(const Factor& factor, bool rounds) const {
       const DType dtype = rounds ? given.value.dtype : DType::kF64;
       std::vector<double>& moved = replaced[given.id] = data;
       for (size_t i = 0; i < moved.size(); ++i)
-        moved[i] = round_to(dtype, moved[i] * factor(given.id, i));
+        moved[i] = round_to(dtype, moved[i] * factor(given.id, given.value.shape, i));
     }
   }
   return replaced;
@@ -127,15 +134,15 @@ Answers Reference::scaled_given(const Factor& factor, bool rounds) const {
 
 Answers Reference::own_rounding() {
   Answers largest;
-  for (uint64_t pair = 0; pair < kRoundingPairs; ++pair) {
+  for (uint64_t pair = 0; pair < kRoundingSteps.size(); ++pair) {
     const auto side = [&](double step) {
-      const auto factor = [&](ValueId id, size_t at) {
+      const auto factor = [&](ValueId id, const Shape&, size_t at) {
         return 1 + step * noise_at((pair << 20) + id, at);
       };
       return run(wide_outline(program_), scaled_given(factor, /*rounds=*/false));
     };
-    const Answers up = side(kRoundingStep);
-    for (const auto& [id, down] : side(-kRoundingStep)) {
+    const Answers up = side(kRoundingSteps.at(pair));
+    for (const auto& [id, down] : side(-kRoundingSteps.at(pair))) {
       if (!up.contains(id) || !has(id)) continue;
       const std::vector<double>& base = answers_.at(id);
       const std::vector<double>& above = up.at(id);
@@ -153,8 +160,12 @@ Answers Reference::own_rounding() {
 
 Answers Reference::with_noise(double noise, uint64_t run) {
   const double reach = run % 2 == 0 ? noise : -noise;
-  const auto factor = [&](ValueId id, size_t at) {
-    return 1 + reach * noise_at((run / 2 << 20) + id, at);
+  const uint64_t pair = run / 2;
+  const auto factor = [&](ValueId id, const Shape& shape, size_t at) {
+    // An op may round long sums and then compare them. Those move only if their terms move alike.
+    const bool by_slices = pair >= kFirstBySlices && !shape.empty();
+    return 1 + reach * noise_at((pair << 20) + id,
+                                by_slices ? index_along(shape, pair % shape.size(), at) : at);
   };
   Answers replaced = scaled_given(factor, /*rounds=*/true);
   Case c = wide_outline(program_);
@@ -167,7 +178,7 @@ Answers Reference::with_noise(double noise, uint64_t run) {
     const ValueId factors = add_input(c, {DType::kF64, like.shape});
     std::vector<double>& data = replaced[factors];
     data.resize(like.size());
-    for (size_t i = 0; i < data.size(); ++i) data[i] = factor(factors, i);
+    for (size_t i = 0; i < data.size(); ++i) data[i] = factor(factors, like.shape, i);
     return add("mul", {id, factors});
   };
   std::vector<int> uses_left = program_uses(program_);

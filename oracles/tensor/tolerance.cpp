@@ -25,6 +25,8 @@ constexpr double kMostFaint = 0.002;
 constexpr double kMostSkipped = 0.02;
 constexpr double kMostLoose = 0.05;
 constexpr double kLongSum = 256;
+/// An element that loses this share of itself in float64 is what is left of terms that cancel.
+constexpr double kCancelled = 0x1p-40;
 /// The squared errors of an accumulator of 16 bits are at least this many times those of the noise.
 constexpr double kDrift = 4;
 
@@ -134,7 +136,7 @@ std::vector<double> Tolerance::coarsened(std::vector<double> lost, std::span<con
   // What a long sum loses in float64 must not excuse an accumulator of 16 bits.
   const double of_sums = std::max(of_type / std::max(std::sqrt(terms_) / 8, 1.0),
                                   epsilon_of(DType::kF32) / DBL_EPSILON);
-  const auto has_cancelled = [&](size_t i) { return lost[i] > 0x1p-30 * std::abs(right[i]); };
+  const auto has_cancelled = [&](size_t i) { return lost[i] > kCancelled * std::abs(right[i]); };
   size_t cancelled = 0;
   double most = 0;
   for (size_t i = 0; i < lost.size(); ++i) {
@@ -144,8 +146,9 @@ std::vector<double> Tolerance::coarsened(std::vector<double> lost, std::span<con
   // Where terms cancel all over a tensor, some of them do so exactly in each run.
   const bool is_all_cancellation = 4 * cancelled > lost.size();
   for (size_t i = 0; i < lost.size(); ++i) {
-    if (is_all_cancellation && (right[i] == 0 || has_cancelled(i))) lost[i] = most;
-    lost[i] *= is_composite || has_cancelled(i) ? of_type : of_sums;
+    if (is_all_cancellation && std::abs(right[i]) <= most) lost[i] = most;
+    // A fused kernel computes the terms that cancel by separate sums, as flash attention does.
+    lost[i] *= has_cancelled(i) ? 4 * of_type : (is_composite ? of_type : of_sums);
   }
   return lost;
 }
