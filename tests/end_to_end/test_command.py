@@ -41,10 +41,18 @@ def test_the_readme_command_shows_known_bugs_in_pytorch(run, tmp_path):
     assert b"Finite differences give -3.28986" in shown.stdout
 
 
+# PyTorch chooses these kernels by the processor's instructions.
+DEPEND_ON_THE_PROCESSOR = [
+    "torch-convolution-bfloat16-unused-taps",
+    "torch-convolution-float16-batch-sum",
+]
+
+
 @pytest.mark.parametrize("engine", [["--engine", "native"], ["--engine", "libtorch"], TORCH])
 def test_the_corpus_replays_as_recorded(run, tmp_path, engine):
     # Recording into a copy also shows that each failure still reduces to the identity on file.
-    copy = shutil.copytree(CORPUS, tmp_path / "corpus")
+    others = shutil.ignore_patterns(*DEPEND_ON_THE_PROCESSOR)
+    copy = shutil.copytree(CORPUS, tmp_path / "corpus", ignore=others)
     entries = run("corpus", *engine, "--corpus", copy, "--record", "--json")["entries"]
     assert {entry["status"] for entry in entries} <= {"known", "expected"}
     for entry in entries:

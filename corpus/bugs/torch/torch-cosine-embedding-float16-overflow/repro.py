@@ -1,0 +1,42 @@
+"""wrong-value with cosine_embedding_loss: v0 is 1, and should be 3.99680288865056e-15
+
+Found by gradfuzz in PyTorch 2.14.1, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import sys
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+
+def program(x0, x1, x2):
+    v0 = F.cosine_embedding_loss(x0, x2, x1, margin=0.0)
+    return v0
+
+
+def run():
+    x0 = torch.tensor(np.full([1, 256], 1.0).astype(np.float32), dtype=torch.float16)
+    x1 = torch.tensor(np.full([1], 1.0).astype(np.float32), dtype=torch.float16)
+    x2 = torch.tensor(np.full([1, 256], 1.0).astype(np.float32), dtype=torch.float16)
+    v0 = program(x0, x1, x2)
+    return v0
+
+
+def check():
+    result = run()
+    got = 0.0 if result is None else elements(result)[0]
+    right = 3.9968028886505635e-15
+    print(f"PyTorch {torch.__version__}", "gives", "no gradient" if result is None else got)
+    print("The right value is", right)
+    return abs(got - right) <= 5.972107009704628e-08
+
+
+def elements(tensor):
+    return [float(x) for x in tensor.detach().cpu().clone().flatten().tolist()]
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    sys.exit(0 if check() else 1)
