@@ -104,6 +104,9 @@ def test_a_cell_opens_its_counts_corners_and_findings(visit, data, finding_on):
     calls = engine["coverage"]["cells"]["tanh"]["f32"][0]["calls"]
     expect(page.locator("dialog")).to_contain_text(f"failing: {calls:,} calls")
     expect(page.locator("dialog .met")).to_contain_text("in a loop")
+    expect(page.locator("dialog .layouts")).to_contain_text("contiguous")
+    small = engine["coverage"]["reach"]["tanh"]["sizes"][0]
+    expect(page.locator("dialog tr", has_text="0 to 999")).to_contain_text(f"{small:,}")
     expect(page.locator("dialog a").first).to_have_attribute("href", finding_on("steady")["page"])
     page.keyboard.press("Escape")
     expect(page).to_have_url(re.compile("#q=tanh$"))
@@ -114,7 +117,7 @@ def test_a_cell_opens_its_counts_corners_and_findings(visit, data, finding_on):
 
 def test_coverage_has_features_and_kinks(visit):
     page = visit("coverage.html#engine=relapsed")
-    for label in ["mutation", "unused-input", "in a branch", "in a loop"]:
+    for label in ["mutation", "unused-input", "in a branch", "in a loop", "layout sliced"]:
         expect(page.locator("tr", has_text=label)).to_contain_text(re.compile("[1-9]"))
     expect(page.locator("tr", has_text="abs at 0").locator("td").last).to_have_text("0")
 

@@ -108,7 +108,7 @@ function sizesAndLayouts(op, { coverage }) {
     h("h3", null, "Sizes compared, in any type"),
     table(["Elements", "#Calls"], reach.sizes.map((calls, i) => [sizeClass(coverage, i), count(calls)])),
     h("h3", null, "Layouts compared"),
-    h("ul.chips.met", null, reach.layouts.map((name) => h("li", null, name))),
+    h("ul.chips.layouts", null, reach.layouts.map((name) => h("li", null, name))),
     h("p", null, `${plural(reach.threaded, "call")} ran with several threads.`),
   ];
 }
