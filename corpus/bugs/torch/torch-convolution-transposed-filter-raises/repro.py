@@ -1,0 +1,57 @@
+"""exception with conv2d: RuntimeError: slow_conv2d: grad_weight must be contiguous
+
+Found by gradfuzz in PyTorch 2.14.1, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import sys
+
+import torch
+import torch.nn.functional as F
+
+
+def program(x0, x1):
+    v0 = F.conv2d(x0, x1, None, stride=[1, 1], padding=[0, 0], dilation=[1, 1])
+    return v0
+
+
+def run():
+    x0 = channels_last(torch.tensor([[[[1.0, 1.0]], [[1.0, 1.0]]]], dtype=torch.float64))
+    x1 = transposed(torch.tensor([[[[1.0, 1.0]], [[1.0, 1.0]]]],
+        dtype=torch.float64)).requires_grad_()
+    u0 = torch.tensor([[[[1.0]]]], dtype=torch.float64)
+    v0 = program(x0, x1)
+    (g0,) = grad([v0], [x1], cotangents=[u0])
+
+
+def check():
+    run()
+    print(f"PyTorch {torch.__version__}", "raises nothing.")
+    return True
+
+
+def transposed(tensor):
+    """The same values in column-major order."""
+    axes = list(reversed(range(tensor.dim())))
+    return tensor.permute(axes).contiguous().permute(axes).detach()
+
+
+def channels_last(tensor):
+    """The same values, with axis 1 the innermost in memory."""
+    return tensor.new_empty(tensor.movedim(1, -1).shape).movedim(-1, 1).copy_(tensor).detach()
+
+
+def grad(outputs, inputs, cotangents, keep_graph=False, create_graph=False):
+    """torch.autograd.grad, with None where nothing is connected."""
+    pairs = [(y, u) for y, u in zip(outputs, cotangents) if y is not None and y.requires_grad]
+    xs = [x for x in inputs if x.requires_grad]
+    if not pairs or not xs:
+        return [None] * len(inputs)
+    ys, us = zip(*pairs)
+    found = iter(torch.autograd.grad(ys, xs, us, keep_graph, create_graph, allow_unused=True))
+    return [next(found) if x.requires_grad else None for x in inputs]
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    sys.exit(0 if check() else 1)
