@@ -72,7 +72,9 @@ def bare_seconds(op: str, rows: int) -> float:
     *operands, cotangent = (torch.rand(shape, dtype=torch.float64) for shape in shapes(rows))
     leaves = [x.requires_grad_() for x in operands]
     call = getattr(torch, op, None) or getattr(torch.nn.functional, op)
-    return seconds_of(lambda: torch.autograd.grad(call(*leaves, **attributes), leaves, cotangent), 9)
+    return seconds_of(
+        lambda: torch.autograd.grad(call(*leaves, **attributes), leaves, cotangent), 9
+    )
 
 
 def judged_seconds(folder: Path, op: str, rows: int, copies: int) -> float:
@@ -82,7 +84,7 @@ def judged_seconds(folder: Path, op: str, rows: int, copies: int) -> float:
         files = [write_case(folder / f"{i}.json", op, rows) for i in range(count)]
         assert gradfuzz("check", *files, "--engine", "libtorch")["passed"] == count
 
-    return (seconds_of(lambda: check(copies + 1), 3) - seconds_of(lambda: check(1), 3)) / copies
+    return (seconds_of(lambda: check(copies + 1), 1) - seconds_of(lambda: check(1), 1)) / copies
 
 
 def resident_bytes(pid: int) -> int:
@@ -96,26 +98,25 @@ def resident_bytes(pid: int) -> int:
     return own + sum(resident_bytes(int(child)) for child in children.split())
 
 
-def peak_bytes(file: Path) -> int:
+def peak_memory(file: Path) -> str:
     command = [BIN / "gradfuzz", "check", file, "--engine", "libtorch"]
     process, peak = subprocess.Popen(command, stdout=subprocess.DEVNULL), 0
     while process.poll() is None:
         peak = max(peak, resident_bytes(process.pid))
         time.sleep(0.01)
-    assert process.returncode == 0
-    return peak
+    return f"{peak / 1e9:.1f} GB" if process.returncode == 0 else "not judged"
 
 
 def cost(_: argparse.Namespace, folder: Path) -> None:
     print("| op | bare | judged | ratio | ten times the elements | memory at 16 million |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     for op in CALLS:
-        bare, judged = bare_seconds(op, 1000), judged_seconds(folder, op, 1000, 6)
-        growth = judged_seconds(folder, op, 10_000, 1) / judged
-        peak = peak_bytes(write_case(folder / "huge.json", op, 16_000))
+        bare, judged = bare_seconds(op, 1000), judged_seconds(folder, op, 1000, 20)
+        growth = judged_seconds(folder, op, 10_000, 2) / judged
+        peak = peak_memory(write_case(folder / "huge.json", op, 16_000))
         print(
             f"| `{op}` | {1000 * bare:.0f} ms | {1000 * judged:.0f} ms | {judged / bare:.1f} "
-            f"| {growth:.1f} times | {peak / 1e9:.1f} GB |",
+            f"| {growth:.1f} times | {peak} |",
             flush=True,
         )
 

@@ -66,7 +66,16 @@ def campaign(options: Any, engine: str, cases: int, jobs: int) -> Measured:
             out,
         ]
         return measure(
-            GRADFUZZ, "fuzz", *TWELVE, *arguments, "--size", "small", "--no-mutants", "--candidates", 0, cores=jobs
+            GRADFUZZ,
+            "fuzz",
+            *TWELVE,
+            *arguments,
+            "--size",
+            "small",
+            "--no-mutants",
+            "--candidates",
+            0,
+            cores=jobs,
         )
 
 
