@@ -158,7 +158,8 @@ def test_a_case_past_the_memory_is_refused_before_it_runs(run, tmp_path):
 def test_a_bad_large_case_is_named_with_its_cause(run, tmp_path, change, cause):
     case = write_case(tmp_path, "sin", **{"shape": [8, 8], **change})
     message = run("show", case, status=2).stderr
-    assert case.name in message and cause in message
+    assert case.name in message
+    assert cause in message
 
 
 def test_an_unknown_size_is_refused(run):
