@@ -19,7 +19,7 @@ def planted_faults() -> dict[str, str]:
 
 
 def fuzz(*arguments: str) -> Any:
-    """The summary of a campaign of small cases, in which the harness and its workers share one core."""
+    """The summary of a campaign of small cases. The harness and its workers share one core."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as out:
         command = [str(BIN / "gradfuzz"), "fuzz", "--jobs", "1", "--json", "--out", out, *arguments]

@@ -64,7 +64,8 @@ def test_each_planted_fault_is_found_and_reduced_to_its_boundary(gradfuzz, tmp_p
         findings = json.loads(done.stdout)["findings"]
         assert len(findings) == 1, f"{name} was not found: {done.stderr}"
         (finding,) = findings
-        assert op in finding["ops"] and finding["statements"] <= 3, name
+        assert op in finding["ops"], name
+        assert finding["statements"] <= 3, name
         assert subprocess.run([gradfuzz, "check", finding["case"]]).returncode == 0, name
         assert Path(finding["case"]).stat().st_size < 8000, name
         assert Path(finding["repro"]).stat().st_size < 12_000, name
