@@ -98,10 +98,6 @@ void replace_by_recipes(Case& c, Dice& dice) {
   for (Input& input : c.inputs) {
     Array& array = input.value;
     if (array.shape.empty() || array.data.empty() || array.dtype == DType::kI64) continue;
-    if (input.layout == Layout::kBroadcast) {
-      array = from_recipe(array.dtype, array.shape, Recipe::constant(array.data[0]));
-      continue;
-    }
     array = from_recipe(array.dtype, array.shape,
                         is_identity(input) ? Recipe{.diagonal = 1} : recipe_like(array));
   }

@@ -57,7 +57,8 @@ TEST(LargeCases, HaveEveryLayoutAndFeatureInAFewKilobytes) {
   EXPECT_GT(with_loops, kCases / 30);
   EXPECT_GT(with_writes, kCases / 30);
   EXPECT_GT(ops.size(), op_table().size() * 9 / 10);
-  EXPECT_EQ(of_inputs.size(), kLayoutCount);
+  // Only a cotangent is given as one value broadcast. An input gets there through `expand`.
+  EXPECT_EQ(of_inputs.size(), kLayoutCount - 1);
   EXPECT_EQ(of_cotangents.size(), kLayoutCount);
   for (const int64_t length : {127, 128, 129, 4097})
     EXPECT_TRUE(lengths.contains(length)) << length;
