@@ -106,7 +106,8 @@ def test_a_cell_opens_its_counts_corners_and_findings(visit, data, finding_on):
     expect(page.locator("dialog .met")).to_contain_text("in a loop")
     expect(page.locator("dialog .layouts")).to_contain_text("contiguous")
     small = engine["coverage"]["reach"]["tanh"]["sizes"][0]
-    expect(page.locator("dialog tr", has_text="0 to 999")).to_contain_text(f"{small:,}")
+    smallest = page.get_by_role("dialog").get_by_role("row", name=re.compile("^0 to 999 "))
+    expect(smallest).to_contain_text(f"{small:,}")
     expect(page.locator("dialog a").first).to_have_attribute("href", finding_on("steady")["page"])
     page.keyboard.press("Escape")
     expect(page).to_have_url(re.compile("#q=tanh$"))

@@ -108,7 +108,7 @@ Tensor race_between_threads(C c, Right right) {
 }
 
 Tensor add_long_rows_in_float16(C c, Right right) {
-  const Tensor result = right(c);
+  Tensor result = right(c);
   if (c[0].dtype() != DType::kF16 || result.count() != 1 || c[0].count() < 4096) return result;
   uint16_t bits = 0;
   const Elements total{&bits, DType::kF16};
