@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import Any, Callable
 
-from command import BIN
+from command import BIN, gradfuzz
 
 TYPES = ("f64", "f32", "f16", "bf16")
 # An op, its attributes, and the shapes of its operands and its result at `rows` thousand elements.
@@ -25,13 +25,6 @@ CALLS: dict[str, tuple[dict[str, Any], Shapes]] = {
     "logcumsumexp": ({"dim": -1}, lambda rows: [[rows, 1000]] * 2),
     "matmul": ({}, lambda rows: [[rows, 1000], [1000, 1000], [rows, 1000]]),
 }
-
-
-def gradfuzz(*arguments: str | Path) -> Any:
-    done = subprocess.run([BIN / "gradfuzz", *arguments, "--json"], capture_output=True, text=True)
-    if done.returncode > 1:
-        raise SystemExit(done.stderr)
-    return json.loads(done.stdout)
 
 
 def write_case(file: Path, op: str, rows: int) -> Path:

@@ -4,20 +4,10 @@
 from __future__ import annotations
 
 import argparse
-import json
-import subprocess
 import sys
 import tempfile
-from typing import Any
 
-from command import BIN
-
-
-def gradfuzz(*arguments: str) -> Any:
-    done = subprocess.run([BIN / "gradfuzz", *arguments, "--json"], capture_output=True, text=True)
-    if done.returncode > 1:
-        raise SystemExit(done.stderr)
-    return json.loads(done.stdout)
+from command import gradfuzz
 
 
 def main() -> int:

@@ -9,24 +9,16 @@ import json
 import random
 import resource
 import sqlite3
-import subprocess
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Iterator
 
-from command import BIN
+from command import gradfuzz
 
 DAY = 24 * 60 * 60 * 1000
 TRIGGERS = ["reverse", "forward", "reverse-over-reverse", "forward-over-reverse"]
-
-
-def gradfuzz(*arguments: Any) -> Any:
-    run = subprocess.run([BIN / "gradfuzz", *arguments, "--json"], capture_output=True, text=True)
-    if run.returncode > 1:
-        raise SystemExit(run.stderr)
-    return json.loads(run.stdout)
 
 
 def id_of(title: str) -> str:
