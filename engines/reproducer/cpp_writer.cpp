@@ -73,7 +73,7 @@ std::string cpp_elements(const Array& array) {
   }
   for (const auto& [offset, value] : recipe.set)
     text = fmt::format("with_element({}, {}, {})", text, offset, cpp_literal(value));
-  const bool is_half = array.dtype == DType::kF16 || array.dtype == DType::kBF16;
+  const bool is_half = is_16_bit(array.dtype);
   return is_half ? fmt::format("as_floats({})", text) : text;
 }
 

@@ -21,8 +21,8 @@ using Facts = std::set<std::string>;
 enum class Certainty : uint8_t { kSurely, kPossibly };
 
 void add_type(DType dtype, Facts& facts) {
-  if (dtype == DType::kF32 || dtype == DType::kF16 || dtype == DType::kBF16) facts.insert("narrow");
-  if (dtype == DType::kF16 || dtype == DType::kBF16) facts.insert("16-bit");
+  if (dtype == DType::kF32 || is_16_bit(dtype)) facts.insert("narrow");
+  if (is_16_bit(dtype)) facts.insert("16-bit");
 }
 
 void add_values(const Array& array, Certainty certainty, Facts& facts) {

@@ -19,6 +19,7 @@ inline constexpr std::array kRealTypes = {DType::kF64, DType::kF32, DType::kF16,
 std::string_view name_of(DType dtype);
 std::optional<DType> dtype_named(std::string_view name);
 inline bool is_real(DType dtype) { return dtype != DType::kBool && dtype != DType::kI64; }
+inline bool is_16_bit(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
 
 /// The value of `dtype` that is nearest to `value`.
 double round_to(DType dtype, double value);

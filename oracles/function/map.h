@@ -35,7 +35,6 @@ size_t size_of(const Parts& parts);
 const Part& part_at(const Parts& parts, size_t element);
 Place place_of(const Parts& parts, size_t element);
 
-inline bool is_16_bit(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
 DType narrowest(const Parts& parts, DType start = DType::kF64);
 /// The largest finite magnitude.
 inline double largest(const Vector& vector, Span span) {

@@ -72,7 +72,7 @@ class TensorCheck {
     if (case_.threads > 1 && reply.status == Status::kOk) again = engine.run_large(written_);
     if (again && is_the_same(reply, *again)) again.reset();
     if (check(reply) && (!again || check(*again)) && !engines_.libtorch_is_independent &&
-        verdict_.reason != kOutOfRange)
+        verdict_.reason != kAtTheEdge)
       check_slopes(reply);
     if (compared_ == 0 && !verdict_.refused) verdict_.doubt("no derivative to compare");
     if (verdict_.defect) {
@@ -133,9 +133,9 @@ class TensorCheck {
       if (const auto defect = wrong_form(trace_, case_.outputs[i], reply.outputs[i]))
         return fail(*defect);
     }
-    reference();
+    const ValueIds& plain_outputs = reference().program().outputs;
     for (size_t i = 0; i < case_.outputs.size(); ++i) {
-      if (!check_tensor(Kind::kWrongValue, case_.outputs[i], reference_->program().outputs[i],
+      if (!check_tensor(Kind::kWrongValue, case_.outputs[i], plain_outputs[i],
                         reply.outputs[i].data))
         return false;
     }
@@ -238,6 +238,7 @@ class TensorCheck {
     const std::vector<double>& right = (*reference_)[id];
     if (tolerance_.is_close(given, right)) return true;
     Comparison found;
+    const auto is_suspect = [&] { return found.suspects > 0 && found.result != Result::kAgrees; };
     for (uint64_t runs = std::max<uint64_t>(noisy_runs_, 2); runs <= kMostNoisyRuns; runs *= 2) {
       add_noisy_runs(runs);
       if (!spreads_.contains(id)) {
@@ -250,8 +251,7 @@ class TensorCheck {
                                    may_overflow(kind), is_composite(kind)});
       };
       found = compare();
-      if (runs == 2 && found.suspects > 0 && found.result != Result::kAgrees) continue;
-      if (found.suspects > 0 && found.result != Result::kAgrees && trace_.run().is_narrow()) {
+      if (runs >= 4 && is_suspect() && trace_.run().is_narrow()) {
         allow_for_formulas(kind, id);
         found = compare();
         verdict_.needed_allowance |= found.result == Result::kAgrees;
@@ -259,8 +259,7 @@ class TensorCheck {
       // Only a narrow type rounds enough to flip a kink, which the noise must have flipped too.
       const bool is_settled = !tolerance_.has_long_narrow_sum() &&
                               (found.suspects > kManySuspects || !trace_.run().is_narrow());
-      if (found.result == Result::kAgrees || found.suspects == 0 || (runs >= 4 && is_settled))
-        break;
+      if (!is_suspect() || (runs >= 4 && is_settled)) break;
     }
     if (found.result == Result::kDoubtful) verdict_.doubt(found.doubt);
     if (found.result != Result::kWrong) return true;
@@ -376,7 +375,7 @@ bool is_underflow(const Trace& trace, const EnginePair& engines, const Defect& d
   Case c = trace.source();
   for (Input& direction : c.seeds) direction.value = scaled(std::move(direction.value), kLossScale);
   const Verdict verdict = TensorCheck(Trace(c), engines).run();
-  return !verdict.defect && verdict.reason != kOutOfRange;
+  return !verdict.defect && verdict.reason != kAtTheEdge;
 }
 
 Verdict judge_tensors(const Trace& trace, const EnginePair& engines, Effort effort) {
@@ -397,7 +396,7 @@ Verdict judge_tensors(const Trace& trace, const EnginePair& engines, Effort effo
       return doubtful(std::move(verdict), "the exact oracle allows the same mismatch on a crop");
   }
   if (is_underflow(trace, engines, *verdict.defect))
-    return doubtful(std::move(verdict), kOutOfRange);
+    return doubtful(std::move(verdict), kAtTheEdge);
   return confirmed(std::move(verdict), trace, check.reference(), effort);
 }
 

@@ -5,6 +5,7 @@
 
 #include "oracles/rounding/neighbours.h"
 #include "oracles/rounding/split_mix.h"
+#include "oracles/verdict/verdict.h"
 
 namespace gradfuzz {
 namespace {
@@ -154,7 +155,7 @@ std::vector<double> Tolerance::coarsened(std::vector<double> lost, std::span<con
 }
 
 bool Tolerance::has_long_narrow_sum() const {
-  return terms_ >= kLongSum && epsilon_of(precision_.dtype) > epsilon_of(DType::kF32);
+  return terms_ >= kLongSum && is_16_bit(precision_.dtype);
 }
 
 bool Tolerance::is_close(std::span<const double> given, std::span<const double> right) const {
@@ -238,7 +239,7 @@ Comparison Tolerance::compare(std::span<const double> given, std::span<const dou
   };
   if (flips > 2 || is_past(faint, kMostFaint)) found.doubt = "just past the rounding bound";
   if (is_past(loose, kMostLoose)) found.doubt = "ill-conditioned";
-  if (is_past(skipped, kMostSkipped)) found.doubt = kOutOfRange;
+  if (is_past(skipped, kMostSkipped)) found.doubt = kAtTheEdge;
   if (*found.doubt != '\0') found.result = Result::kDoubtful;
   return found;
 }

@@ -9,8 +9,6 @@
 /// bound and its reasons.
 namespace gradfuzz {
 
-inline constexpr const char* kOutOfRange = "at the edge of the type's range";
-
 /// How far the runs with noise have come out from the reference, for one tensor.
 struct Spread {
   /// The farthest for each element. It is infinite where a run gave no finite number.

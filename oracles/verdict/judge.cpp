@@ -19,8 +19,6 @@ namespace {
 
 using Kind = Defect::Kind;
 
-constexpr const char* kAtTheEdge = "at the edge of the type's range";
-
 /// A narrow case in float64, where the second opinions are sharp.
 struct Widened {
   explicit Widened(const Trace& narrow)

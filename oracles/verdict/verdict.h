@@ -65,6 +65,9 @@ struct KinkChoice {
   double slope = 0;
 };
 
+/// The reason for a doubt, where a number may have overflowed or underflowed.
+inline constexpr const char* kAtTheEdge = "at the edge of the type's range";
+
 /// Of a case, a model, a function, or two dumps.
 struct Verdict {
   Outcome outcome = Outcome::kPass;

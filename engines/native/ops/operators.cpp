@@ -1,5 +1,6 @@
 // The ops by name: one line each, from a call's operands and attributes to the function.
 #include <array>
+
 #include "engines/native/core/runtime.h"
 #include "engines/native/ops/ops.h"
 
