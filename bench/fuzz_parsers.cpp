@@ -18,7 +18,7 @@ void parse_case(std::string_view bytes) {
 }
 
 void parse_reply(std::string_view bytes) {
-  const Frame frame{std::string(bytes), std::vector<double>(64)};
+  const Frame frame{std::string(bytes), Blob(std::vector<double>(64))};
   Case c;
   c.outputs = {0};
   c.inputs.resize(1);

@@ -21,7 +21,8 @@ bool has_cause(const std::exception& error, ChannelError::Cause cause) {
 
 }  // namespace
 
-Frame Worker::ask(Frame request, std::chrono::duration<double> limit, const Case* c) {
+Frame Worker::ask(Frame request, std::chrono::duration<double> limit, const Case* c,
+                  bool by_array) {
   const auto began = std::chrono::steady_clock::now();
   const auto deadline = began + std::chrono::ceil<std::chrono::nanoseconds>(limit);
   process_->forget_output();
@@ -33,7 +34,7 @@ Frame Worker::ask(Frame request, std::chrono::duration<double> limit, const Case
     const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - began;
     if (c != nullptr && on_wait_) on_wait_(*c, waited.count(), limit.count());
   }
-  return receive_frame(process_->channel(), deadline);
+  return receive_frame(process_->channel(), deadline, by_array);
 }
 
 std::string Worker::abandon(const std::exception& error, std::chrono::duration<double> limit) {
@@ -100,11 +101,11 @@ Reply Worker::exchange(const Case& c, Asking asking) {
   ++runs_;
   try {
     const bool is_large = asking == Asking::kLargeRun;
-    Reply reply =
-        asking == Asking::kProbe
-            ? decode_statuses(ask(encode_probe(c), limits_.timeout, &c))
-            : decode_reply(ask(is_large ? encode_large_run(c) : encode(c), limits_.timeout, &c), c,
-                           is_large);
+    Reply reply = asking == Asking::kProbe
+                      ? decode_statuses(ask(encode_probe(c), limits_.timeout, &c))
+                      : decode_reply(ask(is_large ? encode_large_run(c) : encode(c),
+                                         limits_.timeout, &c, is_large),
+                                     c, is_large);
     if (reply.status == Status::kCrash) reply.message = with_output(reply.message);
     if (reply.spoiled || is_worn_out()) restart();
     return reply;

@@ -57,7 +57,8 @@ class Worker : public Engine {
   void start();
   bool is_worn_out();
   Reply exchange(const Case& c, Asking asking);
-  Frame ask(Frame request, std::chrono::duration<double> limit, const Case* c = nullptr);
+  Frame ask(Frame request, std::chrono::duration<double> limit, const Case* c = nullptr,
+            bool by_array = false);
   std::string with_output(const std::string& message) const;
   /// Ends the process, and says what went wrong with it and what it printed last.
   std::string abandon(const std::exception& error, std::chrono::duration<double> limit);

@@ -8,7 +8,10 @@
 #include <array>
 #include <bit>
 #include <cerrno>
+#include <charconv>
 #include <cstdint>
+#include <set>
+#include <utility>
 
 namespace gradfuzz {
 namespace {
@@ -26,8 +29,8 @@ struct Header {
 constexpr std::array<char, 4> kMagic = {'G', 'F', 'Z', '1'};
 constexpr uint32_t kMostTextBytes = uint32_t{1} << 26;
 constexpr uint32_t kMostDoubles = uint32_t{1} << 28;
-/// Up to this many bytes are copied to go in one write, and allocated on the other side's word.
-constexpr size_t kSmall = size_t{1} << 20;
+/// Up to this many bytes are copied to go in one write. They fit a core's cache.
+constexpr size_t kSmall = size_t{1} << 17;
 
 void wait_for(int socket, short event, Deadline deadline) {
   pollfd request{socket, event, 0};
@@ -61,14 +64,30 @@ void receive(int socket, void* data, size_t size, Deadline deadline) {
   });
 }
 
+/// Memory is touched only as the items arrive, so a header that lies costs none.
 template <class Items>
 Items receive_items(int socket, size_t count, Deadline deadline) {
   Items items;
+  items.reserve(count);
   for (size_t done = 0; done < count; done = items.size()) {
-    items.resize(std::min(count, 8 * done + kSmall));
+    items.resize(std::min(count, done + kSmall / sizeof items[0]));
     receive(socket, &items[done], (items.size() - done) * sizeof items[0], deadline);
   }
   return items;
+}
+
+/// Where the message's arrays end. An attribute named `offset` adds a place, which costs one copy.
+std::set<size_t> ends_of_arrays(std::string_view text, size_t doubles) {
+  constexpr std::string_view kKey = "\"offset\"";
+  std::set<size_t> ends{doubles};
+  for (size_t at = text.find(kKey); at != std::string_view::npos; at = text.find(kKey, at + 1)) {
+    const size_t digits =
+        std::min(text.find_first_not_of(": \t\r\n", at + kKey.size()), text.size());
+    size_t offset = 0;
+    std::from_chars(text.data() + digits, text.data() + text.size(), offset);
+    ends.insert(std::min(offset, doubles));
+  }
+  return ends;
 }
 
 void send_bytes(int socket, std::string_view bytes, Deadline deadline) {
@@ -88,14 +107,19 @@ void reuse_freed_memory() {
 void send_frame(int socket, const Frame& frame, Deadline deadline) {
   const Header header{kMagic, static_cast<uint32_t>(frame.text.size()),
                       static_cast<uint32_t>(frame.blob.size())};
-  const std::string_view elements(reinterpret_cast<const char*>(frame.blob.data()),
-                                  frame.blob.size() * sizeof(double));
   std::string bytes(reinterpret_cast<const char*>(&header), sizeof header);
   bytes += frame.text;
-  // With one write the other side wakes once.
-  if (elements.size() <= kSmall) return send_bytes(socket, bytes.append(elements), deadline);
+  for (const std::span<const double> part : frame.blob.parts()) {
+    const std::string_view elements(reinterpret_cast<const char*>(part.data()), part.size_bytes());
+    // With one write the other side wakes once.
+    if (elements.size() <= kSmall) {
+      bytes += elements;
+    } else {
+      send_bytes(socket, std::exchange(bytes, {}), deadline);
+      send_bytes(socket, elements, deadline);
+    }
+  }
   send_bytes(socket, bytes, deadline);
-  send_bytes(socket, elements, deadline);
 }
 
 bool wait_for_frame(int socket, std::chrono::milliseconds limit) {
@@ -103,7 +127,7 @@ bool wait_for_frame(int socket, std::chrono::milliseconds limit) {
   return poll(&request, 1, static_cast<int>(limit.count())) > 0;
 }
 
-Frame receive_frame(int socket, Deadline deadline) {
+Frame receive_frame(int socket, Deadline deadline, bool by_array) {
   Header header{};
   receive(socket, &header, sizeof header, deadline);
   if (header.magic != kMagic)
@@ -111,8 +135,17 @@ Frame receive_frame(int socket, Deadline deadline) {
   if (header.text_bytes > kMostTextBytes || header.doubles > kMostDoubles) {
     throw ChannelError(Cause::kGarbage, "a frame is past the size limit");
   }
-  return {receive_items<std::string>(socket, header.text_bytes, deadline),
-          receive_items<std::vector<double>>(socket, header.doubles, deadline)};
+  Frame frame{receive_items<std::string>(socket, header.text_bytes, deadline)};
+  const auto elements = [&](size_t count) {
+    return receive_items<std::vector<double>>(socket, count, deadline);
+  };
+  if (!by_array || header.doubles * sizeof(double) <= kSmall) {
+    frame.blob = Blob(elements(header.doubles));
+    return frame;
+  }
+  for (const size_t end : ends_of_arrays(frame.text, header.doubles))
+    frame.blob.append_array(elements(end - frame.blob.size()));
+  return frame;
 }
 
 }  // namespace gradfuzz

@@ -4,7 +4,8 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
-#include <vector>
+
+#include "ops/format/blob.h"
 
 namespace gradfuzz {
 
@@ -14,7 +15,7 @@ inline constexpr int kWorkerChannel = 3;
 /// One message: JSON text, and the elements of the arrays that it refers to.
 struct Frame {
   std::string text;
-  std::vector<double> blob;
+  Blob blob;
 };
 
 class ChannelError : public std::runtime_error {
@@ -33,7 +34,8 @@ bool wait_for_frame(int socket, std::chrono::milliseconds limit);
 
 /// Both throw ChannelError.
 void send_frame(int socket, const Frame& frame, Deadline deadline = std::nullopt);
-Frame receive_frame(int socket, Deadline deadline = std::nullopt);
+/// If the arrays are known not to overlap, `by_array` saves a copy of each.
+Frame receive_frame(int socket, Deadline deadline = std::nullopt, bool by_array = false);
 
 /// For a process at either end. The allocator would give each large frame's memory back to the
 /// system, and mapping it again takes as long as filling it.

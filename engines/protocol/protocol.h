@@ -35,6 +35,7 @@ struct LargeRunRequest {
 using Request = std::variant<Hello, Case, ReproducerRequest, LargeRunRequest>;
 
 Frame encode(const Hello& hello);
+/// The frame of a run, a probe or a reply borrows its long arrays.
 Frame encode(const Case& c);
 /// Only for an engine that declares `large`.
 Frame encode_large_run(const Case& c);
@@ -43,7 +44,7 @@ Frame encode_probe(const Case& c);
 Frame encode(const Case& c, const Claim& claim);
 /// Only for an engine that declares `snippets`.
 Frame encode(const Case& c, const Claim& claim, const Sighting& sighting);
-Request decode_request(const Frame& frame);
+Request decode_request(Frame frame);
 
 Frame encode(const EngineInfo& info);
 Frame encode(const Reply& reply);
@@ -57,8 +58,8 @@ EngineInfo decode_info(const Frame& frame);
 Reproducer decode_reproducer(const Frame& frame);
 Snippet decode_snippet(const Frame& frame);
 /// The answer to a probe, which may lack any part.
-Reply decode_statuses(const Frame& frame);
+Reply decode_statuses(Frame frame);
 /// Also checks that the reply has the parts that the case asked for.
-Reply decode_reply(const Frame& frame, const Case& c, bool is_large = false);
+Reply decode_reply(Frame frame, const Case& c, bool is_large = false);
 
 }  // namespace gradfuzz

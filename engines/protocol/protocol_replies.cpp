@@ -32,17 +32,6 @@ void expect_parts(const char* what, size_t count, size_t expected) {
 /// No array of a case has this form, as one with no axis has an element.
 bool is_left_out(const Array& array) { return array.shape.empty() && array.data.empty(); }
 
-size_t elements_in(const Reply& reply) {
-  size_t count = 0;
-  for (const Array& array : reply.outputs) count += array.data.size();
-  for (const Array& array : reply.given) count += array.data.size();
-  for (const QueryReply& query : reply.queries) {
-    for (const std::optional<Array>& result : query.results)
-      count += result ? result->data.size() : 0;
-  }
-  return count;
-}
-
 void check_parts(const Reply& reply, const Case& c) {
   if (reply.status != Status::kOk) return;
   expect_parts("outputs", reply.outputs.size(), c.outputs.size());
@@ -83,8 +72,7 @@ Frame encode(const EngineInfo& info) {
 }
 
 Frame encode(const Reply& reply) {
-  Frame frame;
-  frame.blob.reserve(elements_in(reply));
+  Frame frame{.blob = Blob::borrowing()};
   JsonText out;
   const auto write = [&](const Array& array) {
     out.object([&] { write_array(out, array, &frame.blob); });
@@ -161,10 +149,10 @@ Snippet decode_snippet(const Frame& frame) {
   return snippet;
 }
 
-Reply decode_statuses(const Frame& frame) {
+Reply decode_statuses(Frame frame) {
   const Json json = parse_json(frame.text, /*check_keys=*/false);
   // Arrays may share their elements, which must not let a short reply take much memory.
-  int64_t room = limits::kRepliedElements + std::ssize(frame.blob);
+  int64_t room = limits::kRepliedElements + static_cast<int64_t>(frame.blob.size());
   const auto read_array = [&](const Json& item) {
     Array array = array_from_json(item, &frame.blob);
     room -= std::ssize(array.data);
@@ -188,8 +176,8 @@ Reply decode_statuses(const Frame& frame) {
           .spoiled = field_or(json, "spoiled", as_bool, false)};
 }
 
-Reply decode_reply(const Frame& frame, const Case& c, bool is_large) {
-  Reply reply = decode_statuses(frame);
+Reply decode_reply(Frame frame, const Case& c, bool is_large) {
+  Reply reply = decode_statuses(std::move(frame));
   if (!is_large && std::ranges::any_of(reply.given, is_left_out))
     reject("only the reply to run-large may have a null in \"given\"");
   check_parts(reply, c);

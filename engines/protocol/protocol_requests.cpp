@@ -40,7 +40,7 @@ ValueId id_named(const Case& c, const Json& name) {
   reject("the case has no {}", name.dump());
 }
 
-Derivation derivation_from_json(const Json& json, const Blob& blob) {
+Derivation derivation_from_json(const Json& json, Blob& blob) {
   Derivation derivation{
       field(json, "program", [&](const Json& item) { return case_from_json(item, &blob); }),
       field(json, "rewritten", as_bool)};
@@ -62,7 +62,7 @@ Derivation derivation_from_json(const Json& json, const Blob& blob) {
   return derivation;
 }
 
-Claim claim_from_json(const Json& json, const Case& c, const Blob& blob) {
+Claim claim_from_json(const Json& json, const Case& c, Blob& blob) {
   Claim claim;
   claim.check =
       field(json, "check", [](const Json& item) { return as_named<Claim::Check>(item, 4); });
@@ -93,10 +93,7 @@ Hello hello_from_json(const Json& json) {
 }
 
 Frame case_request(const std::string& type, const Case& c) {
-  Frame frame;
-  size_t elements = 0;
-  for_each_given(c, [&](const Input& given) { elements += given.value.data.size(); });
-  frame.blob.reserve(elements);
+  Frame frame{.blob = Blob::borrowing()};
   JsonText out;
   out.object([&] {
     out.key("type").text(type);
@@ -156,7 +153,7 @@ Frame encode(const Case& c, const Claim& claim, const Sighting& sighting) {
   return frame;
 }
 
-Request decode_request(const Frame& frame) {
+Request decode_request(Frame frame) {
   // The harness wrote this text, so it needs none of the guards that a file or a reply does.
   const Json json = Json::parse(frame.text);
   const std::string type = field(json, "type", as_string);

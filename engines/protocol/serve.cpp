@@ -19,17 +19,19 @@ Reply without_unchanged(Reply reply, const Case& c) {
   return reply;
 }
 
-Frame answer(Frame frame, std::unique_ptr<Engine>& engine, const EngineFactory& make_engine) {
+/// The answer to a run borrows from `reply`.
+Frame answer(Frame frame, std::unique_ptr<Engine>& engine, const EngineFactory& make_engine,
+             Reply& reply) {
   try {
-    const Request request = decode_request(std::exchange(frame, {}));
+    const Request request = decode_request(std::move(frame));
     if (const auto* hello = std::get_if<Hello>(&request)) {
       engine = make_engine(*hello);
       return encode(engine->info());
     }
     if (!engine) return encode_failure("the first request must be a hello");
-    if (const auto* c = std::get_if<Case>(&request)) return encode(engine->run(*c));
+    if (const auto* c = std::get_if<Case>(&request)) return encode(reply = engine->run(*c));
     if (const auto* large = std::get_if<LargeRunRequest>(&request))
-      return encode(without_unchanged(engine->run_large(large->c), large->c));
+      return encode(reply = without_unchanged(engine->run_large(large->c), large->c));
     const auto& wanted = std::get<ReproducerRequest>(request);
     return encode(engine->reproducer(wanted.c, wanted.claim));
   } catch (const WrongOption& error) {
@@ -50,8 +52,11 @@ int serve(const EngineFactory& make_engine) {
   reuse_freed_memory();
   std::unique_ptr<Engine> engine;
   try {
-    while (true)
-      send_frame(kWorkerChannel, answer(receive_frame(kWorkerChannel), engine, make_engine));
+    while (true) {
+      Reply reply;
+      Frame request = receive_frame(kWorkerChannel, std::nullopt, /*by_array=*/true);
+      send_frame(kWorkerChannel, answer(std::move(request), engine, make_engine, reply));
+    }
   } catch (const ChannelError& error) {
     return error.cause == ChannelError::Cause::kClosed ? 0 : 3;
   }

@@ -21,16 +21,14 @@ struct Tensors {
   std::vector<std::string> names;
 };
 
-Tensors read_tensors(const Json& message, const std::vector<double>& blob) {
+Tensors read_tensors(const Json& message, Blob& blob) {
   Tensors tensors;
-  size_t offset = 0;
+  int64_t offset = 0;
   tensors.arrays = list_field(message, "tensors", [&](const Json& json) {
     Array array{field(json, "dtype", [](const Json& name) { return as_named<DType>(name, 4); }),
                 list_field(json, "shape", as_integer)};
-    const size_t size = array_size(array.shape);
-    if (size > blob.size() - offset) reject("it lies outside the elements that were sent");
-    array.data.assign(blob.begin() + offset, blob.begin() + offset + size);
-    offset += size;
+    array.data = blob.take(offset, array_size(array.shape));
+    offset += std::ssize(array.data);
     tensors.names.push_back(field_or(json, "name", as_string, std::string()));
     return array;
   });
@@ -62,12 +60,12 @@ class RemoteFunction : public black_box::Function {
                      Widening widening) {
     Json message = {{"request", request}, {"groups", Json::array()}};
     if (widening) message["widen"] = name_of(*widening);
-    Frame frame;
+    Frame frame{.blob = Blob::borrowing()};
     for (const Arrays* group : groups) {
       Json listed = Json::array();
       for (const Array& array : *group) {
         listed.push_back({{"dtype", name_of(array.dtype)}, {"shape", array.shape}});
-        frame.blob.insert(frame.blob.end(), array.data.begin(), array.data.end());
+        frame.blob.append(array.data);
       }
       message["groups"].push_back(std::move(listed));
     }
@@ -114,7 +112,7 @@ ExitStatus judge_function(const OutputOptions& /*options*/) {
   if (fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode)) {
     throw UsageError("judge-function serves gradfuzz.check in Python, and is not run by hand");
   }
-  const Frame frame = receive_frame(STDIN_FILENO);
+  Frame frame = receive_frame(STDIN_FILENO);
   const Json task = parse_json(frame.text);
   const black_box::Options options{.order = static_cast<int>(field(task, "order", as_integer)),
                                    .widen = field(task, "widen", as_bool),

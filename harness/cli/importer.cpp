@@ -101,7 +101,7 @@ Imported import_program(const ImportRequest& request, Worker& worker) {
   const std::string file = request.program.string();
   if (!std::filesystem::is_regular_file(request.program))
     throw InvalidCase("there is no such file", file);
-  const Frame frame = worker.request(frame_for(request), kImportLimit);
+  Frame frame = worker.request(frame_for(request), kImportLimit);
   const Json answer = parse_answer(frame);
   if (answer.contains("invalid"))
     throw InvalidCase(field(answer, "invalid", as_string),

@@ -50,10 +50,11 @@ class Sampler {
     const size_t count = points.size() / flattened(operands).size();
     const Json request{{"type", "sample"}, {"op", op.name}, {"shapes", shapes_of(operands)}};
     try {
-      Frame answer = worker_->request({compact(request), std::move(points)}, kSamplingLimit);
+      Frame answer = worker_->request({compact(request), Blob(std::move(points))}, kSamplingLimit);
       const Json json = parse_answer(answer);
       if (json.contains("message")) reject("{}", field(json, "message", as_string));
-      Samples samples{list_field(json, "shape", as_integer), std::move(answer.blob)};
+      Samples samples{list_field(json, "shape", as_integer),
+                      answer.blob.take(0, static_cast<int64_t>(answer.blob.size()))};
       if (samples.values.size() != count * element_count(samples.shape))
         reject("the worker did not give one result for each point");
       if (op.elementwise) expect_elementwise_shape(operands, samples.shape);

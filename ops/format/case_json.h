@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "ops/format/blob.h"
 #include "ops/ir/case.h"
 
 namespace gradfuzz {
@@ -16,10 +17,6 @@ using Json = nlohmann::ordered_json;
 inline constexpr int kCaseVersion = 2;
 int version_of(const Case& c);
 
-/// The elements of many arrays, end to end. With one, an array's JSON holds an `offset` into it
-/// in place of its `data`, which is how workers get them.
-using Blob = std::vector<double>;
-
 /// The arrays of a case's tensor file, by key.
 using TensorLookup = std::function<Array(const std::string& key)>;
 
@@ -29,14 +26,14 @@ class JsonText;
 void write_array(JsonText& out, const Array& array, Blob* blob);
 DType as_dtype(const Json& json);
 Mode as_mode(const Json& json);
-Array array_from_json(const Json& json, const Blob* blob = nullptr);
+Array array_from_json(const Json& json, Blob* blob = nullptr);
 
 /// On one line. With a blob, what is only for people and for files is left out.
 void write_case(JsonText& out, const Case& c, Blob* blob);
 Json array_to_json(const Array& array, Blob* blob = nullptr);
 Json case_to_json(const Case& c, Blob* blob = nullptr);
 /// Checks the form only; constructing a Trace checks the rest.
-Case case_from_json(const Json& json, const Blob* blob = nullptr, const TensorLookup& tensors = {});
+Case case_from_json(const Json& json, Blob* blob = nullptr, const TensorLookup& tensors = {});
 
 std::string case_to_text(const Case& c);
 /// A hash of all that a worker is sent. It is not the same on every platform.

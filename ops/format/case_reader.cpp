@@ -58,7 +58,7 @@ Array empty_array(const Json& json) {
 
 class Reader {
  public:
-  Reader(const Blob* blob, const TensorLookup& tensors) : blob_(blob), tensors_(tensors) {}
+  Reader(Blob* blob, const TensorLookup& tensors) : blob_(blob), tensors_(tensors) {}
 
   Case whole(const Json& json) {
     if (field_or(json, "format", as_string, std::string()) != "gradfuzz-case") {
@@ -251,7 +251,7 @@ class Reader {
     return result;
   }
 
-  const Blob* blob_;
+  Blob* blob_;
   const TensorLookup& tensors_;
   Case case_;
   int64_t largest_integer_ = 0;
@@ -263,7 +263,7 @@ class Reader {
 DType as_dtype(const Json& json) { return as_named<DType>(json, 6); }
 Mode as_mode(const Json& json) { return as_named<Mode>(json, kModeCount); }
 
-Array array_from_json(const Json& json, const Blob* blob) {
+Array array_from_json(const Json& json, Blob* blob) {
   Array array = empty_array(json);
   const int64_t count = within("shape", [&] { return array_size(array.shape); });
   if (blob == nullptr) {
@@ -277,16 +277,11 @@ Array array_from_json(const Json& json, const Blob* blob) {
     }
     return array;
   }
-  const int64_t offset = field(json, "offset", as_integer);
-  if (offset < 0 || offset + count > std::ssize(*blob)) {
-    reject("{} elements from offset {} lie outside the {} that were sent", count, offset,
-           blob->size());
-  }
-  array.data.assign(blob->begin() + offset, blob->begin() + offset + count);
+  array.data = blob->take(field(json, "offset", as_integer), count);
   return array;
 }
 
-Case case_from_json(const Json& json, const Blob* blob, const TensorLookup& tensors) {
+Case case_from_json(const Json& json, Blob* blob, const TensorLookup& tensors) {
   return Reader(blob, tensors).whole(json);
 }
 

@@ -173,8 +173,8 @@ void write_array(JsonText& out, const Array& array, Blob* blob) {
     out.key("data").list(array.data, [&](double x) { out.raw(compact(real_to_json(x))); });
     return;
   }
-  out.key("offset").integer(std::ssize(*blob));
-  blob->insert(blob->end(), array.data.begin(), array.data.end());
+  out.key("offset").integer(static_cast<int64_t>(blob->size()));
+  blob->append(array.data);
 }
 
 void write_case(JsonText& out, const Case& c, Blob* blob) { Writer(out, c, blob).whole(); }
@@ -190,7 +190,8 @@ Json case_to_json(const Case& c, Blob* blob) { return Json::parse(one_line(c, bl
 size_t fingerprint(const Case& c) {
   Blob blob;
   std::string text = one_line(c, &blob);
-  text.append(reinterpret_cast<const char*>(blob.data()), blob.size() * sizeof(double));
+  for (const std::span<const double> part : blob.parts())
+    text.append(reinterpret_cast<const char*>(part.data()), part.size_bytes());
   return std::hash<std::string>()(text);
 }
 

@@ -26,7 +26,7 @@ inline constexpr size_t kScalarSteps = size_t{1} << 23;
 /// Of one tensor, and of an integer attribute.
 inline constexpr int64_t kLargeElements = int64_t{1} << 25;
 /// Of all its tensors together.
-inline constexpr int64_t kLargeElementsInAll = int64_t{5} << 24;
+inline constexpr int64_t kLargeElementsInAll = int64_t{6} << 24;
 inline constexpr int64_t kLargeProducts = int64_t{1} << 34;
 /// Of a step inside a definition, which an engine need not hold.
 inline constexpr int64_t kHollowElements = int64_t{1} << 36;
