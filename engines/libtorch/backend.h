@@ -25,17 +25,8 @@ class Backend {
 
   Tensor make(const Input& input) {
     const Array& value = input.value;
-    Tensor x =
-        make_tensor(value.data, value.shape, at::device(device_).dtype(scalar_type(value.dtype)));
-    if (input.layout == Layout::kTransposed) x = transposed(x);
-    if (input.layout == Layout::kStrided) x = strided(x);
-    if (input.layout == Layout::kBroadcast) x = broadcast(x);
-    if (input.layout == Layout::kChannelsLast) x = channels_last(x);
-    if (input.layout == Layout::kPermuted) x = permuted(x, input.order);
-    if (input.layout == Layout::kSliced) x = sliced(x);
-    if (input.layout == Layout::kUnaligned) x = unaligned(x);
-    if (input.differentiated) leaves_.push_back(leaf(x));
-    return x;
+    const at::TensorOptions type = at::device(device_).dtype(scalar_type(value.dtype));
+    return laid_out(make_tensor(value.data, value.shape, type), input);
   }
 
   static Array read(const Tensor& x) {
@@ -71,6 +62,19 @@ class Backend {
   }
 
   static Failure classify(const std::exception& error) { return libtorch::classify(error); }
+
+ protected:
+  Tensor laid_out(Tensor x, const Input& input) {
+    if (input.layout == Layout::kTransposed) x = transposed(x);
+    if (input.layout == Layout::kStrided) x = strided(x);
+    if (input.layout == Layout::kBroadcast) x = broadcast(x);
+    if (input.layout == Layout::kChannelsLast) x = channels_last(x);
+    if (input.layout == Layout::kPermuted) x = permuted(x, input.order);
+    if (input.layout == Layout::kSliced) x = sliced(x);
+    if (input.layout == Layout::kUnaligned) x = unaligned(x);
+    if (input.differentiated) leaves_.push_back(leaf(x));
+    return x;
+  }
 
  private:
   at::Device device_;

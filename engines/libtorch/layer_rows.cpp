@@ -25,6 +25,7 @@
 #include <ATen/ops/conv_transpose1d.h>
 #include <ATen/ops/conv_transpose2d.h>
 #include <ATen/ops/conv_transpose3d.h>
+#include <ATen/ops/einsum.h>
 #include <ATen/ops/embedding.h>
 #include <ATen/ops/embedding_bag.h>
 #include <ATen/ops/grid_sampler.h>
@@ -271,6 +272,16 @@ Rows layer_rows() {
                   "scaled_dot_product_attention",
                   at::scaled_dot_product_attention(c[0].neg(), c[1], c[2], {}, 0.0, true,
                                                    std::abs(c.real("scale"))))),
+      // A query that may see no key has no answer. LibTorch gives it 0, and JAX the mean value.
+      detour(CALL_IF(
+          WHEN(attends(call, 4, false) && call.operands[4] != kAbsent),
+          "scaled_dot_product_attention",
+          at::scaled_dot_product_attention(c[0], c[1], c[2], c[4]).div(c[4].any(-1, true)))),
+      detour(CALL_IF(
+          WHEN(attends(call, 4, true) && call.operands[4] != kAbsent),
+          "scaled_dot_product_attention",
+          at::scaled_dot_product_attention(c[0], c[1], c[2], c[4], 0.0, false, c.real("scale"))
+              .div(c[4].any(-1, true)))),
       ATTENTION(3, false, c.flag("is_causal")),
       ATTENTION(3, true, c.flag("is_causal"), c.real("scale")),
       ATTENTION(4, false, false),
@@ -283,6 +294,10 @@ Rows layer_rows() {
       BAG("sum", 0),
       BAG("mean", 1),
       BAG("max", 2),
+      // The kernel loops over the output's features, which takes minutes for a large case.
+      detour(CALL_IF(WHEN(call.operands[3] == kAbsent), "bilinear",
+                     at::einsum("bi,oij,bj->bo", {c[0], c[2], c[1]}))),
+      detour(CALL("bilinear", at::einsum("bi,oij,bj->bo", {c[0], c[2], c[1]}).add(c[3]))),
       CALL("bilinear", at::bilinear(c[0], c[1], c[2], c.optional(3))),
       CELL(rnn_tanh_cell),
       CELL(rnn_relu_cell),

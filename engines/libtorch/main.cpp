@@ -7,12 +7,14 @@
 #include <ctime>
 #include <memory>
 
-#include "engines/libtorch/backend.h"
 #include "engines/libtorch/dialect.h"
+#include "engines/libtorch/reference_backend.h"
+#include "engines/libtorch/saved_rounding.h"
 #include "engines/protocol/serve.h"
 #include "ops/format/read_file.h"
 #include "ops/ir/limits.h"
 #include "ops/rewrites/edit.h"
+#include "ops/rewrites/types.h"
 
 namespace gradfuzz::libtorch {
 namespace {
@@ -96,12 +98,31 @@ class LibTorchEngine : public Engine {
 
   const EngineInfo& info() override { return info_; }
 
-  Reply run(const Case& c) override { return run_on(device_, c); }
+  Reply run(const Case& c) override {
+    for (const Query& query : c.queries) {
+      if (mode_of(c, query) != Mode::kForwardOverForward) continue;
+      return {.status = Status::kUnsupported, .message = "forward mode cannot be nested"};
+    }
+    if (std::exchange(threads_, c.threads) != c.threads) use_threads(c.threads);
+    Backend backend(device_);
+    return run_eagerly(backend, c);
+  }
 
   /// As the oracle, it runs a large case on a GPU if there is one.
   Reply run_large(const Case& c) override {
-    if (is_oracle_ && !large_device_) apply_settings(large_device_.emplace(choose_device("auto")));
-    return run_on(large_device_.value_or(device_), c);
+    if (!is_oracle_) return run(c);
+    if (!large_device_) apply_settings(large_device_.emplace(choose_device("auto")));
+    // Only a run that imitates rounding casts to a narrow type.
+    const std::set<DType> types = types_of(c);
+    const SavedRounding rounding(types.empty() ? DType::kF64 : *types.rbegin());
+    ReferenceBackend backend(*large_device_);
+    Reply reply = run_eagerly(backend, c);
+    const auto is_answered = [](const QueryReply& query) { return query.status == Status::kOk; };
+    if (std::ranges::all_of(reply.queries, is_answered) ||
+        std::ranges::all_of(c.queries, &Query::is_reverse))
+      return reply;
+    ReverseOnlyBackend reverse_only(*large_device_);
+    return run_eagerly(reverse_only, c);
   }
 
   Reproducer reproducer(const Case& c, const Claim& claim) override {
@@ -109,16 +130,6 @@ class LibTorchEngine : public Engine {
   }
 
  private:
-  Reply run_on(at::Device device, const Case& c) {
-    for (const Query& query : c.queries) {
-      if (mode_of(c, query) != Mode::kForwardOverForward) continue;
-      return {.status = Status::kUnsupported, .message = "forward mode cannot be nested"};
-    }
-    if (std::exchange(threads_, c.threads) != c.threads) use_threads(c.threads);
-    Backend backend(device);
-    return run_eagerly(backend, c);
-  }
-
   at::Device device_;
   bool is_oracle_ = false;
   std::optional<at::Device> large_device_;

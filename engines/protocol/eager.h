@@ -45,6 +45,10 @@ concept HasForwardMode =
       { backend.jvp(function, tensors, tensors) } -> std::same_as<Tensors>;
     };
 
+/// A backend that is only a reference for large cases need not read its inputs back.
+template <class B>
+concept LeavesGivenAlone = B::kLeavesGivenAlone;
+
 /// One recording of a case's program, and the queries on it.
 template <EagerBackend Backend>
 class EagerRun {
@@ -187,9 +191,9 @@ Reply run_eagerly(Backend& backend, const Case& c) {
       }
       in_query = false;
     }
-    for (const auto* list : {&c.inputs, &c.seeds}) {
-      for (const Input& input : *list) reply.given.push_back(backend.read(run[input.id]));
-    }
+    for_each_given(c, [&](const Input& given) {
+      reply.given.push_back(LeavesGivenAlone<Backend> ? Array() : backend.read(run[given.id]));
+    });
   } catch (const std::exception& error) {
     Failure failure = backend.classify(error);
     reply.spoiled = failure.spoiled;

@@ -8,6 +8,7 @@
 #include "generators/large/sizes.h"
 #include "ops/interpreter/trace.h"
 #include "ops/ir/error.h"
+#include "ops/ir/features.h"
 #include "ops/rewrites/edit.h"
 #include "ops/rewrites/lengths.h"
 
@@ -17,7 +18,13 @@ namespace {
 /// No axis of a small case that is to be lengthened is longer.
 constexpr int64_t kShort = 16;
 
-Extent extent_of(const Case& c) { return Trace(c).run().extent(); }
+/// With the work of a product's differentiable gradient, which may have a term for each pair.
+Extent extent_of(const Case& c) {
+  Extent extent = Trace(c).run().extent();
+  if (has_op_that(c, kMultiplies) && std::ranges::any_of(c.queries, &Query::create_graph))
+    extent.products += extent.largest * extent.terms;
+  return extent;
+}
 
 /// An axis that is still short. One of length 1 is often there only to broadcast.
 std::optional<size_t> draw_axis(Case& c, Dice& dice) {

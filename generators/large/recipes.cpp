@@ -6,6 +6,7 @@
 #include "generators/values/values.h"
 #include "ops/interpreter/trace.h"
 #include "ops/ir/error.h"
+#include "ops/ir/features.h"
 #include "ops/rewrites/edit.h"
 #include "ops/rewrites/lengths.h"
 
@@ -114,10 +115,7 @@ void replace_by_recipes(Case& c, Dice& dice) {
 }
 
 void condition_recipes(Case& c) {
-  bool factorizes = false;
-  for_each_statement(c.statements, [&](const Statement& call) {
-    factorizes |= !call.is_control() && call.op->is(kColumnMajor);
-  });
+  const bool factorizes = has_op_that(c, kColumnMajor);
   const double terms = Trace(c).run().extent().terms;
   for (Input& input : c.inputs) {
     Array& array = input.value;

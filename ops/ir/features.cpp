@@ -20,6 +20,14 @@ void Features::note(Feature feature, bool present) {
   if (present) bits_.set(static_cast<size_t>(feature));
 }
 
+bool has_op_that(const Case& c, unsigned traits) {
+  bool found = false;
+  for_each_statement(c.statements, [&](const Statement& call) {
+    found |= !call.is_control() && call.op->is(traits);
+  });
+  return found;
+}
+
 Features::Features(const Case& c) {
   using enum Feature;
   const std::vector<int> uses = program_uses(c);

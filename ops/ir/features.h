@@ -30,6 +30,9 @@ inline constexpr int kFeatureCount = 16;
 
 std::string_view name_of(Feature feature);
 
+/// Whether it calls an op that has one of these traits.
+bool has_op_that(const Case& c, unsigned traits);
+
 class Features {
  public:
   explicit Features(const Case& c);

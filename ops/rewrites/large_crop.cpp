@@ -73,4 +73,12 @@ std::optional<Case> crop_around(const Case& large, const Shape& shape, const Sha
   return std::nullopt;
 }
 
+int64_t offset_in_crop(const Shape& shape, const Shape& cropped, const Shape& index) {
+  const Shape corner = corner_of(shape, cropped, shape, index);
+  int64_t offset = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    offset = offset * cropped[axis] + index[axis] - corner[axis];
+  return offset;
+}
+
 }  // namespace gradfuzz

@@ -39,6 +39,7 @@ enum Trait : uint16_t {
   kRearranges = 1 << 10,  // only moves elements, so its `dim` is no axis to reduce over
   kSums = 1 << 11,        // its result may grow with the length of an axis, as a sum's does
   kMultiplies = 1 << 12,  // it may take the product of a whole axis
+  kComposite = 1 << 13,   // frameworks round its long sums to its type, and go on with them
 };
 
 struct Op;

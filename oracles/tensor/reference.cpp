@@ -20,7 +20,7 @@ constexpr uint64_t kFirstBySlices = 2;
 /// Long enough to change how each step rounds, even a saturated one, and too short to show a curve.
 constexpr std::array kRoundingSteps = {0x1p-45, 0x1p-39, 0x1p-34};
 /// A larger second difference comes from a jump.
-constexpr double kMostRounding = 0x1p-34;
+constexpr double kMostRounding = 0x1p-26;
 
 Case plain_straight_form(const Trace& trace) {
   const Case straight = without_updates(without_control_flow(trace));
@@ -132,21 +132,37 @@ Answers Reference::scaled_given(const Factor& factor, bool rounds) const {
   return replaced;
 }
 
-Answers Reference::own_rounding() {
-  Answers largest;
-  for (uint64_t pair = 0; pair < kRoundingSteps.size(); ++pair) {
+Case Reference::with_repeats_scaled(double factor) const {
+  Case c = wide_outline(program_);
+  for (Statement& call : std::exchange(c.statements, {})) {
+    for (ValueId& id : call.operands) {
+      if (id == kAbsent || call.op->is(kElementwise) || !is_real(likes_[id].dtype) ||
+          std::ranges::count(call.operands, id) < 2)
+        continue;
+      c.statements.push_back(Statement::call(op_named("mul_scalar"), {id}, {c.fresh('v')}));
+      c.statements.back().attributes = {factor};
+      id = c.statements.back().results[0];
+    }
+    c.statements.push_back(std::move(call));
+  }
+  return c;
+}
+
+const Answers& Reference::own_rounding(uint64_t pairs) {
+  for (uint64_t& pair = rounding_pairs_; pair < pairs; ++pair) {
+    const double length = kRoundingSteps.at(pair % kRoundingSteps.size());
     const auto side = [&](double step) {
       const auto factor = [&](ValueId id, const Shape&, size_t at) {
         return 1 + step * noise_at((pair << 20) + id, at);
       };
-      return run(wide_outline(program_), scaled_given(factor, /*rounds=*/false));
+      return run(with_repeats_scaled(1 + step), scaled_given(factor, /*rounds=*/false));
     };
-    const Answers up = side(kRoundingSteps.at(pair));
-    for (const auto& [id, down] : side(-kRoundingSteps.at(pair))) {
+    const Answers up = side(length);
+    for (const auto& [id, down] : side(-length)) {
       if (!up.contains(id) || !has(id)) continue;
       const std::vector<double>& base = answers_.at(id);
       const std::vector<double>& above = up.at(id);
-      std::vector<double>& found = largest[id];
+      std::vector<double>& found = own_rounding_[id];
       found.resize(base.size());
       for (size_t i = 0; i < base.size(); ++i) {
         const double left = std::abs((above[i] - base[i]) + (down[i] - base[i]));
@@ -155,7 +171,7 @@ Answers Reference::own_rounding() {
       }
     }
   }
-  return largest;
+  return own_rounding_;
 }
 
 Answers Reference::with_noise(double noise, uint64_t run) {

@@ -30,9 +30,9 @@ class Reference {
   /// then rounded to its type. Runs 2k and 2k + 1 move everything in opposite ways.
   Answers with_noise(double noise, uint64_t run);
   /// The rounding that LibTorch's own formulas leave in each element in float64, which shows the
-  /// terms that cancel inside an op. It is the largest of a few second differences, over a step so
-  /// short that nothing else is left in them.
-  Answers own_rounding();
+  /// terms that cancel inside an op. It is the largest of so many second differences, over a step
+  /// so short that nothing else is left in them. Half of those are zero by chance.
+  const Answers& own_rounding(uint64_t pairs);
   /// What `query` differentiates, with these inputs or directions in the place of their own, and
   /// with what was detached held. Empty if LibTorch has no answer there.
   Answers moved(const Query& query, Answers inputs);
@@ -41,6 +41,8 @@ class Reference {
 
  private:
   Answers run(Case c, Answers replaced);
+  /// Two long sums over one tensor round alike, and so hide their rounding when they cancel.
+  Case with_repeats_scaled(double factor) const;
   /// The inputs and directions, each element times its factor and in its own type or in float64.
   template <class Factor>
   Answers scaled_given(const Factor& factor, bool rounds) const;
@@ -54,6 +56,8 @@ class Reference {
   Answers given_;
   Answers answers_;
   std::string failure_;
+  Answers own_rounding_;
+  uint64_t rounding_pairs_ = 0;
 };
 
 /// Between -1 and 1, and a function of its arguments alone.

@@ -11,9 +11,11 @@ namespace {
 /// Of a million elements, one crosses a kink in about one case of 200.
 constexpr double kShortStep = 0x1p-26;
 constexpr double kLongStep = 0x1p-17;
+constexpr double kOtherStep = 0.6171875;
 /// Of a value, and of a difference that curvature bends.
 constexpr double kRounding = 0x1p-50;
 constexpr double kCurvature = 0x1p-18;
+constexpr double kOvershoot = 0x1p-10;
 /// A slope rules out what lies this many of its errors away.
 constexpr double kErrors = 8;
 
@@ -63,6 +65,12 @@ double left_of_terms(const Reference& reference, const Query& query) {
   return 0x1p-38 * size;
 }
 
+/// A step that bends the values by a good share of themselves has overshot, as in `sin(exp(20 x))`.
+Ball slope_of(double change, double bend, double rounding, double step, double of_terms) {
+  if (bend > std::max(kOvershoot * rounding / kRounding, step)) return NAN;
+  return {change / step, (bend / 2 + rounding) / step + of_terms};
+}
+
 Answers along_tangents(Reference& reference, const Query& query, double step) {
   Answers inputs;
   for (size_t k = 0; k < query.wrt.size(); ++k) {
@@ -83,9 +91,8 @@ Ball forward_slope(Reference& reference, const Query& query, ResultElement at, d
   const double down = side(-step);
   const double base = reference[of][at.element];
   const double rounding = kRounding * (std::abs(base) + quantile_of_sizes(reference[of], 0.5));
-  const double of_terms = left_of_terms(reference, query);
-  return {(up - down) / (2 * step),
-          (std::abs((up - base) + (down - base)) / 2 + rounding) / step + of_terms};
+  return slope_of((up - down) / 2, std::abs((up - base) + (down - base)), rounding, step,
+                  left_of_terms(reference, query));
 }
 
 Ball reverse_slope(Reference& reference, const Query& query, ResultElement at, double share) {
@@ -101,8 +108,8 @@ Ball reverse_slope(Reference& reference, const Query& query, ResultElement at, d
   if (up.empty() || down.empty()) return NAN;
   const Change change = change_of(reference, query, up, &down);
   const double bend = std::max(std::abs(change.bend), std::sqrt(change.squared_bend));
-  const double of_terms = left_of_terms(reference, query);
-  return {change.sum / step, (bend / 2 + std::sqrt(change.squared_rounding)) / step + of_terms};
+  return slope_of(change.sum, bend, std::sqrt(change.squared_rounding), step,
+                  left_of_terms(reference, query));
 }
 
 bool is_wrong(Reference& reference, ResultElement at) {
@@ -235,8 +242,12 @@ bool rules_out(Ball slope, double number) {
 
 Ball slope_at(Reference& reference, ResultElement at) {
   const Query& query = *reference.program().producer(at.result);
+  const auto difference = query.is_reverse() ? reverse_slope : forward_slope;
   const auto with_step = [&](double step) {
-    return (query.is_reverse() ? reverse_slope : forward_slope)(reference, query, at, step);
+    const Ball one = difference(reference, query, at, step);
+    // Rounding inside an op and a third derivative show only in how two steps disagree.
+    const Ball other = difference(reference, query, at, kOtherStep * step);
+    return Ball{one.value, one.error + std::abs(one.value - other.value)};
   };
   const Ball first = with_step(kLongStep);
   if (first.error <= 1e-3 * std::abs(first.value)) return first;

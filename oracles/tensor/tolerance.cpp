@@ -20,6 +20,10 @@ constexpr double kStepsOfNoise = 4;
 constexpr double kFarthestMargin = 1.5;
 /// An error within this many bounds raises no alarm.
 constexpr double kAlarmMargin = 3;
+/// An element below this share of its noise is a zero. What rounding leaves there can be a product
+/// of two residues, which varies far more than one does.
+constexpr double kResidue = 0x1p-20;
+constexpr double kResidueMargin = 24;
 /// Of a tensor's elements, the shares that may be just past their bound, out of the type's range,
 /// or excused by a bound that says nothing, while the others still count as a check.
 constexpr double kMostFaint = 0.002;
@@ -212,7 +216,9 @@ Comparison Tolerance::compare(std::span<const double> given, std::span<const dou
     if (error <= bound) continue;
     // A kernel may hold terms that no noise shows, as `1 - y²` does.
     const double largest = sizes.largest_near(right[i]);
-    if (error <= kAlarmMargin * bound + share_ * largest + worst_share_ * size) {
+    const bool is_residue = std::abs(right[i]) < kResidue * spread.farthest[i];
+    if (error <= (is_residue ? kResidueMargin : kAlarmMargin) * bound + share_ * largest +
+                     worst_share_ * size) {
       ++faint;
     } else {
       (error <= kFarthestMargin * largest_jump * largest ? flipped : wrong).add(i, error, bound);

@@ -167,6 +167,7 @@ class ReplyCheck {
   const char* obstacle() const {
     if (hazards_.jumps > 0) return "on a jump";
     if (hazards_.singularities > 0) return "on a singular point";
+    if (hazards_.unstructured > 0) return "an operand lacks its structure";
     return nullptr;
   }
 
@@ -277,7 +278,6 @@ class ReplyCheck {
     if (array && !check_shape(id, *array)) return false;
     const bool second_order = is_second_order(mode_of(case_, query));
     if (const char* reason = obstacle()) return doubt(reason);
-    if (hazards_.unstructured > 0) return doubt("an operand lacks its structure");
     if (hazards_.kinks > 0 && (second_order || statement_count(case_) > 1))
       return doubt("on a kink");
 
@@ -402,7 +402,13 @@ Verdict judge(const Trace& trace, const EnginePair& engines, Effort effort) {
   if (!check.met_mismatch() || !has_fast_algorithm(trace.source())) return verdict;
   try {
     const Trace lenient(trace.source(), Grant::kFastAlgorithms);
-    verdict = ReplyCheck(lenient, reply, engines, effort).run();
+    Verdict second = ReplyCheck(lenient, reply, engines, effort).run();
+    // The wider bound says whether a number is wrong, but would make any error look small.
+    const bool is_plain = second.defect && verdict.defect &&
+                          second.defect->subject == verdict.defect->subject &&
+                          severity_of(*second.defect) == Severity::kPrecision &&
+                          severity_of(*verdict.defect) == Severity::kSilent;
+    if (!is_plain) verdict = std::move(second);
   } catch (const InvalidCase&) {
     // With the allowance's steps it is past a limit, and without them nothing can be proved.
     return {.outcome = Outcome::kInconclusive, .reason = "too large for its allowances"};

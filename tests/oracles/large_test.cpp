@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "ops/ir/recipe.h"
 #include "ops/rewrites/edit.h"
@@ -135,6 +136,87 @@ TEST(Large, WhatIsLeftOfTermsThatCancelRaisesNoAlarm) {
       const Case c = s.asking(Mode::kReverseOverReverse, {y});
       EXPECT_FALSE(judge_on_libtorch(c).defect) << op << " " << name_of(dtype);
     }
+  }
+}
+
+TEST(Large, AnExactZeroOfTheReferenceAllowsAResidueAndNoMore) {
+  // A query that sees one key has no gradient, and flash attention leaves a residue there.
+  Sketch s;
+  const auto drawn = [&](int64_t rows, uint32_t seed) {
+    return add_input(s.program, from_recipe(DType::kF32, {1, 1, rows, 16}, Recipe::ordinary(seed)),
+                     rows == 1);
+  };
+  const ValueIds operands{drawn(1, 9), drawn(512, 10), drawn(512, 11), kAbsent, kAbsent};
+  const Case c = s.asking(
+      Mode::kReverse, {s.call("scaled_dot_product_attention", operands, {{"is_causal", true}})});
+  for (const double left : {1e-7, 1e-2}) {
+    const auto engine = tampered([&](const Case& run, Reply& reply) {
+      if (run.inputs[1].value.shape[2] == 512 && !reply.queries.empty())
+        last_result(reply)[3] = left;
+    });
+    const Verdict verdict = judge(Trace(c), {*engine, shared_libtorch(), true}, Effort::kAll);
+    EXPECT_EQ(verdict.defect.has_value(), left > 1e-3) << verdict.reason;
+  }
+}
+
+TEST(Large, AMarginThatTwoEqualSumsRoundAwayRaisesNoAlarm) {
+  Sketch s;
+  const ValueId anchor =
+      add_input(s.program, from_recipe(DType::kBF16, {1, 513}, Recipe::constant(1)), true);
+  const ValueId x = add_input(s.program, from_recipe(DType::kBF16, {1, 513}, Recipe::ordinary(12)));
+  const Case c =
+      s.asking(Mode::kReverse, {s.call("triplet_margin_loss", {anchor, x, x}, {{"p", 1.0}})});
+  const Verdict verdict =
+      judged(c, 513, [](const Case&, Reply& reply) { reply.outputs[0].data[0] = 0; });
+  EXPECT_FALSE(verdict.defect);
+}
+
+TEST(Large, DifferencesThatOvershootAWaveRaiseNoAlarm) {
+  Sketch s;
+  const Recipe recipe{.seed = 712'845, .low = 1.125, .high = 3};
+  const ValueId x = add_input(s.program, from_recipe(DType::kF32, {3475}, recipe), true);
+  const ValueId shift = add_input(s.program, from_recipe(DType::kF32, {3475}, recipe));
+  const ValueId phase = s.call("add", {shift, s.call("cosh", {s.call("exp", {x})})});
+  EXPECT_FALSE(judge_on_libtorch(s.asking(Mode::kReverse, {s.call("sin", {phase})})).defect);
+}
+
+TEST(Large, ASaturatedSoftmaxMayLoseItsGradientButNotGainOne) {
+  const Recipe far_apart{.seed = 15, .low = -1, .high = 1, .diagonal = 32};
+  const Case c = one_call("softmax", {128, 128}, DType::kF32, far_apart, {{"dim", int64_t{-1}}});
+  for (const double gained : {0.0, 1e-3}) {
+    const Verdict verdict = judged(c, size_t{128} * 128, [&](const Case&, Reply& reply) {
+      if (!reply.queries.empty()) last_result(reply)[129] += gained;
+    });
+    EXPECT_EQ(verdict.defect.has_value(), gained > 0) << verdict.reason;
+  }
+}
+
+TEST(Large, TheReferenceHasTangentsWhereLibTorchHasNoForwardMode) {
+  const auto second_derivative = [](Mode mode) {
+    Case c = one_call("softmax", {3, 40}, DType::kF64, Recipe::ordinary(13), {{"dim", int64_t{-1}}},
+                      mode);
+    for (Input& direction : c.seeds)
+      direction.value = from_recipe(DType::kF64, {3, 40}, Recipe::modest(14));
+    // The tangent of the cotangent.
+    if (c.seeds.size() == 3) c.seeds[2].value = Array::filled(DType::kF64, {3, 40}, 0);
+    Reply reply = shared_libtorch().run_large(written_out(c));
+    return reply.queries.size() == 2 && reply.queries[1].status == Status::kOk
+               ? last_result(reply)
+               : std::vector<double>();
+  };
+  // The Hessian is symmetric, so both modes give its product with the direction.
+  const std::vector<double> right = second_derivative(Mode::kReverseOverReverse);
+  const std::vector<double> found = second_derivative(Mode::kForwardOverReverse);
+  ASSERT_EQ(found.size(), 120);
+  for (size_t i = 0; i < found.size(); ++i) EXPECT_NEAR(found[i], right.at(i), 1e-15);
+  for (const Mode mode : {Mode::kForwardOverForward, Mode::kReverseOverForward}) {
+    const std::vector<double> other = second_derivative(mode);
+    // Both add up to u H u, with the cotangent u.
+    const std::vector<double> u =
+        written_out(from_recipe(DType::kF64, {120}, Recipe::modest(14))).data;
+    ASSERT_EQ(other.size(), 120);
+    EXPECT_NEAR(std::inner_product(u.begin(), u.end(), other.begin(), 0.0),
+                std::inner_product(u.begin(), u.end(), right.begin(), 0.0), 1e-14);
   }
 }
 

@@ -275,7 +275,11 @@ Op cell(const char* name, int64_t gates, bool has_memory, Results (*forward)(con
       d.absent();
     }
   };
-  return {.name = name, .operands = std::move(operands), .draw = draw, .forward = forward};
+  return {.name = name,
+          .operands = std::move(operands),
+          .traits = kComposite,
+          .draw = draw,
+          .forward = forward};
 }
 
 }  // namespace

@@ -320,6 +320,7 @@ std::vector<Op> loss_ops() {
       loss({.name = "triplet_margin_loss",
             .operands = {{"anchor"}, {"positive"}, {"negative"}},
             .attributes = {real("margin", 1), real("p", 2), real("eps", 0x1p-10), flag("swap")},
+            .traits = kComposite,
             .draw = draw_triplet_margin,
             .forward = triplet_margin}),
   };

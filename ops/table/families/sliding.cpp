@@ -79,7 +79,11 @@ Tensor adaptive_pool(const Tensor& input, const Shape& sizes, const Fold& fold) 
   const Shape strides = row_major_strides(from);
   Tensor result(batch_of(input.shape[0], input.shape[1], sizes));
   const int64_t boxes = element_count(sizes);
-  if (Hollow::is_on()) return hollow_sums(result.shape, area / boxes + 1);
+  if (Hollow::is_on()) {
+    int64_t window = 1;
+    for (size_t k = 0; k < sizes.size(); ++k) window *= (from[k] + sizes[k] - 1) / sizes[k];
+    return hollow_sums(result.shape, window + 1);
+  }
   for (int64_t at = 0; at < result.size(); ++at) {
     const Shape index = unravel(at % boxes, sizes);
     Shape box;

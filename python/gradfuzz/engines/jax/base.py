@@ -29,7 +29,10 @@ class JaxAdapter(NumpyAdapter):
     modes = ALL_MODES
     abilities = ("checkpoints", "large")
     compiles = True
-    unsupported = r"Linearization failed|not implemented|Unsupported dtype"
+    unsupported = (
+        r"Linearization failed|not implemented|Unsupported dtype"
+        r"|dtype=\w+ is not supported|precision '\w+' is not supported"
+    )
     complete_from = (0, 10, 2)
 
     def __init__(self, device: str) -> None:

@@ -25,6 +25,7 @@ class PaddleAdapter(NumpyAdapter):
         r"|kernel .* is not registered|The data type of .* must be|No matching kernel"
         r"|only one pair of hooks|Not supported to retrieve|only supports? "
         r"|contain duplicate tensor|CANNOT be used in train|is not support current device"
+        r"|dtype must be float32 or float64"
     )
     complete_from = (3, 3, 1)
 

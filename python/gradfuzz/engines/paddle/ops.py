@@ -161,6 +161,7 @@ _IN_PLACE_OPS: dict[str, Template] = {
 _LIMITS = [
     NO_AXIS_OF_SCALAR._replace(ops=("cumprod",)),
     Limit(("logsumexp",), lambda operands, _: operands[0].ndim > 4, "logsumexp of over 4 axes"),
+    Limit(("ldexp",), lambda operands, _: operands[0].element_size() == 2, "ldexp in 16 bits"),
     Limit(("addmm",), lambda operands, _: operands[0].ndim == 0, "a 0-d input in addmm"),
     Limit(
         ("reshape",),
