@@ -1,4 +1,4 @@
-"""wrong-derivative with grid_sample: g0[0, 0, 0, 0] is 260, and should be 259.125
+"""wrong-derivative with grid_sample: g0[0, 0, 0, 0] is 1024, and should be 1536
 
 Found by gradfuzz in PyTorch 2.14.1, on cpu.
 Exits with status 1 while the bug is there, and 0 once it is fixed.
@@ -19,8 +19,8 @@ def program(x0, x1):
 def run():
     x0 = torch.tensor(np.full([1, 1, 1, 1], 1.0).astype(np.float32), dtype=torch.float16,
         requires_grad=True)
-    x1 = torch.tensor(np.full([1, 691, 1, 2], 1.0).astype(np.float32), dtype=torch.float16)
-    u0 = torch.tensor(np.full([1, 1, 691, 1], 1.5).astype(np.float32), dtype=torch.float16)
+    x1 = torch.tensor(np.full([1, 4096, 1, 2], 1.0).astype(np.float32), dtype=torch.float16)
+    u0 = torch.tensor(np.full([1, 1, 4096, 1], 1.5).astype(np.float32), dtype=torch.float16)
     v0 = program(x0, x1)
     (g0,) = grad([v0], [x0], cotangents=[u0])
     return g0
@@ -29,10 +29,10 @@ def run():
 def check():
     result = run()
     got = 0.0 if result is None else elements(result)[0]
-    right = 259.125
+    right = 1536.0
     print(f"PyTorch {torch.__version__}", "gives", "no gradient" if result is None else got)
     print("The right value is", right)
-    return abs(got - right) <= 0.5084002733670574
+    return abs(got - right) <= 12.725669678454473
 
 
 def grad(outputs, inputs, cotangents, keep_graph=False, create_graph=False):
