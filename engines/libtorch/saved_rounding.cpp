@@ -22,8 +22,13 @@ class Rounded : public SavedVariableHooks {
   /// By Veltkamp's splitting, which keeps the range. Equal elements stay equal, as `amax` needs.
   at::Tensor call_unpack_hook() override {
     if (saved_.scalar_type() != at::kDouble || saved_._is_zerotensor()) return saved_;
-    const at::Tensor scaled = saved_.mul(epsilon_of(saved_type) / DBL_EPSILON + 1);
-    return scaled.sub(scaled.sub(saved_)).where(scaled.isfinite(), saved_);
+    const double epsilon = epsilon_of(saved_type);
+    const at::Tensor scaled = saved_.mul(epsilon / DBL_EPSILON + 1);
+    const at::Tensor rounded = scaled.sub(scaled.sub(saved_)).where(scaled.isfinite(), saved_);
+    // Flash attention computes a saturated probability anew, and need not get exactly 1. Exponents
+    // and labels must stay whole.
+    if (saved_.equal(saved_.trunc())) return rounded;
+    return rounded.masked_fill(rounded.eq(1), 1 - epsilon / 2);
   }
 
  private:

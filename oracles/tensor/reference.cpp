@@ -9,6 +9,7 @@
 #include "ops/rewrites/rewrites.h"
 #include "ops/rewrites/types.h"
 #include "oracles/rounding/split_mix.h"
+#include "oracles/tensor/tolerance.h"
 
 namespace gradfuzz {
 namespace {
@@ -19,8 +20,10 @@ constexpr double kStepAside = 0x1p-14;
 constexpr uint64_t kFirstBySlices = 2;
 /// Long enough to change how each step rounds, even a saturated one, and too short to show a curve.
 constexpr std::array kRoundingSteps = {0x1p-45, 0x1p-39, 0x1p-34};
-/// A larger second difference comes from a jump.
-constexpr double kMostRounding = 0x1p-26;
+/// A second difference past this share of an element, and of a typical one, comes from a jump. What
+/// is all cancellation has no size, and is held to the second number.
+constexpr double kMostRounding = 0x1p-17;
+constexpr double kMostResidue = 0x1p-34;
 
 Case plain_straight_form(const Trace& trace) {
   const Case straight = without_updates(without_control_flow(trace));
@@ -164,9 +167,10 @@ const Answers& Reference::own_rounding(uint64_t pairs) {
       const std::vector<double>& above = up.at(id);
       std::vector<double>& found = own_rounding_[id];
       found.resize(base.size());
+      const double typical = quantile_of_sizes(base, 0.5);
       for (size_t i = 0; i < base.size(); ++i) {
         const double left = std::abs((above[i] - base[i]) + (down[i] - base[i]));
-        if (left <= kMostRounding * std::max(std::abs(base[i]), 1.0))
+        if (left <= kMostRounding * std::max(std::abs(base[i]), typical) + kMostResidue)
           found[i] = std::max(found[i], left);
       }
     }

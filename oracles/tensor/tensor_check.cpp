@@ -106,13 +106,23 @@ class TensorCheck {
 
   /// The trace knows no element, so it cannot tell whether a matrix is singular or indefinite.
   bool is_outside_a_domain() {
-    return has_op_that(case_, kColumnMajor) && reference().answers().empty();
+    if (!has_op_that(case_, kColumnMajor)) return false;
+    // Rounding may leave LibTorch a pivot where the engine has none, and its answer is then noise.
+    const auto is_steady = [&](ValueId id) {
+      return spreads_.contains(id) &&
+             std::ranges::all_of(spreads_[id].farthest,
+                                 [largest = largest_magnitude((*reference_)[id])](double distance) {
+                                   return distance <= largest / 4;
+                                 });
+    };
+    if (!reference().answers().empty()) add_noisy_runs(2);
+    return !std::ranges::all_of(reference_->program().outputs, is_steady);
   }
 
   bool check(const Reply& reply) {
     query_.reset();
     if (reply.status == Status::kError && is_outside_a_domain()) {
-      verdict_.doubt("LibTorch cannot factorize the matrix either");
+      verdict_.doubt("the matrix cannot be factorized");
       return false;
     }
     if (!accept(reply.status, reply.message, reply.ran_out_of_memory)) return false;
@@ -218,8 +228,9 @@ class TensorCheck {
       return largest_magnitude(answer.second) > trace_.run().precision().near_overflow;
     };
     if (has_no_kernel(kind) && trace_.run().precision().dtype == DType::kF16) return true;
-    // Only a product's own inputs are drawn near 1.
-    if (has_op_that(case_, kMultiplies) && statement_count(case_) > 1) return true;
+    // Only a product's own inputs are drawn near 1. A composite's sums can cancel to exactly zero,
+    // where the next op may have no derivative.
+    if (has_op_that(case_, kMultiplies | kComposite) && statement_count(case_) > 1) return true;
     return has_overflowed_ || (is_product && std::ranges::any_of(reference_->answers(), is_large));
   }
 

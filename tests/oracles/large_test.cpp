@@ -191,6 +191,21 @@ TEST(Large, ASaturatedSoftmaxMayLoseItsGradientButNotGainOne) {
   }
 }
 
+TEST(Large, AnEngineMayRaiseOnASingularMatrixAndOnNoOther) {
+  for (const bool is_singular : {true, false}) {
+    Sketch s;
+    const Recipe recipe{.seed = 15'115, .high = 1, .diagonal = is_singular ? 0.0 : 33.0};
+    const ValueId x = add_input(s.program, from_recipe(DType::kF64, {33, 33}, recipe), true);
+    const ValueId matrix = is_singular ? s.call("cummin", {x}, {{"dim", int64_t{0}}}) : x;
+    const ValueId b = add_input(s.program, from_recipe(DType::kF64, {33, 1}, Recipe::constant(1)));
+    const auto engine =
+        tampered([](const Case&, Reply& reply) { reply = {.status = Status::kError}; });
+    const Case c = s.asking(Mode::kReverse, {s.call("solve", {matrix, b})});
+    EXPECT_EQ(judge(Trace(c), {*engine, shared_libtorch(), true}, Effort::kAll).outcome,
+              is_singular ? Outcome::kInconclusive : Outcome::kFail);
+  }
+}
+
 TEST(Large, TheReferenceHasTangentsWhereLibTorchHasNoForwardMode) {
   const auto second_derivative = [](Mode mode) {
     Case c = one_call("softmax", {3, 40}, DType::kF64, Recipe::ordinary(13), {{"dim", int64_t{-1}}},
