@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -105,6 +106,22 @@ Array permuted(const Array& array, const Shape& order) {
   return result;
 }
 
+/// Paddle's `numpy()` gives the bits of a bfloat16 tensor as unsigned integers of 16 bits.
+std::optional<Array> from_bfloat16_bits(const Array& array, const Array& other) {
+  const auto is_16_bits = [](double x) { return x >= 0 && x <= UINT16_MAX; };
+  const auto is_whole = [](double x) { return x == std::trunc(x); };
+  if (array.dtype != DType::kI64 || !std::ranges::all_of(array.data, is_16_bits) ||
+      !is_real(other.dtype))
+    return std::nullopt;
+  // Labels and counts may be saved as integers on one side alone.
+  if (std::ranges::all_of(other.data, is_whole) &&
+      largest_magnitude(array.data) <= 2 * largest_magnitude(other.data) + 1)
+    return std::nullopt;
+  Array real{DType::kBF16, array.shape, array.data};
+  for (double& x : real.data) x = std::bit_cast<float>(static_cast<uint32_t>(x) << 16);
+  return real;
+}
+
 struct Transposition {
   Shape order;
   Array array;
@@ -145,7 +162,7 @@ class Comparer {
  public:
   explicit Comparer(const NamedArrays& first) {
     for (const auto& [name, array] : first) {
-      if (is_gradient(name))
+      if (is_gradient(name) && is_real(array.dtype))
         largest_gradient_ = std::max(largest_gradient_, root_mean_square(array.data));
     }
   }
@@ -294,7 +311,10 @@ DumpComparison compare_arrays(const NamedArrays& first, const NamedArrays& secon
       return fnmatch(glob.c_str(), one.name.c_str(), 0) == 0;
     };
     if (partner) {
-      comparison.tensors.push_back(comparer.compare(one.name, one.array, *partner.mapped(),
+      const std::optional<Array> a = from_bfloat16_bits(one.array, *partner.mapped());
+      const std::optional<Array> b = from_bfloat16_bits(*partner.mapped(), one.array);
+      comparison.tensors.push_back(comparer.compare(one.name, a ? *a : one.array,
+                                                    b ? *b : *partner.mapped(),
                                                     std::ranges::any_of(transposed, matches)));
     } else {
       comparison.only_in_first.push_back(one.name);

@@ -3,6 +3,7 @@
 Every worker imports this package, so it brings in no framework and not NumPy.
 """
 
+import importlib
 from typing import TYPE_CHECKING
 
 from .checking import GradientError, InconclusiveWarning, Result, check
@@ -10,14 +11,14 @@ from .plugin import op
 
 if TYPE_CHECKING:
     from .builder import CaseBuilder, CaseError
+    from .dumping import dump
 else:
+    _MODULES = {"CaseBuilder": "builder", "CaseError": "builder", "dump": "dumping"}
 
     def __getattr__(name):
-        if name not in ("CaseBuilder", "CaseError"):
+        if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from . import builder
-
-        return getattr(builder, name)
+        return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
 
 
 __all__ = [
@@ -27,5 +28,6 @@ __all__ = [
     "InconclusiveWarning",
     "Result",
     "check",
+    "dump",
     "op",
 ]

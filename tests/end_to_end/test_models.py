@@ -3,6 +3,8 @@
 import json
 import runpy
 import subprocess
+import sys
+import zipfile
 
 import numpy as np
 import pytest
@@ -153,6 +155,57 @@ def test_the_case_has_the_gradient_of_the_module(run, tmp_path):
     assert exact["grad__table_weight"] == pytest.approx(right.flatten().tolist())
 
 
+EXPORT_WITH_AN_OUTPUT_CLASS = """
+import dataclasses, torch
+
+@dataclasses.dataclass
+class Output:
+    logits: torch.Tensor
+
+class Model(torch.nn.Linear):
+    def forward(self, x):
+        return Output(super().forward(x))
+
+torch.export.register_dataclass(Output, serialized_type_name="library.outputs.Output")
+torch.export.save(torch.export.export(Model(3, 2), (torch.randn(4, 3),)), "model.pt2")
+"""
+
+
+def test_a_program_is_imported_without_the_class_of_its_output(run, tmp_path):
+    subprocess.run([sys.executable, "-c", EXPORT_WITH_AN_OUTPUT_CLASS], cwd=tmp_path, check=True)
+    run("import", "model.pt2")
+    assert run("check", "model.json", "--engine", "libtorch", "--json")["passed"] == 1
+
+
+def test_a_program_that_cannot_be_loaded_gives_the_cause(run, tmp_path):
+    export(tmp_path, nn.Tanh(), torch.randn(3))
+    with zipfile.ZipFile(tmp_path / "model.pt2") as whole, zipfile.ZipFile(
+        tmp_path / "other.pt2", "w"
+    ) as other:
+        for name in whole.namelist():
+            other.writestr(name, whole.read(name).replace(b"ops.aten.tanh", b"ops.mine.tanh"))
+    assert "mine.tanh" in run("import", "other.pt2", status=2).stderr
+
+
+class ResidualUnderAutocast(nn.Sequential):
+    def forward(self, x):
+        with torch.autocast("cpu", torch.bfloat16):
+            return super().forward(x) + x
+
+
+def test_a_norm_in_training_is_imported_under_autocast(run, tmp_path):
+    torch.manual_seed(0)
+    block = ResidualUnderAutocast(
+        nn.Conv2d(4, 4, 3, padding=1, bias=False), nn.BatchNorm2d(4), nn.ReLU(True)
+    )
+    export(tmp_path, block.train(), torch.randn(2, 4, 16, 16))
+    run("import", "model.pt2")
+    statements = json.loads((tmp_path / "model.json").read_text())["statements"]
+    ops = [statement["op"] for statement in statements]
+    assert ops[ops.index("conv2d") :][:5] == ["conv2d", "to", "batch_norm", "to", "relu"]
+    assert run("check", "model.json", "--engine", "libtorch", "--json")["passed"] == 1
+
+
 class Lacking(nn.Module):
     def forward(self, x):
         return torch.linalg.eigvalsh(x).sin() + torch.linalg.qr(x).R.cos()
@@ -216,6 +269,16 @@ def test_a_difference_is_named(compare, second, result):
 def test_float16_values_are_noticed_in_a_float32_dump(compare):
     (row,) = compare({"x": X}, {"x": X.astype(np.float16).astype(np.float32)})
     assert (row["result"], row["types"]) == ("rounding", ["f32", "f16"])
+
+
+def test_the_bits_of_bfloat16_are_read_as_numbers_and_labels_as_labels(compare):
+    bits = torch.tensor(X).bfloat16().view(torch.uint16).numpy()
+    labels = np.arange(300, dtype=np.uint16)
+    real = {"x": X, "ones": np.ones(3, np.float32), "labels": labels.astype(np.float32)}
+    whole = {"x": bits, "ones": np.full(3, 0x3F80, np.uint16), "labels": labels}
+    for sides in ((real, whole), (whole, real)):
+        assert [row["result"] for row in compare(*sides)] == ["rounding", "equal", "equal"]
+    assert compare({"x": 2 * X}, {"x": bits}, status=1)[0]["result"] == "differs"
 
 
 def test_a_tiny_gradient_is_noise_only_if_the_sides_are_unrelated(compare):

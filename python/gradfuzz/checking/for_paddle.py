@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Iterator
+from typing import Any, Callable, Iterator
 
 import numpy as np
 import paddle
@@ -55,6 +55,17 @@ class Paddle(TapeFramework):
     def leaf(self, tensor: Tensor) -> Tensor:
         tensor.stop_gradient = False
         return tensor
+
+    def add(self, a: Tensor, b: Tensor) -> Tensor:
+        # The CPU has no kernel for the 16-bit types.
+        wide = "float64" if self.dtype(a) == "f64" else "float32"
+        return (a.astype(wide) + b.astype(wide)).astype(a.dtype)
+
+    def submodules(self, module: Any) -> list[tuple[str, Any]]:
+        return list(module.named_sublayers())
+
+    def hook_output(self, module: Any, hook: Callable[[Any, Any, Any], Any]) -> Any:
+        return module.register_forward_post_hook(hook)
 
     def grad(self, of: Tensors, wrt: Tensors, cotangents: Tensors, create_graph: bool) -> Tensors:
         # Paddle refuses a tensor that is listed twice.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 import numpy as np
 import torch
@@ -73,6 +73,12 @@ class Torch(TapeFramework):
 
     def leaf(self, tensor: Tensor) -> Tensor:
         return tensor.requires_grad_()
+
+    def submodules(self, module: Any) -> list[tuple[str, Any]]:
+        return list(module.named_modules())[1:]
+
+    def hook_output(self, module: Any, hook: Callable[[Any, Any, Any], Any]) -> Any:
+        return module.register_forward_hook(hook)
 
     def grad(self, of: Tensors, wrt: Tensors, cotangents: Tensors, create_graph: bool) -> Tensors:
         # The graph is kept, as part of it may belong to a tensor that the function closes over.

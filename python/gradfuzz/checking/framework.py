@@ -1,4 +1,4 @@
-"""What `check` needs of a framework."""
+"""What `check` and `dump` need of a framework."""
 
 from __future__ import annotations
 
@@ -86,7 +86,9 @@ class Framework(ABC):
         children = {key: self.with_tensors(child, tensors) for key, child in _children(tree)}
         if isinstance(tree, dict):
             rebuilt = copy.copy(tree)
-            rebuilt.update(children)
+            # The outputs of Hugging Face's models refuse `update`.
+            for key, child in children.items():
+                rebuilt[key] = child
             return rebuilt
         return getattr(tree, "_make", type(tree))(children.values())
 
@@ -96,6 +98,17 @@ class TapeFramework(Framework):
 
     @abstractmethod
     def leaf(self, tensor: Tensor) -> Tensor: ...
+
+    def add(self, a: Tensor, b: Tensor) -> Tensor:
+        return a + b
+
+    @abstractmethod
+    def submodules(self, module: Any) -> list[tuple[str, Any]]:
+        """At any depth, with their names."""
+
+    @abstractmethod
+    def hook_output(self, module: Any, hook: Callable[[Any, Any, Any], Any]) -> Any:
+        """The hook's result takes the output's place, until the handle's `remove` is called."""
 
     @abstractmethod
     def grad(
@@ -109,7 +122,7 @@ class TapeFramework(Framework):
     def gradient(self, function: Function, x: Tensors, u: Sequence[Data]) -> Tensors:
         leaves = [self.leaf(tensor) for tensor in x]
         y = function(leaves)
-        return self._pull_back(y, leaves, list(map(self.make, u, y)), create_graph=False)
+        return self.pull_back(y, leaves, list(map(self.make, u, y)), create_graph=False)
 
     def second(
         self, function: Function, x: Tensors, u: Sequence[Data], w: Sequence[Data]
@@ -117,12 +130,12 @@ class TapeFramework(Framework):
         leaves = [self.leaf(tensor) for tensor in x]
         y = function(leaves)
         cotangents = [self.leaf(cotangent) for cotangent in map(self.make, u, y)]
-        g = self._pull_back(y, leaves, cotangents, create_graph=True)
-        return self._pull_back(
+        g = self.pull_back(y, leaves, cotangents, create_graph=True)
+        return self.pull_back(
             g, leaves + cotangents, list(map(self.make, w, x)), create_graph=False
         )
 
-    def _pull_back(
+    def pull_back(
         self, of: Tensors, wrt: Tensors, cotangents: Tensors, create_graph: bool
     ) -> Tensors:
         live = [i for i, item in enumerate(of) if item is not None and self.wants_gradient(item)]

@@ -10,7 +10,7 @@ import numpy as np
 from .framework import BITS, Data, Framework, Tensor, Tensors
 
 
-def _framework_of(arguments: Sequence[Any]) -> Framework:
+def framework_of(arguments: Sequence[Any]) -> Framework:
     """Only one that is already imported can have made the arguments."""
     candidates: list[Framework] = []
     if "torch" in sys.modules:
@@ -41,7 +41,7 @@ class Subject:
         self.last_error: Exception | None = None
         self._function = function
         self._arguments = arguments
-        self._framework = _framework_of(arguments)
+        self._framework = framework_of(arguments)
         self._names: list[str] = []
         self._tensors: Tensors = []
         positions = []

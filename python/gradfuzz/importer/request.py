@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
+import logging.handlers
 import operator
+import re
 import warnings
 import zipfile
-from typing import Any
+from typing import Any, Callable
 
 import torch
 from torch.export.graph_signature import InputKind, OutputKind
@@ -25,20 +28,54 @@ class InvalidFileError(Exception):
         self.file = file
 
 
-def _first_line(error: Exception) -> str:
+def _first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+
+
+def _stand_in_for_containers(archive: zipfile.ZipFile) -> None:
+    """A program names the classes that hold its inputs and outputs, such as those of Hugging Face.
+
+    PyTorch loads it only if they are registered, but nothing of them is needed here.
+    """
+    for member in archive.namelist():
+        text = archive.read(member).decode() if member.endswith(".json") else ""
+        names = set(re.findall(r'\\"type\\": \\"([\w.<>]+)\\"', text))
+        for name in names - set(pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE):
+            pytree.register_pytree_node(*_container(), serialized_type_name=name)
+
+
+def _container() -> tuple[type, Callable[[Any], Any], Callable[[Any, Any], Any]]:
+    @dataclasses.dataclass
+    class Container:
+        children: list[Any]
+        context: Any
+
+    return (
+        Container,
+        lambda container: (container.children, container.context),
+        lambda children, context: Container(list(children), context),
+    )
 
 
 def _load(file: str) -> Any:
     advice = "save one with torch.export.save(torch.export.export(model, inputs), file)"
     if not zipfile.is_zipfile(file):
         raise InvalidFileError(f"is no exported program, or is cut short; {advice}")
+    # PyTorch only logs the cause, and raises an error that points to the log.
+    log = logging.handlers.BufferingHandler(capacity=1000)
+    logging.getLogger("torch.export").addHandler(log)
     try:
+        with zipfile.ZipFile(file) as archive:
+            _stand_in_for_containers(archive)
         with open(file, "rb") as stream:
             return torch.export.load(stream)
     except Exception as error:
-        cause = f"PyTorch {torch.__version__} cannot load it ({_first_line(error)}); {advice}"
-        raise InvalidFileError(cause) from error
+        logged = [record.exc_info[1] for record in log.buffer if record.exc_info]
+        cause = _first_line(next(filter(None, logged), error))
+        message = f"PyTorch {torch.__version__} cannot load it ({cause}); {advice}"
+        raise InvalidFileError(message) from error
+    finally:
+        logging.getLogger("torch.export").removeHandler(log)
 
 
 def _detach_no_grad_regions(graph: Any) -> None:

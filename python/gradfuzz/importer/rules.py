@@ -59,7 +59,14 @@ def translate(builder: Builder, call: Aten) -> Any:
     """The Value of the first result, or a list of Values. Raises anything if it cannot."""
     name = re.sub(r"^(linalg|special)_", "", call.name).strip("_")
     call = call._replace(name=_OTHER_NAMES.get(name, name))
-    return _RULES.get(call.name, _by_schema)(builder, call)
+    rule = _RULES.get(call.name, _by_schema)
+    weight, own = call.arguments.get("weight"), builder.dtype
+    if "_norm" not in call.name or not isinstance(weight, Value) or weight.tensor.dtype == own:
+        return rule(builder, call)
+    # Under autocast a norm has 16-bit activations, and computes in the type of its weights.
+    builder.dtype = torch.promote_types(own, weight.tensor.dtype)
+    result = rule(builder, call)
+    return builder.cast(result if isinstance(result, Value) else result[0], own)
 
 
 def _by_schema(b: Builder, call: Aten, **chosen: Any) -> Any:
