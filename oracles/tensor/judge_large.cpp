@@ -30,6 +30,8 @@ constexpr double kElementsPerLimit = 0x1p21;
 constexpr double kMostForJets = 6000;
 constexpr double kMostForValues = 0x1p20;
 constexpr std::array kLossScales = {32.0, 1024.0};
+/// A million terms that each underflow lose no more, and looking costs several verdicts.
+constexpr double kMostUnderflow = 0x1p-3;
 /// An error of this share of its element is more than lost digits, whatever a crop allows.
 constexpr double kGross = 0.25;
 
@@ -88,17 +90,27 @@ Verdict confirmed(Verdict verdict, const Trace& trace, Reference& reference, Eff
              : doubtful(std::move(verdict), "no second oracle backs a mismatch");
 }
 
-/// Whether the wrong derivative goes away with loss scaling, which is how float16 is trained.
+/// Whether the wrong derivative goes away with loss scaling, which is how float16 is trained. One
+/// that has no kernel of its own also multiplies small values, and may need the range of bfloat16.
 bool is_underflow(const Trace& trace, const EnginePair& engines, const Defect& defect) {
-  if (defect.precision != DType::kF16 || !defect.is_derivative() ||
-      !std::isfinite(defect.engine.value_or(0)))
+  const double error = std::abs(defect.engine.value_or(0) - defect.exact.value);
+  if (defect.precision != DType::kF16 || !defect.is_derivative() || !(error <= kMostUnderflow))
     return false;
-  return std::ranges::any_of(kLossScales, [&](double scale) {
+  const auto is_cured = [&](const Case& c) {
+    const Verdict verdict = check_tensors(Trace(c), engines).verdict;
+    return !verdict.defect && verdict.outcome != Outcome::kUnsupported &&
+           verdict.reason != kAtTheEdge;
+  };
+  const auto is_cured_by_scale = [&](double scale) {
     Case c = trace.source();
     for (Input& direction : c.seeds) direction.value = scaled(std::move(direction.value), scale);
-    const Verdict verdict = check_tensors(Trace(c), engines).verdict;
-    return !verdict.defect && verdict.reason != kAtTheEdge;
-  });
+    return is_cured(c);
+  };
+  const Case& c = trace.source();
+  return std::ranges::any_of(kLossScales, is_cured_by_scale) ||
+         (mode_of(c, *c.producer(defect.subject)) != Mode::kReverse &&
+          engines.engine.info().dtypes.contains(DType::kBF16) &&
+          is_cured(retyped(c, DType::kF16, DType::kBF16)));
 }
 
 /// Whether the error is one that the exact oracle allows the same element of the crop. It knows the
@@ -154,9 +166,10 @@ Verdict judge_tensors(const Trace& trace, const EnginePair& engines, Effort effo
 }
 
 /// Nothing, if the case is past what some definition can do.
-std::optional<Verdict> judge_exactly(const Trace& trace, const EnginePair& engines) try {
+std::optional<Verdict> judge_exactly(const Trace& trace, const EnginePair& engines,
+                                     Effort effort) try {
   const Case written = written_out(trace.source());
-  return judge(Trace(written), engines, Effort::kQuick);
+  return judge(Trace(written), engines, effort);
 } catch (const InvalidCase&) {
   return std::nullopt;
 }
@@ -188,7 +201,8 @@ Verdict judge_large(const Trace& trace, const EnginePair& engines, Effort effort
   const bool is_unconfirmed = verdict.outcome == Outcome::kPass &&
                               !engines.libtorch_is_independent && !trace.run().is_narrow();
   if (!(is_suspect || is_unconfirmed) || steps_of(trace) > kMostForJets) return verdict;
-  std::optional<Verdict> exact = judge_exactly(trace, engines);
+  std::optional<Verdict> exact =
+      judge_exactly(trace, engines, is_suspect ? effort : Effort::kQuick);
   if (!exact) return verdict;
   verdict.by_exact = exact->by_exact;
   if (exact->defect) exact->defect->derivation.reset();

@@ -107,8 +107,13 @@ Answers Reference::run(Case c, Answers replaced) {
     return part.status == Status::kOk;
   };
   const auto keep = [&](ValueId id, std::optional<Array> array) {
-    if (!array) answers[id].assign(likes_[id].size(), 0);
-    if (array && array->shape == likes_[id].shape) answers[id] = std::move(array->data);
+    if (!array) {
+      answers[id].assign(likes_[id].size(), 0);
+    } else if (array->shape == likes_[id].shape) {
+      answers[id] = std::move(array->data);
+    } else if (failure_.empty()) {
+      failure_ = "a result has the wrong shape";
+    }
   };
   if (!is_answered(reply)) return answers;
   for (size_t i = 0; i < c.outputs.size(); ++i) keep(c.outputs[i], std::move(reply.outputs[i]));

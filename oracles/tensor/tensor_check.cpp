@@ -17,6 +17,7 @@ using Result = Comparison::Result;
 /// With no more elements than this, no honest kernel is slow enough to look like a hang.
 constexpr double kMostForHang = 0x1p15;
 constexpr uint64_t kMostNoisyRuns = 16;
+constexpr uint64_t kRunsBeforePlain = 2;
 /// So many suspects seldom all go away with more runs. Those of one row may, as they share their
 /// rounding, so a tensor of up to `kMostToMeasure` elements gets the runs.
 constexpr size_t kManySuspects = 64;
@@ -192,14 +193,21 @@ class TensorCheck {
     return !found || fail(*found);
   }
 
+  void add_run(const Answers& answers) {
+    for (const auto& [id, noisy] : answers) {
+      if (!reference_->has(id)) continue;
+      spreads_[id].add((*reference_)[id], noisy);
+      has_overflowed_ |=
+          !std::ranges::all_of(spreads_[id].farthest, [](double x) { return std::isfinite(x); });
+    }
+  }
+
   void add_noisy_runs(uint64_t until) {
     for (; noisy_runs_ < until; ++noisy_runs_) {
-      for (const auto& [id, noisy] : reference_->with_noise(tolerance_.noise(), noisy_runs_)) {
-        if (!reference_->has(id)) continue;
-        spreads_[id].add((*reference_)[id], noisy);
-        has_overflowed_ |=
-            !std::ranges::all_of(spreads_[id].farthest, [](double x) { return std::isfinite(x); });
-      }
+      add_run(reference_->with_noise(tolerance_.noise(), noisy_runs_));
+      // Rounding alone can make two numbers equal, or move many one way, which noise would blur.
+      if (noisy_runs_ == kRunsBeforePlain && trace_.run().is_narrow())
+        add_run(reference_->with_noise(0, 0));
     }
   }
 
@@ -266,7 +274,9 @@ class TensorCheck {
                             (2 * found.suspects > right.size() || right.size() > kMostToMeasure);
       const bool is_settled =
           !tolerance_.has_long_narrow_sum() && (are_many || !trace_.run().is_narrow());
-      if (!is_suspect() || (runs >= 4 && is_settled)) break;
+      // A drift is a mean over the elements, which needs fewer runs than the worst of them does.
+      const bool only_drifts = found.drifts && found.suspects == 1;
+      if (!is_suspect() || (runs >= 4 && is_settled) || (runs >= 8 && only_drifts)) break;
     }
     if (found.result == Result::kDoubtful) verdict_.doubt(found.doubt);
     if (found.result != Result::kWrong) return true;

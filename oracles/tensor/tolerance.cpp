@@ -232,6 +232,7 @@ Comparison Tolerance::compare(std::span<const double> given, std::span<const dou
   const double floor = std::pow(share_ * precision_.smallest, 2) * static_cast<double>(all.count);
   const bool drifts = has_long_narrow_sum() && !subject.is_composite && all.worst_ratio > 1.5 &&
                       all.energy > kDrift * (spread.energy / spread.runs + spread.widening + floor);
+  found.drifts = drifts;
   found.suspects += drifts ? 1 : 0;
   if (wrong.count > 0 || flips > 8 || drifts) {
     const Tally& worst = wrong.count > 0 ? wrong : (drifts ? all : flipped);

@@ -32,6 +32,8 @@ struct Comparison {
   /// How many elements are past their bound, and the one to report.
   size_t suspects = 0;
   size_t element = 0;
+  /// The errors together are those of a 16-bit accumulator, which counts as one more suspect.
+  bool drifts = false;
   Ball right;
 };
 

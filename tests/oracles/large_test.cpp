@@ -206,6 +206,16 @@ TEST(Large, AnEngineMayRaiseOnASingularMatrixAndOnNoOther) {
   }
 }
 
+TEST(Large, NumbersThatOnlyRoundingMakesEqualRaiseNoAlarm) {
+  Sketch s;
+  const ValueId x =
+      add_input(s.program, from_recipe(DType::kF64, {20'000}, Recipe::modest(16)), true);
+  const ValueId narrow = s.call("to", {x}, {{"dtype", std::string("f16")}});
+  const ValueId same = add_input(s.program, from_recipe(DType::kF16, {20'000}, Recipe::modest(16)));
+  const ValueId y = s.call("where", {s.call("eq", {narrow, same}), x, s.call("neg", {x})});
+  EXPECT_FALSE(judge_on_libtorch(s.asking(Mode::kReverse, {y})).defect);
+}
+
 TEST(Large, TheReferenceHasTangentsWhereLibTorchHasNoForwardMode) {
   const auto second_derivative = [](Mode mode) {
     Case c = one_call("softmax", {3, 40}, DType::kF64, Recipe::ordinary(13), {{"dim", int64_t{-1}}},
