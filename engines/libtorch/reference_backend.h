@@ -13,7 +13,8 @@ class ReferenceBackend : public Backend {
 
   explicit ReferenceBackend(at::Device device) : Backend(device), is_on_cpu_(device.is_cpu()) {}
 
-  /// Nothing writes to it, so it need not be a copy.
+  /// Nothing writes to it, so it need not be a copy. `run_eagerly` calls it by the type.
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   Tensor make(const Input& input) {
     const Array& value = input.value;
     if (!is_on_cpu_ || value.dtype != DType::kF64) return Backend::make(input);

@@ -24,7 +24,7 @@ class Rounded : public SavedVariableHooks {
     if (saved_.scalar_type() != at::kDouble || saved_._is_zerotensor()) return saved_;
     const double epsilon = epsilon_of(saved_type);
     const at::Tensor scaled = saved_.mul(epsilon / DBL_EPSILON + 1);
-    const at::Tensor rounded = scaled.sub(scaled.sub(saved_)).where(scaled.isfinite(), saved_);
+    at::Tensor rounded = scaled.sub(scaled.sub(saved_)).where(scaled.isfinite(), saved_);
     // Flash attention computes a saturated probability anew, and need not get exactly 1. Exponents
     // and labels must stay whole.
     if (saved_.equal(saved_.trunc())) return rounded;

@@ -7,6 +7,7 @@
 
 #include "engines/process/scaled_timeout.h"
 #include "ops/ir/error.h"
+#include "ops/rewrites/edit.h"
 #include "ops/rewrites/large_crop.h"
 #include "ops/rewrites/types.h"
 #include "oracles/rounding/bounds.h"
@@ -101,14 +102,18 @@ bool is_underflow(const Trace& trace, const EnginePair& engines, const Defect& d
     return !verdict.defect && verdict.outcome != Outcome::kUnsupported &&
            verdict.reason != kAtTheEdge;
   };
+  // A later query would grow with the square of the scale.
+  Case c = trace.source();
+  c.queries.resize(c.producer(defect.subject) - c.queries.data() + 1);
+  remove_unused(c);
   const auto is_cured_by_scale = [&](double scale) {
-    Case c = trace.source();
-    for (Input& direction : c.seeds) direction.value = scaled(std::move(direction.value), scale);
-    return is_cured(c);
+    Case larger = c;
+    for (Input& direction : larger.seeds)
+      direction.value = scaled(std::move(direction.value), scale);
+    return is_cured(larger);
   };
-  const Case& c = trace.source();
   return std::ranges::any_of(kLossScales, is_cured_by_scale) ||
-         (mode_of(c, *c.producer(defect.subject)) != Mode::kReverse &&
+         (mode_of(c, c.queries.back()) != Mode::kReverse &&
           engines.engine.info().dtypes.contains(DType::kBF16) &&
           is_cured(retyped(c, DType::kF16, DType::kBF16)));
 }
@@ -206,7 +211,10 @@ Verdict judge_large(const Trace& trace, const EnginePair& engines, Effort effort
   if (!exact) return verdict;
   verdict.by_exact = exact->by_exact;
   if (exact->defect) exact->defect->derivation.reset();
-  return is_suspect || exact->defect ? *exact : verdict;
+  // If both see a failure, the exact verdict is the one that the written-out case will get. But its
+  // worst-case bound on a long sum would make a lost term look like lost digits.
+  const bool agree = exact->defect.has_value() == is_suspect;
+  return agree && (!is_suspect || extent.terms >= kLongSum) ? verdict : *exact;
 } catch (const InvalidCase& error) {
   return {.outcome = Outcome::kInconclusive,
           .reason = "the reference cannot run it: " + error.cause()};

@@ -183,7 +183,7 @@ const Answers& Reference::own_rounding(uint64_t pairs) {
   return own_rounding_;
 }
 
-Answers Reference::with_noise(double noise, uint64_t run) {
+Answers Reference::with_noise(double noise, uint64_t run, bool rounds) {
   const double reach = run % 2 == 0 ? noise : -noise;
   const uint64_t pair = run / 2;
   const auto factor = [&](ValueId id, const Shape& shape, size_t at) {
@@ -192,7 +192,7 @@ Answers Reference::with_noise(double noise, uint64_t run) {
     return 1 + reach * noise_at((pair << 20) + id,
                                 by_slices ? index_along(shape, pair % shape.size(), at) : at);
   };
-  Answers replaced = scaled_given(factor, /*rounds=*/true);
+  Answers replaced = scaled_given(factor, rounds);
   Case c = wide_outline(program_);
   const auto add = [&](std::string_view op, ValueIds operands) {
     return c.statements
@@ -223,7 +223,7 @@ Answers Reference::with_noise(double noise, uint64_t run) {
       const ValueId exact = c.statements[position].results[k] = c.fresh('v');
       const ValueId moved = shaken(exact, like);
       const ValueId rounded = c.fresh('v');
-      c.statements.push_back(cast(moved, like.dtype, rounded));
+      c.statements.push_back(cast(moved, rounds ? like.dtype : DType::kF64, rounded));
       c.statements.push_back(cast(rounded, DType::kF64, id));
     }
   }

@@ -27,8 +27,8 @@ class Reference {
   const Answers& answers() const { return answers_; }
 
   /// With each element of each tensor, gradients included, moved by up to `noise` of itself and
-  /// then rounded to its type. Runs 2k and 2k + 1 move everything in opposite ways.
-  Answers with_noise(double noise, uint64_t run);
+  /// then rounded to its type, if it `rounds`. Runs 2k and 2k + 1 move everything in opposite ways.
+  Answers with_noise(double noise, uint64_t run, bool rounds = true);
   /// The rounding that LibTorch's own formulas leave in each element in float64, which shows the
   /// terms that cancel inside an op. It is the largest of so many second differences, over a step
   /// so short that nothing else is left in them. Half of those are zero by chance.

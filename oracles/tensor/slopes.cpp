@@ -112,6 +112,23 @@ Ball reverse_slope(Reference& reference, const Query& query, ResultElement at, d
                   left_of_terms(reference, query));
 }
 
+/// How far rounding between the statements moves what is differenced. Where one of them saturates,
+/// the function is a staircase with steps this high, which a short difference misses.
+double height_of_stairs(Reference& reference, const Query& query, ResultElement at) {
+  double height = 0;
+  for (const uint64_t run : {0, 2}) {
+    const Answers noisy = reference.with_noise(4 * kRounding, run, /*rounds=*/false);
+    if (!std::ranges::all_of(query.of, [&](ValueId id) { return noisy.contains(id); })) return NAN;
+    if (query.is_reverse()) {
+      height += std::abs(change_of(reference, query, noisy).sum);
+    } else {
+      const ValueId of = query.of[position_of(query.results, at.result)];
+      height += std::abs(noisy.at(of)[at.element] - reference[of][at.element]);
+    }
+  }
+  return height;
+}
+
 bool is_wrong(Reference& reference, ResultElement at) {
   const double claimed = reference[at.result][at.element];
   const Ball slope = slope_at(reference, at);
@@ -247,7 +264,10 @@ Ball slope_at(Reference& reference, ResultElement at) {
     const Ball one = difference(reference, query, at, step);
     // Rounding inside an op and a third derivative show only in how two steps disagree.
     const Ball other = difference(reference, query, at, kOtherStep * step);
-    return Ball{one.value, one.error + std::abs(one.value - other.value)};
+    Ball slope{one.value, one.error + std::abs(one.value - other.value)};
+    if (rules_out(slope, reference[at.result][at.element]))
+      slope.error += height_of_stairs(reference, query, at) / step;
+    return slope;
   };
   const Ball first = with_step(kLongStep);
   if (first.error <= 1e-3 * std::abs(first.value)) return first;

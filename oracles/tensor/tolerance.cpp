@@ -29,7 +29,8 @@ constexpr double kResidueMargin = 24;
 constexpr double kMostFaint = 0.002;
 constexpr double kMostSkipped = 0.02;
 constexpr double kMostLoose = 0.05;
-constexpr double kLongSum = 256;
+/// For each element that has a gradient, so many that have none make it a choice among them.
+constexpr size_t kLeastChoice = 16;
 /// An element that loses this share of itself in float64 is what is left of terms that cancel.
 constexpr double kCancelled = 0x1p-40;
 /// The squared errors of an accumulator of 16 bits are at least this many times those of the noise.
@@ -95,6 +96,28 @@ struct Tally {
     worst_bound = bound;
   }
 };
+
+/// A maximum of many elements passes its gradient to one of those that rounding has tied. The runs
+/// with noise show that there is such a choice, but cannot try every element.
+bool is_another_choice(std::span<const double> given, std::span<const double> right,
+                       const Spread& spread) {
+  size_t chosen = 0;
+  size_t taken = 0;
+  size_t dropped = 0;
+  for (size_t i = 0; i < right.size(); ++i) {
+    if (!std::isfinite(given[i])) return false;
+    const bool is_unsteady = right[i] != 0 && spread.farthest[i] >= std::abs(right[i]);
+    const bool is_dropped = right[i] != 0 && given[i] == 0;
+    if (is_dropped && !is_unsteady) return false;
+    if (right[i] != 0 && !is_dropped &&
+        std::abs(given[i] - right[i]) > kAlarmMargin * spread.farthest[i])
+      return false;
+    chosen += right[i] != 0 ? 1 : 0;
+    taken += right[i] == 0 && given[i] != 0 ? 1 : 0;
+    dropped += is_dropped ? 1 : 0;
+  }
+  return taken > 0 && taken == dropped && kLeastChoice * chosen <= right.size();
+}
 
 }  // namespace
 
@@ -234,6 +257,11 @@ Comparison Tolerance::compare(std::span<const double> given, std::span<const dou
                       all.energy > kDrift * (spread.energy / spread.runs + spread.widening + floor);
   found.drifts = drifts;
   found.suspects += drifts ? 1 : 0;
+  if (found.suspects > 0 && is_another_choice(given, right, spread)) {
+    found.result = Result::kDoubtful;
+    found.doubt = "on a kink";
+    return found;
+  }
   if (wrong.count > 0 || flips > 8 || drifts) {
     const Tally& worst = wrong.count > 0 ? wrong : (drifts ? all : flipped);
     found.result = Result::kWrong;

@@ -9,6 +9,9 @@
 /// bound and its reasons.
 namespace gradfuzz {
 
+/// In terms.
+inline constexpr double kLongSum = 256;
+
 /// How far the runs with noise have come out from the reference, for one tensor.
 struct Spread {
   /// The farthest for each element. It is infinite where a run gave no finite number.

@@ -180,6 +180,32 @@ TEST(Large, DifferencesThatOvershootAWaveRaiseNoAlarm) {
   EXPECT_FALSE(judge_on_libtorch(s.asking(Mode::kReverse, {s.call("sin", {phase})})).defect);
 }
 
+TEST(Large, DifferencesOnOneStairOfASaturatedOpRaiseNoAlarm) {
+  Sketch s;
+  const ValueId x =
+      add_input(s.program, from_recipe(DType::kF64, {4000}, Recipe::constant(1)), true);
+  const ValueId logit = s.call("mul_scalar", {s.call("sum", {x})}, {{"other", 0x1p-7}});
+  const ValueId y = s.call("ndtri", {s.call("sigmoid", {logit})});
+  EXPECT_FALSE(judge_on_libtorch(s.asking(Mode::kReverse, {y})).defect);
+}
+
+TEST(Large, AGradientThatMovesAmongManyTiesIsOnAKink) {
+  Sketch s;
+  const Recipe recipe{.seed = 511'110, .low = 1, .high = 2};
+  const ValueId x = add_input(s.program, from_recipe(DType::kBF16, {3206}, recipe), true);
+  const ValueId y = s.call("kthvalue", {s.call("exp", {s.call("exp", {x})})},
+                           {{"k", int64_t{1600}}, {"dim", int64_t{0}}});
+  const Case c = s.asking(Mode::kReverse, {y});
+  for (const double elsewhere : {1000.0, 0.0}) {
+    const Verdict verdict = judged(c, 3206, [&](const Case&, Reply& reply) {
+      if (reply.queries.empty()) return;
+      std::ranges::fill(last_result(reply), 0);
+      last_result(reply)[7] = elsewhere;
+    });
+    EXPECT_EQ(verdict.reason == "on a kink", elsewhere != 0);
+  }
+}
+
 TEST(Large, ASaturatedSoftmaxMayLoseItsGradientButNotGainOne) {
   const Recipe far_apart{.seed = 15, .low = -1, .high = 1, .diagonal = 32};
   const Case c = one_call("softmax", {128, 128}, DType::kF32, far_apart, {{"dim", int64_t{-1}}});
