@@ -57,7 +57,7 @@ def seconds_of(run: Callable[[], object], times: int) -> float:
     return statistics.median(once() for _ in range(times))
 
 
-def bare_seconds(op: str, rows: int) -> float:
+def bare_seconds(op: str, rows: int, times: int) -> float:
     import torch
 
     torch.set_num_threads(1)
@@ -66,7 +66,7 @@ def bare_seconds(op: str, rows: int) -> float:
     leaves = [x.requires_grad_() for x in operands]
     call = getattr(torch, op, None) or getattr(torch.nn.functional, op)
     return seconds_of(
-        lambda: torch.autograd.grad(call(*leaves, **attributes), leaves, cotangent), 9
+        lambda: torch.autograd.grad(call(*leaves, **attributes), leaves, cotangent), times
     )
 
 
@@ -101,15 +101,15 @@ def peak_memory(file: Path) -> str:
 
 
 def cost(_: argparse.Namespace, folder: Path) -> None:
-    print("| op | bare | judged | ratio | ten times the elements | memory at 16 million |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    print("| op | bare | judged | ratio | ten times, bare | ten times, judged | memory |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
     for op in CALLS:
-        bare, judged = bare_seconds(op, 1000), judged_seconds(folder, op, 1000, 20)
+        bare, judged = bare_seconds(op, 1000, 9), judged_seconds(folder, op, 1000, 20)
         growth = judged_seconds(folder, op, 10_000, 2) / judged
         peak = peak_memory(write_case(folder / "huge.json", op, 16_000))
         print(
             f"| `{op}` | {1000 * bare:.0f} ms | {1000 * judged:.0f} ms | {judged / bare:.1f} "
-            f"| {growth:.1f} times | {peak} |",
+            f"| {bare_seconds(op, 10_000, 3) / bare:.0f} times | {growth:.0f} times | {peak} |",
             flush=True,
         )
 

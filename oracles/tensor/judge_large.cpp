@@ -152,6 +152,8 @@ Verdict judge_tensors(const Trace& trace, const EnginePair& engines, Effort effo
     return verdict;
   if (const std::optional<Case> crop = crop_at(trace, *verdict.defect)) {
     const Trace small(*crop);
+    if (small.tape().hazards().unstructured > 0)
+      return doubtful(std::move(verdict), "an operand lacks its structure");
     // An engine that compiles would have to compile the crop.
     if (effort != Effort::kQuick || !engines.engine.info().compiles) {
       const Verdict exact = judge(small, engines, Effort::kQuick);
