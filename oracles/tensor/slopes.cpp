@@ -116,6 +116,11 @@ Ball reverse_slope(Reference& reference, const Query& query, ResultElement at, d
 /// the function is a staircase with steps this high, which a short difference misses.
 double height_of_stairs(Reference& reference, const Query& query, ResultElement at) {
   double height = 0;
+  // A first derivative such as `1 - y²` has the rounding of its direction, however small it is.
+  if (const Query* inner = reference.program().producer(query.of[0])) {
+    for (const ValueId seed : inner->seeds)
+      height += kRounding * largest_magnitude(reference[seed]);
+  }
   for (const uint64_t run : {0, 2}) {
     const Answers noisy = reference.with_noise(4 * kRounding, run, /*rounds=*/false);
     if (!std::ranges::all_of(query.of, [&](ValueId id) { return noisy.contains(id); })) return NAN;

@@ -206,6 +206,14 @@ TEST(Large, AGradientThatMovesAmongManyTiesIsOnAKink) {
   }
 }
 
+TEST(Large, AStepTooShortToMoveASaturatedOpRaisesNoAlarm) {
+  for (const double low : {12.0, 12.5, 13.0, 13.5}) {
+    const Recipe saturated{.seed = 17, .low = low, .high = low + 0.5};
+    const Case c = one_call("tanh", {8192}, DType::kF64, saturated, {}, Mode::kForwardOverReverse);
+    EXPECT_FALSE(judge_on_libtorch(c).defect) << low;
+  }
+}
+
 TEST(Large, ASaturatedSoftmaxMayLoseItsGradientButNotGainOne) {
   const Recipe far_apart{.seed = 15, .low = -1, .high = 1, .diagonal = 32};
   const Case c = one_call("softmax", {128, 128}, DType::kF32, far_apart, {{"dim", int64_t{-1}}});
