@@ -122,7 +122,11 @@ class LibTorchEngine : public Engine {
         std::ranges::all_of(c.queries, &Query::is_reverse))
       return reply;
     ReverseOnlyBackend reverse_only(*large_device_);
-    return run_eagerly(reverse_only, c);
+    Reply again = run_eagerly(reverse_only, c);
+    // A second reverse pass has bugs of its own, so it gives only the answers that are missing.
+    if (again.queries.size() < reply.queries.size()) return reply;
+    std::move(reply.queries.begin(), reply.queries.end() - 1, again.queries.begin());
+    return again;
   }
 
   Reproducer reproducer(const Case& c, const Claim& claim) override {

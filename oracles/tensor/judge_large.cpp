@@ -42,6 +42,10 @@ double steps_of(const Trace& trace) {
   return trace.run().extent().elements + trace.run().extent().products;
 }
 
+bool has_wrong_number(const Verdict& verdict) {
+  return verdict.defect && verdict.defect->has_element();
+}
+
 Verdict doubtful(Verdict verdict, const char* reason) {
   verdict.outcome = Outcome::kInconclusive;
   verdict.reason = reason;
@@ -158,10 +162,10 @@ Verdict judge_tensors(const Trace& trace, const EnginePair& engines, Effort effo
     if (effort != Effort::kQuick || !engines.engine.info().compiles) {
       const Verdict exact = judge(small, engines, Effort::kQuick);
       verdict.by_exact = exact.by_exact;
-      if (exact.defect) return verdict;
+      if (has_wrong_number(exact)) return verdict;
       // The exact oracle knows the kinks and the allowances. What it lets pass at a small size is
       // no more wrong at a large one.
-      if (check_tensors(small, engines).verdict.defect)
+      if (has_wrong_number(check_tensors(small, engines).verdict))
         return doubtful(std::move(verdict), kAsOnCrop);
     }
     if (is_within_crop_bound(trace, *crop, *verdict.defect))
