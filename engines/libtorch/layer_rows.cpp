@@ -274,12 +274,10 @@ Rows layer_rows() {
                                                    std::abs(c.real("scale"))))),
       // A query that may see no key has no answer. LibTorch gives it 0, and JAX the mean value.
       detour(CALL_IF(
-          WHEN(attends(call, 4, false) && call.operands[4] != kAbsent),
-          "scaled_dot_product_attention",
+          WHEN(attends(call, 4, false)), "scaled_dot_product_attention",
           at::scaled_dot_product_attention(c[0], c[1], c[2], c[4]).div(c[4].any(-1, true)))),
       detour(CALL_IF(
-          WHEN(attends(call, 4, true) && call.operands[4] != kAbsent),
-          "scaled_dot_product_attention",
+          WHEN(attends(call, 4, true)), "scaled_dot_product_attention",
           at::scaled_dot_product_attention(c[0], c[1], c[2], c[4], 0.0, false, c.real("scale"))
               .div(c[4].any(-1, true)))),
       ATTENTION(3, false, c.flag("is_causal")),

@@ -32,7 +32,7 @@ Policy policy_of_small(Policy policy) {
   policy.trusts_values = false;
   policy.shallow = 0.55;
   policy.most_statements = 8;
-  // The reference for a large case is LibTorch, which lacks them.
+  // The reference for a large case is LibTorch, which lacks a user's own ops.
   for (const Op& op : op_table()) {
     if (op.is(kAdded)) policy.ops[op.index].weight = 0;
   }

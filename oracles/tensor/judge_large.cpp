@@ -151,9 +151,7 @@ bool is_within_crop_bound(const Trace& large, const Case& crop, const Defect& de
 
 Verdict judge_tensors(const Trace& trace, const EnginePair& engines, Effort effort) {
   auto [verdict, reference] = check_tensors(trace, engines);
-  if (!verdict.defect || !verdict.defect->has_element() ||
-      verdict.defect->kind == Kind::kModifiedInput)
-    return verdict;
+  if (!has_wrong_number(verdict) || verdict.defect->kind == Kind::kModifiedInput) return verdict;
   if (const std::optional<Case> crop = crop_at(trace, *verdict.defect)) {
     const Trace small(*crop);
     if (small.tape().hazards().unstructured > 0)

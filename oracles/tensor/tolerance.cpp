@@ -253,17 +253,16 @@ Comparison Tolerance::compare(std::span<const double> given, std::span<const dou
   Comparison found{.suspects = faint + flipped.count + wrong.count};
   // Each of an accumulator's errors is small, but together they are far more than rounding makes.
   const double floor = std::pow(share_ * precision_.smallest, 2) * static_cast<double>(all.count);
-  const bool drifts = has_long_narrow_sum() && !subject.is_composite && all.worst_ratio > 1.5 &&
-                      all.energy > kDrift * (spread.energy / spread.runs + spread.widening + floor);
-  found.drifts = drifts;
-  found.suspects += drifts ? 1 : 0;
+  found.drifts = has_long_narrow_sum() && !subject.is_composite && all.worst_ratio > 1.5 &&
+                 all.energy > kDrift * (spread.energy / spread.runs + spread.widening + floor);
+  found.suspects += found.drifts ? 1 : 0;
   if (found.suspects > 0 && is_another_choice(given, right, spread)) {
     found.result = Result::kDoubtful;
     found.doubt = "on a kink";
     return found;
   }
-  if (wrong.count > 0 || flips > 8 || drifts) {
-    const Tally& worst = wrong.count > 0 ? wrong : (drifts ? all : flipped);
+  if (wrong.count > 0 || flips > 8 || found.drifts) {
+    const Tally& worst = wrong.count > 0 ? wrong : (found.drifts ? all : flipped);
     found.result = Result::kWrong;
     found.element = worst.worst;
     found.right = {right[worst.worst], worst.worst_bound};
