@@ -31,6 +31,10 @@ constexpr double kMostSkipped = 0.02;
 constexpr double kMostLoose = 0.05;
 /// For each element that has a gradient, so many that have none make it a choice among them.
 constexpr size_t kLeastChoice = 16;
+/// Continuous noise moves an element by half its farthest on average, which takes some runs to
+/// tell.
+constexpr double kUsualJump = 0.8;
+constexpr int kRunsForUsual = 8;
 /// An element that loses this share of itself in float64 is what is left of terms that cancel.
 constexpr double kCancelled = 0x1p-40;
 /// The squared errors of an accumulator of 16 bits are at least this many times those of the noise.
@@ -98,26 +102,29 @@ struct Tally {
 };
 
 /// A maximum of many elements passes its gradient to one of those that rounding has tied. The runs
-/// with noise show that there is such a choice, but cannot try every element.
-bool is_another_choice(std::span<const double> given, std::span<const double> right,
-                       const Spread& spread) {
-  size_t chosen = 0;
-  size_t taken = 0;
-  size_t dropped = 0;
-  for (size_t i = 0; i < right.size(); ++i) {
-    if (!std::isfinite(given[i])) return false;
-    const bool is_unsteady = right[i] != 0 && spread.farthest[i] >= std::abs(right[i]);
-    const bool is_dropped = right[i] != 0 && given[i] == 0;
-    if (is_dropped && !is_unsteady) return false;
-    if (right[i] != 0 && !is_dropped &&
-        std::abs(given[i] - right[i]) > kAlarmMargin * spread.farthest[i])
-      return false;
-    chosen += right[i] != 0 ? 1 : 0;
-    taken += right[i] == 0 && given[i] != 0 ? 1 : 0;
-    dropped += is_dropped ? 1 : 0;
+/// with noise show that there is such a choice, but cannot try every element. So an element that
+/// took a gradient is excused by one that lost it, as it did in those runs.
+class Choices {
+ public:
+  Choices(std::span<const double> right, const Spread& spread)
+      : spread_(spread),
+        is_sparse_(kLeastChoice * (right.size() - std::ranges::count(right, 0)) <= right.size()) {}
+
+  /// For an element that is off by more than plain rounding, and no more than the noise moved it.
+  void add_jump(size_t i, double given, double error) {
+    // A kink flips in one run of each pair at most, and the choice among many ties in nearly all.
+    const bool is_usual = spread_.runs >= kRunsForUsual &&
+                          error >= kUsualJump * spread_.farthest[i] &&
+                          spread_.total[i] >= kUsualJump * spread_.runs * spread_.farthest[i];
+    lost_ += is_usual || (is_sparse_ && given == 0) ? 1 : 0;
   }
-  return taken > 0 && taken == dropped && kLeastChoice * chosen <= right.size();
-}
+  bool excuse(size_t taken) const { return taken > 0 && taken <= lost_; }
+
+ private:
+  const Spread& spread_;
+  bool is_sparse_;
+  size_t lost_ = 0;
+};
 
 }  // namespace
 
@@ -131,10 +138,12 @@ double quantile_of_sizes(std::span<const double> elements, double share) {
 
 void Spread::add(std::span<const double> right, std::span<const double> noisy) {
   farthest.resize(right.size());
+  total.resize(right.size());
   ++runs;
   for (size_t i = 0; i < right.size(); ++i) {
     const double distance = noisy[i] == right[i] ? 0 : std::abs(noisy[i] - right[i]);
     if (std::isfinite(distance)) energy += distance * distance;
+    total[i] += static_cast<float>(std::min<double>(distance, 0x1p100));
     farthest[i] = std::isfinite(distance) ? std::max(farthest[i], distance) : INFINITY;
   }
 }
@@ -220,6 +229,7 @@ Comparison Tolerance::compare(std::span<const double> given, std::span<const dou
   Tally flipped;
   Tally wrong;
   Tally all;
+  Choices choices(right, spread);
   for (size_t i = 0; i < right.size(); ++i) {
     if (given[i] == right[i]) continue;
     const double error = std::abs(given[i] - right[i]);
@@ -236,7 +246,11 @@ Comparison Tolerance::compare(std::span<const double> given, std::span<const dou
     // What is all cancellation has no size of its own, and is held to that of the inputs.
     loose += error > precision_.vacuous * (usual_share > 0.5 ? std::max(size, 1.0) : size) ? 1 : 0;
     all.add(i, error, share_ * size + flushed(precision_));
-    if (error <= bound) continue;
+    if (error <= bound) {
+      if (error > kAlarmMargin * (share_ + usual_share) * size)
+        choices.add_jump(i, given[i], error);
+      continue;
+    }
     // A kernel may hold terms that no noise shows, as `1 - y²` does.
     const double largest = sizes.largest_near(right[i]);
     const bool is_residue = std::abs(right[i]) < kResidue * spread.farthest[i];
@@ -256,7 +270,8 @@ Comparison Tolerance::compare(std::span<const double> given, std::span<const dou
   found.drifts = has_long_narrow_sum() && !subject.is_composite && all.worst_ratio > 1.5 &&
                  all.energy > kDrift * (spread.energy / spread.runs + spread.widening + floor);
   found.suspects += found.drifts ? 1 : 0;
-  if (found.suspects > 0 && is_another_choice(given, right, spread)) {
+  const size_t taken = std::max<size_t>(wrong.count + flipped.count, found.drifts ? 1 : 0);
+  if (std::isfinite(wrong.worst_ratio) && choices.excuse(taken)) {
     found.result = Result::kDoubtful;
     found.doubt = "on a kink";
     return found;

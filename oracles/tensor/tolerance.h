@@ -16,6 +16,8 @@ inline constexpr double kLongSum = 256;
 struct Spread {
   /// The farthest for each element. It is infinite where a run gave no finite number.
   std::vector<double> farthest;
+  /// The distances of all runs, added up for each element.
+  std::vector<float> total;
   /// The squared distances of all elements and runs, added up.
   double energy = 0;
   int runs = 0;

@@ -206,6 +206,26 @@ TEST(Large, AGradientThatMovesAmongManyTiesIsOnAKink) {
   }
 }
 
+TEST(Large, AGradientMayMoveAmongTiesBesideAnotherPath) {
+  Sketch s;
+  const Recipe recipe{.seed = 479'273, .low = 1, .high = 2};
+  const ValueId x = add_input(s.program, from_recipe(DType::kBF16, {131'073}, recipe), true);
+  const ValueId v = s.call("exp", {s.call("exp", {x})});
+  const ValueId tied = s.call("kthvalue", {v}, {{"k", int64_t{65'536}}, {"dim", int64_t{0}}});
+  const ValueId mean = s.call("mean", {x}, {{"dim", std::vector<int64_t>{0}}});
+  const Case c = s.asking(Mode::kReverse, {tied, mean});
+  const auto with_strays = [&](size_t count) {
+    return judged(c, 131'073, [&](const Case&, Reply& reply) {
+      if (reply.queries.empty()) return;
+      std::vector<double>& gradient = last_result(reply);
+      std::ranges::fill(gradient, std::ranges::min(gradient, {}, [](double g) { return g * g; }));
+      std::fill_n(gradient.begin(), count, 1000);
+    });
+  };
+  EXPECT_EQ(with_strays(1).reason, "on a kink");
+  EXPECT_TRUE(with_strays(2).defect);
+}
+
 TEST(Large, AStepTooShortToMoveASaturatedOpRaisesNoAlarm) {
   for (const double low : {12.0, 12.5, 13.0, 13.5}) {
     const Recipe saturated{.seed = 17, .low = low, .high = low + 0.5};
