@@ -155,6 +155,18 @@ def test_the_case_has_the_gradient_of_the_module(run, tmp_path):
     assert exact["grad__table_weight"] == pytest.approx(right.flatten().tolist())
 
 
+def test_import_reads_the_bfloat16_of_paddle_and_leaves_pixels_alone(run, tmp_path):
+    export(tmp_path, nn.Linear(2, 2).double(), torch.ones(1, 2, dtype=torch.float64))
+    weight = torch.tensor([[0.5, -1.25], [0, 3]], dtype=torch.bfloat16)
+    np.savez(tmp_path / "weights.npz", weight=weight.view(torch.int16).numpy().view(np.uint16))
+    np.save(tmp_path / "pixels.npy", np.array([[200, 16256]], np.uint16))
+    done = run("import", "model.pt2", "--weights", "weights.npz", "--inputs", "pixels.npy")
+    tensors = tmp_path / "model.tensors.safetensors"
+    assert read_tensor(tensors, "weight", "f64").tolist() == [0.5, -1.25, 0, 3]
+    assert read_tensor(tensors, "input", "f64").tolist() == [200, 16256]
+    assert "as Paddle saves it: weight\n" in done.stdout + done.stderr
+
+
 EXPORT_WITH_AN_OUTPUT_CLASS = """
 import dataclasses, torch
 

@@ -92,12 +92,26 @@ def _detach_no_grad_regions(graph: Any) -> None:
                     user.replace_input_with(result, detached)
 
 
+def _from_bfloat16_bits(integers: Tensor) -> Tensor | None:
+    """Paddle's `numpy()` gives the bits of a bfloat16 tensor as unsigned integers of 16 bits.
+
+    Pixels and counts may be saved as integers too. Read as bits, they are absurdly small or large.
+    """
+    if integers.dtype != torch.int64 or ((integers < 0) | (integers > 0xFFFF)).any():
+        return None
+    reals = integers.to(torch.int16).view(torch.bfloat16)
+    sizes = reals[(integers & 0x7FFF) != 0].abs().float()
+    is_usual = ((sizes > 1e-30) & (sizes < 1e10)) | sizes.isinf()
+    return reals if len(sizes) > 0 and is_usual.all() else None
+
+
 class _Replacements:
     """The arrays of `--inputs` or `--weights`."""
 
     def __init__(self, adapter: Adapter, sent: Any, blob: memoryview) -> None:
         self.file = sent["file"] if sent else None
         self.unused: dict[str, Tensor] = {}
+        self.decoded: list[str] = []
         for item in sent["arrays"] if sent else []:
             self.unused[item["name"]] = adapter.make(Given("", read_array(item, blob)))
 
@@ -115,7 +129,10 @@ class _Replacements:
             raise InvalidFileError(cause, self.file)
         if tensor.is_floating_point() and not like.is_floating_point() and tensor.frac().any():
             raise InvalidFileError(f"{names[0]} has fractions, and must be {like.dtype}", self.file)
-        return tensor.to(like.dtype)
+        reals = _from_bfloat16_bits(tensor) if like.is_floating_point() else None
+        if reals is not None:
+            self.decoded.append(names[0])
+        return (tensor if reals is None else reals).to(like.dtype)
 
     def reject_unused(self, known: list[str]) -> None:
         if self.unused:
@@ -166,6 +183,8 @@ class _Import:
             if spec.kind == OutputKind.USER_OUTPUT and isinstance(result, Value)
         ]
         notes = [f"held constant: the results of {op} ({n})" for op, n in walker.held.items()]
+        if decoded := self._inputs.decoded + self._weights.decoded:
+            notes.append(f"read as the bits of bfloat16, as Paddle saves it: {_some(decoded)}")
         if self._kept:
             notes.append(f"not replaced, so as the program has them: {_some(self._kept)}")
         return self._message(list(dict.fromkeys(outputs)), notes)
