@@ -12,6 +12,7 @@
 #include "ops/rewrites/edit.h"
 #include "ops/rewrites/rewrites.h"
 #include "ops/rewrites/types.h"
+#include "ops/table/plugin_ops.h"
 
 namespace gradfuzz {
 namespace {
@@ -32,9 +33,11 @@ Policy policy_of_small(Policy policy) {
   policy.trusts_values = false;
   policy.shallow = 0.55;
   policy.most_statements = 8;
-  // The reference for a large case is LibTorch, which lacks a user's own ops.
+  // The reference for a large case is PyTorch, which lacks an op that was added in C++.
   for (const Op& op : op_table()) {
-    if (op.is(kAdded)) policy.ops[op.index].weight = 0;
+    const PluginOp* plugin = plugin_of(op);
+    if (plugin != nullptr ? !plugin->why_not_large.empty() : op.is(kAdded))
+      policy.ops[op.index].weight = 0;
   }
   return policy;
 }
@@ -43,6 +46,7 @@ std::optional<Case> try_once(const Policy& policy, int64_t budget, rc::Random ra
   Dice dice(random.split());
   if (!policy.ops_are_chosen && !policy.statements && dice.chance(kBlocks))
     return draw_block(policy, std::max(budget, kLeastForBlocks), dice);
+  const Sketching sketching;
   Case small = without_updates(cases(policy)(random).value());
   if (statement_count(small) > 1 && types_of(small).contains(DType::kF16))
     budget = std::min(budget, kMostInDeepFloat16);

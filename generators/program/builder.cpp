@@ -3,6 +3,7 @@
 #include "generators/values/values.h"
 #include "ops/ir/error.h"
 #include "ops/rewrites/types.h"
+#include "ops/table/plugin_ops.h"
 
 namespace gradfuzz {
 namespace {
@@ -77,8 +78,11 @@ ValueIds Builder::add(Statement statement) {
     run_.execute(statement);
   }
   if (statement.kind == Statement::Kind::kInPlace) check_result(statement.operands[0]);
+  // The fixed sizes of a plugin's op, such as a head's width, may be past those of a small case.
+  const bool is_sketched =
+      Sketching::is_on() && !statement.is_control() && plugin_of(*statement.op) != nullptr;
   for (const ValueId id : statement.results) {
-    check_result(id);
+    if (!is_sketched) check_result(id);
     visible_.push_back(id);
     if (plan.intermediates && depth_ == 0 && run_.is_tracked(id) &&
         !run_.value(id).may_be_operand && dice.chance(0.3)) {

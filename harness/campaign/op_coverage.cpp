@@ -6,6 +6,7 @@
 
 #include "generators/search/corners.h"
 #include "ops/format/json.h"
+#include "ops/table/plugin_ops.h"
 
 namespace gradfuzz {
 
@@ -46,8 +47,13 @@ void OpCoverage::add(const std::vector<Point>& points) {
 
 void OpCoverage::note_compared(const Case& c) {
   if (has_met_a_drawn_op_) return;
+  const auto is_drawn = [&](const Op& op) { return std::ranges::max(ops_[op.index].expected); };
+  const auto is_of_plugin = [&](const Op& op) { return is_drawn(op) && plugin_of(op) != nullptr; };
+  // A run with a plugin is made for that plugin's ops.
+  const bool has_plugin = std::ranges::any_of(op_table(), is_of_plugin);
   for_each_statement(c.statements, [&](const Statement& call) {
-    has_met_a_drawn_op_ |= !call.is_control() && std::ranges::max(ops_[call.op->index].expected);
+    has_met_a_drawn_op_ |=
+        !call.is_control() && (has_plugin ? is_of_plugin(*call.op) : is_drawn(*call.op));
   });
 }
 

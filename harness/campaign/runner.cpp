@@ -1,10 +1,14 @@
 #include "harness/campaign/runner.h"
 
 #include "engines/protocol/fit.h"
+#include "harness/plugin/plugin.h"
 #include "harness/triage/finding.h"
 #include "ops/ir/error.h"
 
 namespace gradfuzz {
+
+Runner::Runner(const EngineChoice& choice)
+    : Runner(make_engine(choice), plugin::make_oracle(choice), !choice.is_pytorch()) {}
 
 ModelVerdict Runner::judge_model(const Case& model, const std::string& file) const {
   try {

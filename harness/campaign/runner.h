@@ -15,8 +15,7 @@ struct Interrupted : std::exception {};
 /// One job's workers: the engine under test, and the LibTorch oracle.
 class Runner {
  public:
-  explicit Runner(const EngineChoice& choice)
-      : Runner(make_engine(choice), make_libtorch_oracle(), !choice.is_pytorch()) {}
+  explicit Runner(const EngineChoice& choice);
   Runner(std::unique_ptr<Engine> engine, std::unique_ptr<Engine> libtorch, bool independent)
       : engine_(std::move(engine)),
         libtorch_(std::move(libtorch)),

@@ -20,21 +20,16 @@ std::string preload_item(const std::string& text) {
   return text;
 }
 
-void load_plugin(const EngineOptions& options, const std::vector<std::string>& dtypes) {
+void load_plugin(const EngineOptions& options) {
   if (options.plugin.empty()) return;
   if (!std::filesystem::is_regular_file(options.plugin))
     throw UsageError("--plugin: there is no file " + options.plugin);
-  for (const std::string& dtype : dtypes) {
-    if (parse_real_type("--dtype", dtype) == DType::kF64) continue;
-    throw UsageError("--dtype: the ops of a plugin are sampled, which takes f64. To check one in " +
-                     dtype + ", use gradfuzz.check in Python");
-  }
   plugin::add_ops(options.engine_choices().front());
 }
 
 }  // namespace
 
-void EngineOptions::add_engine_flags(Flags& flags, const std::vector<std::string>* dtypes) {
+void EngineOptions::add_engine_flags(Flags& flags) {
   flags.text("--engine", engine,
              "The engine, or for check and kinks several, with commas; `gradfuzz engines` lists "
              "them (default native)");
@@ -51,7 +46,7 @@ void EngineOptions::add_engine_flags(Flags& flags, const std::vector<std::string
   flags.text("--timeout", timeout, "How long one case may take before it is a hang");
   flags.text("--memory", memory, "How much memory a worker may take: 500m, 8g (default 8g)");
   flags.text("--plugin", plugin, "A Python file that declares ops of your own");
-  flags.before_run([=, this] { load_plugin(*this, dtypes != nullptr ? *dtypes : Flags::Texts()); });
+  flags.before_run([this] { load_plugin(*this); });
 }
 
 EngineChoice EngineOptions::engine_choice() const {

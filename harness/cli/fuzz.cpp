@@ -64,8 +64,10 @@ ExitStatus conclude(const FuzzOptions& options, const Summary& summary) {
   const bool was_done = summary.resumed_at > 0U && summary.cases() == 0 && !summary.interrupted;
   if (was_done) return kFine;
   if (summary.compared() == 0) return give_up(kNothingCompared);
-  if (options.ops.empty() || summary.coverage.has_met_a_drawn_op()) return kFine;
-  return give_up(kNoNamedOpCompared);
+  if (summary.coverage.has_met_a_drawn_op()) return kFine;
+  if (!options.plugin.empty())
+    return give_up("no op of the plugin was compared, so this run shows nothing of it");
+  return options.ops.empty() ? kFine : give_up(kNoNamedOpCompared);
 }
 
 ExitStatus fuzz(const FuzzOptions& options) {
@@ -112,7 +114,7 @@ ExitStatus fuzz(const FuzzOptions& options) {
 
 void add_fuzz(Flags& app) {
   auto [flags, o] = app.command("fuzz", "Generate, check, reduce and record cases", fuzz);
-  o.add_engine_flags(flags, &o.dtypes);
+  o.add_engine_flags(flags);
   o.add_generator_flags(flags);
   flags.text("--time", o.time,
              "How long to generate: 90s, 20m, 8h (default 60s, unless --cases is given)");

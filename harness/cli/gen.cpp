@@ -54,7 +54,7 @@ ExitStatus gen(const GenOptions& options) {
 
 void add_gen(Flags& app) {
   auto [flags, o] = app.command("gen", "Write generated cases to --out, one file each", gen);
-  o.add_engine_flags(flags, &o.dtypes);
+  o.add_engine_flags(flags);
   o.add_generator_flags(flags);
   o.add_out_flag(flags);
   o.add_corpus_flag(flags);

@@ -151,7 +151,7 @@ ExitStatus list_engines(const EnginesOptions& options) {
 void add_ops(Flags& app) {
   auto [flags, o] =
       app.command("ops", "List the op table; with --engine, what that engine supports", list_ops);
-  o.add_engine_flags(flags, &o.dtypes);
+  o.add_engine_flags(flags);
   o.add_ops_flag(flags);
   o.add_dtype_flag(flags);
   o.add_corpus_flag(flags);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "engines/process/installation.h"
+#include "harness/cli/streams.h"
+#include "harness/plugin/plugin.h"
 #include "harness/store/files.h"
 
 namespace gradfuzz::cli {
@@ -48,7 +50,7 @@ void GeneratorOptions::add_generator_flags(Flags& flags) {
 void GeneratorOptions::add_dtype_flag(Flags& flags) {
   flags.list("--dtype", dtypes,
              "The types, of f64, f32, f16 and bf16; with several, some programs cast (default f64, "
-             "or on a device without it the types that it has)");
+             "or the types of a plugin's ops, or on a device without f64 the types that it has)");
 }
 
 void GeneratorOptions::add_ops_flag(Flags& flags) {
@@ -84,6 +86,7 @@ Policy GeneratorOptions::policy(bool large_by_default) const {
   for (const std::string& name : ops) kept.push_back(&parse_op("--ops", name));
   chosen.ops_are_chosen = !kept.empty();
   if (!kept.empty()) chosen.restrict_to(kept);
+  for (const std::string& line : plugin::suit(chosen)) tell(fmt::format("gradfuzz: {}\n", line));
   return chosen;
 }
 

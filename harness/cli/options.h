@@ -24,8 +24,8 @@ struct EngineOptions {
   std::string plugin;
   std::vector<std::string> preloads;
 
-  /// Also has the plugin loaded before the command runs, if the command's `dtypes` allow one.
-  void add_engine_flags(Flags& flags, const std::vector<std::string>* dtypes = nullptr);
+  /// Also has the plugin loaded before the command runs.
+  void add_engine_flags(Flags& flags);
   bool names_an_engine() const {
     return !(engine + worker + fault + timeout).empty() || !pythons.empty() || !preloads.empty() ||
            device != "auto";

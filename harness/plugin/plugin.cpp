@@ -3,126 +3,70 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <mutex>
 
-#include "harness/plugin/signature.h"
-#include "harness/support/probe.h"
+#include "generators/program/generate.h"
+#include "harness/plugin/sampler.h"
 #include "ops/format/show.h"
-#include "oracles/differences/stencil.h"
+#include "ops/rewrites/types.h"
 
 namespace gradfuzz::plugin {
 namespace {
 
 using namespace sampled;
 
-/// The first call of an op may compile it.
-constexpr std::chrono::seconds kSamplingLimit{180};
-constexpr size_t kMostCachedCoefficients = 2'000'000;
-constexpr uint64_t kTriesToGenerate = 20;
+constexpr uint64_t kTriesToGenerate = 40;
 
-std::vector<Shape> shapes_of(const std::vector<Array>& operands) {
-  std::vector<Shape> shapes(operands.size());
-  std::ranges::transform(operands, shapes.begin(), &Array::shape);
-  return shapes;
+Results hollow_results(Sampler& sampler, const Signature& signature, const Arguments& arguments) {
+  if (!signature.known.why_not_large.empty())
+    reject("it can be in no large case: {}", signature.known.why_not_large);
+  const Outline outline = sampler.outline(signature, arguments);
+  if (!outline.unknown.empty()) reject("{}", printable(outline.unknown));
+  Hollow& hollow = Hollow::current();
+  hollow.largest = std::max(hollow.largest, outline.largest);
+  hollow.products += outline.products;
+  // Nothing says along which axes it adds.
+  for (const Array& operand : signature.elementwise ? std::vector<Array>() : arguments.operands) {
+    for (const int64_t length : operand.shape) hollow.note_lane(length);
+  }
+  Results results;
+  for (const Shape& shape : outline.results) results.tensors.emplace_back(shape);
+  return results;
 }
 
-void expect_elementwise_shape(const std::vector<Array>& operands, const Shape& result) {
-  Shape common;
-  for (const Array& operand : operands) common = common_shape(common, operand.shape);
-  if (result != common)
-    reject("it is declared elementwise, but gives {} and not {}", to_text(result), to_text(common));
-}
-
-/// The worker that evaluates a plugin's ops for all jobs.
-class Sampler {
- public:
-  explicit Sampler(const EngineChoice& choice) : worker_(make_worker(choice)) {}
-
-  std::vector<Signature> signatures() {
-    const Frame answer = worker_->request({compact({{"type", "plugin"}})}, kSamplingLimit);
-    return list_field(parse_answer(answer), "ops", Signature::read);
+Results forward(Sampler& sampler, const Signature& signature, double unit, const Call& call) {
+  const Arguments arguments = signature.arguments_of(call);
+  if (Hollow::is_on()) return hollow_results(sampler, signature, arguments);
+  if (Sketching::is_on())
+    return as_constants(sampler.evaluate(signature, arguments, flattened(arguments.reals())));
+  if (!signature.can_be_sampled(arguments)) {
+    reject(
+        "its real operands have {} elements, and a small case may give it {} unless it is "
+        "elementwise",
+        flattened(arguments.reals()).size(), kMostElements);
   }
-
-  /// An op that fails here is past its declaration, which ends the run: no case could be judged.
-  Samples evaluate(const Signature& op, const std::vector<Array>& operands,
-                   std::vector<double> points) {
-    const std::scoped_lock lock(worker_mutex_);
-    const size_t count = points.size() / flattened(operands).size();
-    const Json request{{"type", "sample"}, {"op", op.name}, {"shapes", shapes_of(operands)}};
-    try {
-      Frame answer = worker_->request({compact(request), Blob(std::move(points))}, kSamplingLimit);
-      const Json json = parse_answer(answer);
-      if (json.contains("message")) reject("{}", field(json, "message", as_string));
-      Samples samples{list_field(json, "shape", as_integer),
-                      answer.blob.take(0, static_cast<int64_t>(answer.blob.size()))};
-      if (samples.values.size() != count * element_count(samples.shape))
-        reject("the worker did not give one result for each point");
-      if (op.elementwise) expect_elementwise_shape(operands, samples.shape);
-      return samples;
-    } catch (const std::runtime_error& error) {
-      const std::vector<double> values = flattened(operands);
-      throw WrongOption(
-          fmt::format("--plugin: op {} fails on operands of shapes {}, at or near {}{}: {}",
-                      op.name, shapes_of(operands),
-                      std::span(values).first(std::min<size_t>(values.size(), kMostElements)),
-                      values.size() > kMostElements ? " and more" : "", printable(error.what())));
-    }
-  }
-
-  /// The generator, the judge and the reducer each run a case anew, and mostly on the same values.
-  std::shared_ptr<const Expansion> expansion(const Signature& op, double unit,
-                                             const std::vector<Array>& operands) {
-    const std::vector<double> values = flattened(operands);
-    std::string key = fmt::format("{}{}", op.name, shapes_of(operands));
-    for (const std::byte byte : std::as_bytes(std::span(values))) key += static_cast<char>(byte);
-    {
-      const std::scoped_lock lock(cache_mutex_);
-      if (const auto found = cache_.find(key); found != cache_.end()) return found->second;
-    }
-    const auto clearance = [&](size_t k, double x) { return op.operands[k].interval.clearance(x); };
-    auto made = std::make_shared<const Expansion>(expand(
-        {op.elementwise, clearance, unit}, operands,
-        [&](std::vector<double> points) { return evaluate(op, operands, std::move(points)); }));
-    const std::scoped_lock lock(cache_mutex_);
-    if (cached_ > kMostCachedCoefficients) {
-      cache_.clear();
-      cached_ = 0;
-    }
-    cached_ += values.size();
-    for (const Quadratic& result : made->results) cached_ += 16 + result.curvatures.size();
-    return cache_[key] = std::move(made);
-  }
-
- private:
-  std::mutex worker_mutex_;
-  std::unique_ptr<Worker> worker_;
-  std::mutex cache_mutex_;
-  std::map<std::string, std::shared_ptr<const Expansion>> cache_;
-  size_t cached_ = 0;
-};
-
-Tensor forward(Sampler& sampler, const Signature& signature, double unit, const Call& call) {
-  if (Rounding::current().dtype != DType::kF64) reject("an op of a plugin takes only f64");
-  std::vector<Array> operands;
+  std::vector<const Tensor*> reals;
   for (size_t k = 0; k < call.count(); ++k) {
-    Array& operand = operands.emplace_back(DType::kF64, call[k].shape);
-    for (const Scalar& x : call[k].data) operand.data.push_back(x.value());
+    if (is_real(arguments.operands[k].dtype)) reals.push_back(&call[k]);
   }
-  signature.check(operands);
-  return on_tape(*sampler.expansion(signature, unit, operands), call);
+  Results results = on_tape(*sampler.expansion(signature, unit, arguments), reals);
+  for (size_t k = 0; k < results.tensors.size(); ++k) {
+    if (!signature.known.detached.contains(k)) continue;
+    for (Scalar& y : results.tensors[k].data) y = Scalar(y.number);
+  }
+  return results;
 }
 
 /// Moves one element at a time, and sees that no result but its own follows.
 void expect_elementwise(Sampler& sampler, const Signature& signature) {
-  const std::vector<Array> operands = signature.example(3, {2, 3});
-  const std::vector<double> center = flattened(operands);
+  const Arguments arguments = signature.example(3, {2, 3});
+  const std::vector<double> center = flattened(arguments.reals());
   std::vector<double> points = center;
   for (size_t e = 0; e < center.size(); ++e) {
     points.insert(points.end(), center.begin(), center.end());
     points[(e + 1) * center.size() + e] += 0.01;
   }
-  const Samples samples = sampler.evaluate(signature, operands, std::move(points));
-  const auto sources = sources_of(operands, samples.shape);
+  const Samples samples = sampler.evaluate(signature, arguments, std::move(points));
+  const auto sources = sources_of(arguments.reals(), samples.shapes);
   for (size_t e = 0; e < center.size(); ++e) {
     for (size_t i = 0; i < sources.size(); ++i) {
       if (std::ranges::count(sources[i], e) == 0 &&
@@ -135,9 +79,9 @@ void expect_elementwise(Sampler& sampler, const Signature& signature) {
 
 /// At ordinary operands.
 std::vector<double> repeatable_results(Sampler& sampler, const Signature& signature) {
-  const std::vector<Array> operands = signature.example(2, {3});
+  const Arguments arguments = signature.example(2, {3});
   const auto values = [&] {
-    return sampler.evaluate(signature, operands, flattened(operands)).values;
+    return sampler.evaluate(signature, arguments, flattened(arguments.reals())).values;
   };
   std::vector<double> first = values();
   if (!std::ranges::equal(first, values(), std::not_fn(differ)))
@@ -146,37 +90,66 @@ std::vector<double> repeatable_results(Sampler& sampler, const Signature& signat
 }
 
 /// A campaign that never drew the op would pass, and mean nothing.
-void expect_drawable(const Signature& signature) {
-  signature.check(signature.example(1, {}));
+void expect_drawable(const Op& op) {
+  Policy lone;
+  lone.restrict_to({&op});
+  lone.statements = 1;
+  lone.special_values = 0;
   for (uint64_t sample = 0; sample < kTriesToGenerate; ++sample) {
-    if (probe_case(signature.name, Mode::kReverse, DType::kF64, sample)) return;
+    if (std::ranges::count(generate(lone, op.index, sample).statements, &op, &Statement::op) > 0)
+      return;
   }
   reject(
       "no case with it can be generated. At each point that was tried its result is not finite, is "
-      "not smooth, or has too many elements. Check its domain, and that it computes in float64");
+      "not smooth, or has too many elements. Check its domain, and that it computes in float64 or "
+      "has a reference= that does");
 }
 
-void add_op(const std::shared_ptr<Sampler>& sampler, const Signature& signature) {
+void add_op(const std::shared_ptr<Sampler>& sampler, Signature signature) {
   const double unit = unit_for(repeatable_results(*sampler, signature));
-  gradfuzz::add_op({
+  PluginOp& known = signature.known;
+  if (!signature.can_be_sampled(signature.example(1, {}))) {
+    known.why_not_small = fmt::format("its real operands have over {} elements", kMostElements);
+  }
+  if (known.why_not_large.empty())
+    known.why_not_large = sampler->outline(signature, signature.example(2, {})).unknown;
+  if (!known.why_not_small.empty() && !known.why_not_large.empty()) {
+    reject("it can be in no small case, as {}, and in no large one, as {}", known.why_not_small,
+           printable(known.why_not_large));
+  }
+  const Op& op = gradfuzz::add_op({
       .name = signature.name,
-      .operands = std::vector<OperandSpec>(signature.operands.size(), {"operand"}),
-      .traits = signature.elementwise ? unsigned{kElementwise} : 0,
+      .operands = signature.operand_specs(),
+      .attributes = signature.attribute_specs(),
+      .traits = signature.elementwise ? kElementwise : kSums,
       .draw = [signature](Draw& draw) { signature.draw(draw); },
       .forward = [sampler, signature,
                   unit](const Call& call) { return forward(*sampler, signature, unit, call); },
   });
+  add_plugin_op(op) = known;
   if (signature.elementwise) expect_elementwise(*sampler, signature);
-  expect_drawable(signature);
+  std::optional<Sketching> sketching;
+  if (!known.why_not_small.empty()) sketching.emplace();
+  expect_drawable(op);
+}
+
+/// What keeps the op out of some of the policy's cases, and whether that is out of all.
+std::pair<std::string, bool> gap_of(const PluginOp& op, const Policy& policy) {
+  const auto has = [&](DType dtype) { return op.dtypes.contains(dtype); };
+  if (std::ranges::none_of(policy.dtypes, has)) {
+    const std::vector<DType> own(op.dtypes.begin(), op.dtypes.end());
+    return {fmt::format("lacks {}, and has only {}", names_of(policy.dtypes), names_of(own)), true};
+  }
+  if (policy.wants_large && !op.why_not_large.empty())
+    return {"is in no large case, as " + printable(op.why_not_large), !policy.wants_small};
+  if (policy.wants_small && !op.why_not_small.empty())
+    return {"is in no small case, as " + op.why_not_small, !policy.wants_large};
+  return {};
 }
 
 }  // namespace
 
-void add_ops(EngineChoice choice) {
-  // Each framework's eager engine has the framework's name, and is the quickest to call.
-  const CatalogEntry* entry = find_engine(choice.hello.engine);
-  if (entry != nullptr && entry->in_python() && choice.worker.empty())
-    choice.hello.engine = entry->framework;
+void add_ops(const EngineChoice& choice) {
   const auto sampler = std::make_shared<Sampler>(choice);
   for (const Signature& signature : sampler->signatures()) {
     try {
@@ -186,6 +159,31 @@ void add_ops(EngineChoice choice) {
           fmt::format("--plugin: op {}: {}", printable(signature.name), error.what()));
     }
   }
+}
+
+std::vector<std::string> suit(Policy& policy) {
+  std::vector<const Op*> drawn;
+  std::set<DType> usual;
+  for (const Op& op : op_table()) {
+    const PluginOp* known = plugin_of(op);
+    if (known == nullptr || policy.ops[op.index].weight == 0) continue;
+    drawn.push_back(&op);
+    usual.insert(known->usual_dtypes.begin(), known->usual_dtypes.end());
+  }
+  if (drawn.empty()) return {};
+  if (!policy.dtypes_are_chosen) policy.dtypes.assign(usual.begin(), usual.end());
+  std::vector<std::string> lines;
+  bool is_total = true;
+  bool has_small = false;
+  for (const Op* op : drawn) {
+    const auto [gap, is_left_out] = gap_of(*plugin_of(*op), policy);
+    if (!gap.empty()) lines.push_back(fmt::format("op {} {}", op->name, gap));
+    is_total &= is_left_out;
+    has_small |= plugin_of(*op)->why_not_small.empty();
+  }
+  if (is_total) throw WrongOption(fmt::format("--plugin: {}", fmt::join(lines, "; ")));
+  if (!has_small) policy.want_sizes(false, true);
+  return lines;
 }
 
 }  // namespace gradfuzz::plugin

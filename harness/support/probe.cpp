@@ -15,6 +15,7 @@
 #include "ops/ir/features.h"
 #include "ops/rewrites/edit.h"
 #include "ops/rewrites/types.h"
+#include "ops/table/plugin_ops.h"
 
 namespace gradfuzz {
 namespace {
@@ -193,6 +194,7 @@ std::optional<Case> probe_case(const std::string& form, Mode mode, DType dtype, 
                                const Policy& supported) {
   const Op* op = op_of(form);
   const std::optional<Construct> construct = enum_named<Construct>(form, kConstructCount);
+  const Sketching sketching;
   std::optional<Case> c;
   if (op != nullptr) c = program_with(*op, form != op->name, sample);
   if (construct) c = program_with(*construct, mode, dtype, supported, sample);

@@ -3,12 +3,15 @@
 
 #include "ops/interpreter/interpreter.h"
 #include "ops/ir/error.h"
+#include "ops/table/plugin_ops.h"
 
 namespace gradfuzz {
 
 void Interpreter::run_hollow(const Statement& statement, Evaluated& results) {
   const Op& op = *statement.op;
-  if (op.is(kAdded)) reject("an op of your own cannot take what depends on a recipe");
+  const bool is_of_plugin = plugin_of(op) != nullptr;
+  if (op.is(kAdded) && !is_of_plugin)
+    reject("an op of your own cannot take what depends on a recipe");
   std::vector<Tensor> tensors(statement.operands.size());
   std::vector<const Tensor*> operands(tensors.size());
   int64_t fewest = INT64_MAX;
@@ -45,6 +48,9 @@ void Interpreter::run_hollow(const Statement& statement, Evaluated& results) {
     return steps / static_cast<double>(std::max<int64_t>(elements, 1));
   };
   last_terms_ = op.is(kRearranges) ? 1 : std::max(hollow.lane, share_of(results.tensors[0].size()));
+  // A plugin's op may be several sums in a row, whose terms do not all meet in one of them.
+  if (is_of_plugin)
+    last_terms_ = std::max(hollow.lane, last_terms_ * std::min(1.0, hollow.largest / steps));
   extent_.terms = std::max({extent_.terms, last_terms_, share_of(fewest)});
 }
 

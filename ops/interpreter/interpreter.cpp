@@ -6,6 +6,7 @@
 
 #include "ops/ir/error.h"
 #include "ops/ir/limits.h"
+#include "ops/table/plugin_ops.h"
 
 namespace gradfuzz {
 namespace {
@@ -277,13 +278,13 @@ void Interpreter::define_results(const Statement& statement, const Evaluated& re
       memory_.change(result).frozen = true;
     } else {
       result = allocate(tensor, -1);
-      memory_.change(result).tracked = results.tracked;
+      memory_.change(result).tracked = results.tracked && !is_detached(op, i);
       // An engine may compute one result from another, whose gradient then has that use in it.
       result.may_be_operand = results.tensors.size() > 1;
     }
     if (results.tracked) note_use(statement, result);
     define(statement.results[i], std::move(result));
-    if (op.is(kDetaches)) detached_.push_back(array(statement.results[i]));
+    if (is_detached(op, i)) detached_.push_back(array(statement.results[i]));
   }
 }
 

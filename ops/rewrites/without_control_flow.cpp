@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ops/rewrites/detached.h"
 #include "ops/rewrites/edit.h"
 #include "ops/rewrites/rewrites.h"
 
@@ -135,10 +136,7 @@ Perturbable perturbable(const Trace& trace) {
   // A detach in a loop gives another value on each trip, so each needs a statement of its own.
   c = Unroller(c, trace.run().path()).run();
   auto held = trace.run().detached().begin();
-  std::erase_if(c.statements, [&](const Statement& call) {
-    if (call.op->is(kDetaches)) c.inputs.push_back({call.results[0], *held++});
-    return call.op->is(kDetaches);
-  });
+  for (const ValueId id : cut_detached(c)) c.inputs.push_back({id, *held++});
   return result;
 }
 

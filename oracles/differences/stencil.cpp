@@ -5,6 +5,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "ops/scalar/functions.h"
 #include "ops/scalar/tensor.h"
 #include "oracles/differences/richardson.h"
 
@@ -27,6 +28,10 @@ constexpr double kRoughest = 1e-3;
 
 /// The terms that an op hides are at most this many times its results at ordinary operands.
 constexpr double kHiddenPerShown = 1000;
+/// An op that is smooth over a stencil turns on at least this share of its scale.
+constexpr double kSharpestTurn = 0.125;
+/// In a narrow type, an operand must be this many of its errors inside what was seen to be smooth.
+constexpr double kErrorsInReach = 2;
 
 /// A weight for each coordinate. That is an operand of an elementwise op, else a single element.
 using Direction = std::vector<double>;
@@ -92,7 +97,7 @@ class Stencil {
     directions_ = directions_in(coordinates_.back() + 1);
   }
 
-  double scale(size_t element) const { return scales_[element]; }
+  const std::vector<double>& scales() const { return scales_; }
 
   /// The center, and then for each direction and level a point on either side.
   std::vector<double> points(double step) const {
@@ -157,7 +162,7 @@ class Stencil {
 
  private:
   Fit fitted(const Samples& samples, size_t result) const {
-    const size_t stride = element_count(samples.shape);
+    const size_t stride = samples.stride();
     const double center = samples.values[result];
     Fit fit;
     std::vector<double> slopes;
@@ -222,14 +227,94 @@ Scalar recorded(const Quadratic& quadratic, const std::vector<Scalar>& moves) {
   return total;
 }
 
+/// The same, with errors for the rounding inside a kernel of a narrow type, whose steps are
+/// unknown. A slope is taken to be made of terms as large as the value's, over the length on which
+/// the op turns. That shows in the ratio of curvature to slope, even where the terms cancel or
+/// saturate.
+Quadratic coarsened(Quadratic quadratic, const Expansion& expansion,
+                    const std::vector<Ball>& operands) {
+  const size_t count = quadratic.elements.size();
+  double largest = 2;
+  double squares = quadratic.value.value * quadratic.value.value;
+  double drift = 0;
+  std::vector<double> turns(count);
+  for (size_t i = 0; i < count; ++i) {
+    const size_t e = quadratic.elements[i];
+    const Ball slope = quadratic.slopes[i];
+    const Ball curvature = quadratic.curvatures[i * (i + 3) / 2];
+    const double least = kSteps[0] / (quadratic.smooth_step * std::min(1.0, expansion.scales[e]));
+    const double bend = std::max(0.0, std::abs(curvature.value) - curvature.error);
+    turns[i] =
+        std::clamp(bend / (std::abs(slope.value) + slope.error), least, least / kSharpestTurn);
+    largest = std::max(largest, std::abs(operands[e].value));
+    squares += std::pow(slope.value * operands[e].value, 2);
+    drift = std::max(drift, turns[i] * operands[e].error);
+  }
+  // A saturated result shows no product of two operands, such as a logit.
+  const double terms = std::hypot(std::sqrt(squares), expansion.unit * largest * largest / 4);
+  quadratic.value.error += step_error() * terms;
+  auto curvature = quadratic.curvatures.begin();
+  for (size_t i = 0; i < count; ++i) {
+    quadratic.slopes[i].error += step_error() * terms * turns[i];
+    // The operands' own errors move a curvature by a third derivative, which is not sampled.
+    for (size_t j = 0; j <= i; ++j, ++curvature) {
+      curvature->error +=
+          (step_error() + drift) * (terms * turns[i] * turns[j] + std::abs(curvature->value));
+    }
+  }
+  return quadratic;
+}
+
+size_t elements_in(const std::vector<Shape>& shapes) {
+  size_t count = 0;
+  for (const Shape& shape : shapes) count += element_count(shape);
+  return count;
+}
+
 std::vector<std::vector<size_t>> every_source(const std::vector<Array>& operands,
-                                              const Shape& result) {
+                                              const std::vector<Shape>& results) {
   std::vector<size_t> all(flattened(operands).size());
   std::iota(all.begin(), all.end(), 0);
-  return {static_cast<size_t>(element_count(result)), all};
+  return {elements_in(results), all};
+}
+
+Results filled(const std::vector<Shape>& shapes, const std::function<Scalar(size_t)>& element) {
+  Results results;
+  size_t next = 0;
+  for (const Shape& shape : shapes) {
+    for (Scalar& y : results.tensors.emplace_back(shape).data) y = element(next++);
+  }
+  return results;
+}
+
+/// Only the operands and results are steps of the narrow type. The polynomial between them is no
+/// formula of the op's, so it is recorded in float64.
+Results on_narrow_tape(const Expansion& expansion, const std::vector<Scalar>& operands) {
+  std::vector<Ball> numbers;
+  std::vector<Scalar> moves;
+  for (const Scalar& x : operands) {
+    const Scalar moved = x * 1.0;
+    numbers.push_back(moved.number);
+    const Rounding exact(DType::kF64);
+    moves.push_back(moved - x.value());
+  }
+  return filled(expansion.shapes, [&](size_t i) {
+    const Quadratic& sampled = expansion.results[i];
+    if (!sampled.is_smooth) return recorded(sampled, moves);
+    const auto may_leave = [&](size_t e) {
+      return !(kErrorsInReach * numbers[e].error < sampled.smooth_step * expansion.scales[e] / 2);
+    };
+    if (std::ranges::any_of(sampled.elements, may_leave)) ++Tape::current().hazards().jumps;
+    const Quadratic quadratic = coarsened(sampled, expansion, numbers);
+    const DType dtype = Rounding::current().dtype;
+    const Rounding exact(DType::kF64);
+    return stored_as(dtype, recorded(quadratic, moves));
+  });
 }
 
 }  // namespace
+
+size_t Samples::stride() const { return elements_in(shapes); }
 
 double unit_for(const std::vector<double>& ordinary_results) {
   const double largest = largest_magnitude(ordinary_results);
@@ -241,33 +326,40 @@ bool differ(double a, double b) {
 }
 
 std::vector<std::vector<size_t>> sources_of(const std::vector<Array>& operands,
-                                            const Shape& result) {
-  std::vector<std::vector<size_t>> sources(element_count(result));
+                                            const std::vector<Shape>& results) {
+  std::vector<std::vector<size_t>> sources(elements_in(results));
   double next = 0;
   for (const Array& operand : operands) {
     Tensor numbers(operand.shape);
     for (Scalar& number : numbers.data) number = next++;
-    numbers = broadcast_to(numbers, result);
-    for (size_t i = 0; i < sources.size(); ++i)
-      sources[i].push_back(static_cast<size_t>(numbers.data[i].value()));
+    auto source = sources.begin();
+    for (const Shape& result : results) {
+      for (const Scalar& number : broadcast_to(numbers, result).data)
+        (source++)->push_back(static_cast<size_t>(number.value()));
+    }
   }
   return sources;
 }
 
 Expansion expand(const SampledOp& op, const std::vector<Array>& operands,
                  const Evaluate& evaluate) {
+  const Rounding of_samples(DType::kF64);
   const Stencil stencil(op, operands);
-  Expansion expansion{.reach = std::vector<double>(flattened(operands).size(), INFINITY)};
+  Expansion expansion{.reach = std::vector<double>(stencil.scales().size(), INFINITY),
+                      .scales = stencil.scales(),
+                      .unit = op.unit};
   std::vector<Stencil::Try> best;
   for (const double step : kSteps) {
     const Samples samples = evaluate(stencil.points(step));
-    if (!best.empty() && samples.shape != expansion.shape) break;
-    expansion.shape = samples.shape;
-    auto sources = (op.elementwise ? sources_of : every_source)(operands, samples.shape);
+    if (!best.empty() && samples.shapes != expansion.shapes) break;
+    expansion.shapes = samples.shapes;
+    auto sources = (op.elementwise ? sources_of : every_source)(operands, samples.shapes);
     best.resize(sources.size());
     for (size_t i = 0; i < best.size(); ++i) {
       if (best[i].is_final) continue;
       Stencil::Try next = stencil.model(samples, i, std::move(sources[i]), step);
+      next.quadratic.smooth_step =
+          best[i].quadratic.is_smooth ? best[i].quadratic.smooth_step : step;
       if (!best[i].quadratic.is_smooth || next.roughness < best[i].roughness)
         best[i] = std::move(next);
     }
@@ -275,26 +367,28 @@ Expansion expand(const SampledOp& op, const std::vector<Array>& operands,
   }
   for (Stencil::Try& chosen : best) {
     for (const size_t e : chosen.quadratic.elements)
-      expansion.reach[e] = std::min(expansion.reach[e], chosen.step * stencil.scale(e) / 2);
+      expansion.reach[e] = std::min(expansion.reach[e], chosen.step * expansion.scales[e] / 2);
     expansion.results.push_back(std::move(chosen.quadratic));
   }
   return expansion;
 }
 
-Tensor on_tape(const Expansion& expansion, const Call& call) {
+Results on_tape(const Expansion& expansion, std::span<const Tensor* const> operands) {
   std::vector<Scalar> moves;
-  for (size_t k = 0; k < call.count(); ++k) {
-    for (const Scalar& x : call[k].data) moves.push_back(x - x.value());
-  }
+  for (const Tensor* operand : operands)
+    moves.insert(moves.end(), operand->data.begin(), operand->data.end());
+  if (Rounding::current().dtype != DType::kF64) return on_narrow_tape(expansion, moves);
+  for (Scalar& x : moves) x = x - x.value();
   // These margins keep a stencil over the whole program inside the one that was sampled.
   for (size_t e = 0; e < moves.size(); ++e) {
     compare(moves[e], expansion.reach[e]);
     compare(moves[e], -expansion.reach[e]);
   }
-  Tensor result(expansion.shape);
-  for (size_t i = 0; i < result.data.size(); ++i)
-    result.data[i] = recorded(expansion.results[i], moves);
-  return result;
+  return filled(expansion.shapes, [&](size_t i) { return recorded(expansion.results[i], moves); });
+}
+
+Results as_constants(const Samples& samples) {
+  return filled(samples.shapes, [&](size_t i) { return Scalar(rounded(samples.values[i])); });
 }
 
 }  // namespace gradfuzz::sampled

@@ -5,6 +5,7 @@
 
 #include "engines/protocol/fit.h"
 #include "ops/rewrites/rewrites.h"
+#include "ops/table/plugin_ops.h"
 
 namespace gradfuzz {
 
@@ -84,7 +85,10 @@ bool lacks_an_op(const Case& c, Engine& libtorch) {
   bool lacks = false;
   // Where it takes no worker to know, none is started.
   for_each_statement(c.statements, [&](const Statement& statement) {
-    lacks = lacks || (!statement.is_control() && statement.op->is(kAdded));
+    if (statement.is_control() || !statement.op->is(kAdded)) return;
+    // A plugin's op that stands for itself is no second opinion.
+    const PluginOp* plugin = plugin_of(*statement.op);
+    lacks = lacks || plugin == nullptr || !plugin->has_reference;
   });
   for_each_statement(c.statements, [&](const Statement& statement) {
     lacks = lacks || (!statement.is_control() && !libtorch.info().ops.contains(statement.op->name));

@@ -5,9 +5,11 @@
 #include <cmath>
 
 #include "ops/format/show.h"
+#include "ops/rewrites/detached.h"
 #include "ops/rewrites/edit.h"
 #include "ops/rewrites/rewrites.h"
 #include "ops/rewrites/types.h"
+#include "ops/table/plugin_ops.h"
 #include "oracles/rounding/split_mix.h"
 #include "oracles/tensor/tolerance.h"
 
@@ -31,7 +33,9 @@ Case plain_straight_form(const Trace& trace) {
   Case c = without_accumulation(without_intermediates(Trace(plain)));
   // So that they can be held later.
   for (const Statement& call : c.statements) {
-    if (call.op->is(kDetaches)) c.outputs.push_back(call.results[0]);
+    for (size_t k = 0; k < call.results.size(); ++k) {
+      if (is_detached(*call.op, k)) c.outputs.push_back(call.results[k]);
+    }
   }
   return c;
 }
@@ -245,13 +249,10 @@ Answers Reference::moved(const Query& query, Answers inputs) {
       return contains(inner.seeds, direction.id) || contains(inner.wrt, direction.id);
     });
   });
-  std::erase_if(c.statements, [&](const Statement& call) {
-    if (!call.op->is(kDetaches)) return false;
-    const ValueId id = call.results[0];
+  for (const ValueId id : cut_detached(c)) {
     c.inputs.push_back({id, {DType::kF64, likes_[id].shape}});
     inputs[id] = answers_.at(id);
-    return true;
-  });
+  }
   for (Input& input : c.inputs) input.differentiated &= !c.queries.empty();
   Answers answers = run(std::move(c), std::move(inputs));
   const auto is_there = [&](ValueId id) { return answers.contains(id); };

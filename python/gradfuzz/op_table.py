@@ -81,13 +81,18 @@ class OpTable:
         self._globals = {**namespace, "derived": self._derived}
         self._compiled: dict[str, Function] = {}
 
-    def extended(self, ops: Mapping[str, Template], names: Mapping[str, object]) -> OpTable:
-        """A copy with more mappings, and with the names that they use."""
+    def extended(
+        self,
+        ops: Mapping[str, Template],
+        names: Mapping[str, object],
+        derived: Mapping[str, Derived] | None = None,
+    ) -> OpTable:
+        """A copy with more mappings, and with the names and fields that they use."""
         return OpTable(
             {**self.namespace, **names},
             {**self.ops, **ops},
             self.in_place_ops,
-            self._derived,
+            {**self._derived, **(derived or {})},
             self._implied,
             self._all_limits,
         )

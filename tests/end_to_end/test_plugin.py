@@ -124,7 +124,8 @@ def test_bugs_are_told_from_gaps(run, tmp_path, plugin, engine, expected):
     [
         ('"...", elementwise=True', "x / x.sum()", "declared elementwise, but element"),
         ('"n"', "x[5]", "bad.py:4: IndexError"),
-        ('"n"', "x.float().sin().double()", "no case with it can be generated"),
+        ('"n"', "x.float().sin().double()", "Give a plain implementation with reference="),
+        ('"n"', "(x - 9).log()", "no case with it can be generated"),
         ("missing", "x", "bad.py:2: NameError"),
     ],
 )
@@ -137,12 +138,12 @@ def test_a_bad_plugin_is_wrong_usage(run, tmp_path, declaration, body, words):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ([*TORCH, "--dtype", "f32"], "takes f64"),
+        ([*TORCH, "--dtype", "f64"], "op RMSNorm lacks f64, and has only f32, f16, bf16"),
         ([], "does not run in Python"),
     ],
 )
 def test_options_that_a_plugin_cannot_have(run, options, words):
-    assert words in run("fuzz", "--plugin", PLUGINS / "right_torch.py", *options, status=2).stderr
+    assert words in run("fuzz", "--plugin", PLUGINS / "kernels.py", *options, status=2).stderr
 
 
 @pytest.mark.parametrize(

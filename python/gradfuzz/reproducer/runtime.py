@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import traceback
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 
 def dot(values: list[float], weights: list[float]) -> float:
@@ -87,6 +87,26 @@ def preload_text(file_name: str, text: str) -> None:
     exec(compile(text, path, "exec", dont_inherit=True), vars(module))
 
 
+def as_op(function: Callable[..., Any], detached: Sequence[int]) -> Callable[..., Any]:
+    """A plugin's function as programs call it, which gives only its floating results."""
+
+    def call(*arguments: Any) -> Any:
+        given = function(*arguments)
+        results = list(given) if isinstance(given, (tuple, list)) else [given]
+        results = [y for y in results if "float" in str(getattr(y, "dtype", ""))]
+        dtype = next(x.dtype for x in arguments if "float" in str(x.dtype))
+        for k, y in enumerate(results):
+            # A 16-bit kernel often keeps a loss or a log-sum-exp in float32.
+            if "float16" in str(dtype) and "float32" in str(y.dtype):
+                results[k] = y = y.astype(dtype) if hasattr(y, "astype") else y.to(dtype)
+            if k in detached:
+                stop = getattr(type(y), "detach", None) or sys.modules["jax"].lax.stop_gradient
+                results[k] = stop(y)
+        return results[0] if len(results) == 1 else results
+
+    return call
+
+
 def load_plugin(path: str) -> dict[str, Any]:
     """The file's ops by name. This stands in for gradfuzz, which need not be installed."""
     from unittest import mock
@@ -95,7 +115,8 @@ def load_plugin(path: str) -> dict[str, Any]:
 
     def op(*shapes: Any, **options: Any) -> Any:
         def declare(target: Any) -> Any:
-            ops[options.get("name") or target.__name__] = getattr(target, "apply", target)
+            function = as_op(getattr(target, "apply", target), options.get("detached", ()))
+            ops[options.get("name") or target.__name__] = function
             return target
 
         return declare

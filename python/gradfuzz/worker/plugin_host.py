@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-import math
-from typing import Any
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, Callable
 
-from ..adapter import Adapter, Tensor, UnavailableError
-from ..case import Array, Call, Case, Given, walk
+from ..adapter import Adapter, UnavailableError
+from ..case import DTYPE_NAMES, Call, Case, walk
 from ..engines.user_code import described
-from ..plugin import DECLARED, Declaration
+from ..op_table import Derived
+from ..plugin import DECLARED, REAL_TYPES, Declaration
 from ..reply import Failure, Reply
 from ..reproducer.dialect import Dialect
 from ..reproducer.runtime import run_file
 from ..source import literal
 from .channel import Answer
+from .plugin_op import PluginOp
+from .plugin_outline import Outlines
+
+# Of an integer attribute in a case.
+_LARGEST_INTEGER = 1 << 21
 
 # How the frameworks say that a custom op was not given a mode, or that they forbid a use of one.
 _GAPS = (
@@ -43,108 +50,120 @@ def _load(path: str) -> dict[str, Declaration]:
     return ops
 
 
-def _holds_once_differentiable(op: Declaration, device: str) -> bool:
-    """PyTorch raises for such an op only in some second passes. In others it leaves out a term."""
-    import torch
+def _in_a_case(values: list[Any]) -> tuple[str, list[Any]]:
+    """The type of an attribute, and its values. What a case cannot hold as it is becomes text."""
+    kinds = {type(value) for value in values}
+    if kinds == {bool}:
+        return "flag", values
+    are_modest = kinds <= {int, float} and all(abs(value) <= _LARGEST_INTEGER for value in values)
+    if are_modest and len(set(values)) == len(values):
+        return "integer" if kinds == {int} else "real", values
+    # A case would take these for a type and for a number.
+    if kinds == {str} and not set(values) & {*DTYPE_NAMES, "inf", "-inf"}:
+        return "choice", values
+    return "choice", [f"({literal(value)})" for value in values]
 
-    shapes = [[int(axis) if axis.isdigit() else 2 for axis in one.axes] for one in op.operands]
-    values = [1.5 if one.domain == "above-one" else 0.5 for one in op.operands]
-    options = {"dtype": torch.float64, "device": device, "requires_grad": True}
-    xs = [torch.full(shape, value, **options) for shape, value in zip(shapes, values)]
-    try:
-        y = op.function(*xs)
-        cotangent = torch.ones_like(y, requires_grad=True)
-        gradients = torch.autograd.grad(y, xs, cotangent, create_graph=True, allow_unused=True)
-        torch.cat([g.flatten() for g in gradients if g is not None]).sum().backward()
-    except Exception as error:
-        # Any other is for the campaign to find.
-        return "once_differentiable" in str(error)
-    return False
+
+def _field(name: str, values: list[Any]) -> Derived:
+    held = _in_a_case(values)[1]
+    return Derived(lambda attributes: values[held.index(attributes[name])])
 
 
 class PluginHost:
-    def __init__(self, path: str, adapter: Adapter, framework: str) -> None:
-        """Adds the file's ops to the adapter. Raises UnavailableError if it cannot be loaded."""
+    def __init__(self, path: str, adapter: Adapter, framework: str, is_oracle: bool) -> None:
+        """Adds the file's ops to the adapter. Raises UnavailableError if it cannot be loaded.
+
+        In an oracle, each op stands for its definition.
+        """
         if "f64" not in adapter.dtypes:
             raise UnavailableError(
                 f"its ops are sampled in float64, which {adapter.device} lacks. Pass "
                 "`--device cpu`, or test them with gradfuzz.check"
             )
         self._path = path
-        self._adapter = adapter
-        self._ops = _load(path)
-        self._traced: dict[str, Any] = {}
-        self._first_order = {
-            name
-            for name, op in self._ops.items()
-            if op.order == 1
-            or (framework == "torch" and _holds_once_differentiable(op, adapter.device))
+        self._is_torch = framework == "torch"
+        self._is_oracle = is_oracle
+        self._rounding: Any = nullcontext()
+        self._ops = {
+            name: PluginOp(declared, adapter, path, self._is_torch)
+            for name, declared in _load(path).items()
         }
-        functions = {name: op.function for name, op in self._ops.items()}
-        mappings = {
-            name: f"plugin[{name!r}]({', '.join(f'{{{i}}}' for i in range(len(op.operands)))})"
+        self._outlines = {name: Outlines(op) for name, op in self._ops.items()}
+        mappings = {}
+        fields: dict[str, Derived] = {}
+        for name, op in self._ops.items():
+            # An attribute's own name may be that of a field which the engine derives.
+            own = {
+                f"plugin_{len(fields) + k}": _field(*attribute)
+                for k, attribute in enumerate(op.declared.attributes.items())
+            }
+            fields.update(own)
+            arguments = [f"{{{field}}}" for field in (*range(len(op.declared.operands)), *own)]
+            mappings[name] = f"plugin[{name!r}]({', '.join(arguments)})"
+        functions = {
+            name: partial(self._define, op) if is_oracle else op.guarded()
             for name, op in self._ops.items()
         }
-        adapter.table = adapter.table.extended(mappings, {"plugin": functions})
+        adapter.table = adapter.table.extended(mappings, {"plugin": functions}, fields)
         adapter.unsupported = f"{adapter.unsupported}|{_GAPS}" if adapter.unsupported else _GAPS
 
     def describe(self) -> dict[str, Any]:
+        return {"ops": [self._description(op) for op in self._ops.values()]}
+
+    def _description(self, op: PluginOp) -> dict[str, Any]:
+        declared = op.declared
+        attributes = [(name, *_in_a_case(values)) for name, values in declared.attributes.items()]
         return {
-            "ops": [
-                {
-                    "name": op.name,
-                    "operands": [one._asdict() for one in op.operands],
-                    "elementwise": op.elementwise,
-                }
-                for op in self._ops.values()
-            ]
+            "name": declared.name,
+            "operands": [
+                {key: value for key, value in one._asdict().items() if value is not None}
+                for one in declared.operands
+            ],
+            "attributes": [dict(zip(("name", "type", "values"), one)) for one in attributes],
+            "elementwise": declared.elementwise,
+            "reference": declared.reference is not None,
+            "detached": op.detached,
+            "dtypes": op.dtypes,
+            "usual_dtypes": op.usual_dtypes,
+            "large": self._is_torch,
         }
 
-    def declining(self, case: Case) -> Reply | None:
-        """The reply to a case that asks a second derivative of an op that has none."""
-        if not any(case.inner_queries(query) for query in case.queries):
-            return None
-        for name in _ops_in(case):
-            if name in self._first_order:
-                reply = Reply()
-                reply.fail_program(Failure("unsupported", f"{name} has no second derivative"))
-                return reply
-        return None
+    def run(self, case: Case, run: Callable[[Case], Reply]) -> Reply:
+        """Declines a case that asks a second derivative of an op that has none."""
+        if any(case.inner_queries(query) for query in case.queries):
+            for name in _ops_in(case):
+                if name in self._ops and self._ops[name].is_first_order:
+                    reply = Reply()
+                    reply.fail_program(Failure("unsupported", f"{name} has no second derivative"))
+                    return reply
+        # An oracle's case casts to a narrow type only where it imitates rounding.
+        calls = [one for one in case.statements if self._is_oracle and isinstance(one, Call)]
+        casts = {call.attributes["dtype"] for call in calls if call.op == "to"} - {"f64"}
+        if not casts or not self._is_torch:
+            self._rounding = nullcontext()
+            return run(case)
+        from ..engines.torch.definitions import Rounding
+
+        self._rounding = Rounding(max(casts, key=REAL_TYPES.index))
+        with self._rounding.of_saved():
+            return run(case)
+
+    def _define(self, op: PluginOp, *arguments: Any) -> Any:
+        """The op in an oracle, on operands in the layout that it is sampled in."""
+        count = len(op.declared.operands)
+        operands = [x.contiguous() if self._is_torch else x for x in arguments[:count]]
+        with self._rounding:
+            return op.definition(*operands, *arguments[count:])
 
     def introduce(self, dialect: Dialect, case: Case) -> None:
         """Makes a reproducer load the file, if the case needs it."""
         if any(name in self._ops for name in _ops_in(case)):
             dialect.setup = [*dialect.setup, f"plugin = load_plugin({literal(self._path)})"]
 
-    def sample(self, name: str, shapes: list[list[int]], blob: memoryview) -> Answer:
-        sizes = [8 * math.prod(shape) for shape in shapes]
-        results: list[Array] = []
-        at = 0
-        while at < len(blob):
-            operands = []
-            for shape, size in zip(shapes, sizes):
-                array = Array("f64", shape, blob[at : at + size])
-                operands.append(self._adapter.make(Given("operand", array)))
-                at += size
-            results.append(self._evaluate(name, operands))
-        if any(result.shape != results[0].shape for result in results):
-            raise UnavailableError("the shape of its result depends on the values")
-        return {"shape": results[0].shape}, b"".join(result.data for result in results)
+    def sample(self, request: dict[str, Any], blob: memoryview) -> Answer:
+        op = self._ops[request["op"]]
+        shapes, values = op.sample(request["shapes"], op.chosen(request.get("choices", [])), blob)
+        return {"shape": shapes[0]} if len(shapes) == 1 else {"shapes": shapes}, values
 
-    def _evaluate(self, name: str, operands: list[Tensor]) -> Array:
-        if name not in self._traced:
-            trace = getattr(self._adapter.calls, "traced", lambda function: function)
-            self._traced[name] = trace(self._ops[name].function)
-        try:
-            result = self._traced[name](*operands)
-        except Exception as error:
-            raise UnavailableError(
-                f"{described(error, self._path)}\nIt must take all the shapes and values that it "
-                "declares, and may give NaN where it has no value"
-            ) from error
-        if not hasattr(result, "dtype"):
-            raise UnavailableError(f"it returns a {type(result).__name__}, and not one tensor")
-        array = self._adapter.read(result)
-        if array.dtype != "f64":
-            raise UnavailableError(f"it gives {array.dtype} for operands of f64")
-        return array
+    def outline(self, request: dict[str, Any]) -> dict[str, Any]:
+        return self._outlines[request["op"]].of(request["shapes"], request.get("choices", []))

@@ -64,7 +64,7 @@ class Worker:
             run = self._adapter.probe if kind == "probe" else self._adapter.run
             case = read_case(request["case"], blob, text)
             self._adapter.use_threads(case.threads)
-            reply = (self._plugin and self._plugin.declining(case)) or run(case)
+            reply = self._plugin.run(case, run) if self._plugin else run(case)
             if kind == "run-large":
                 reply.drop_unchanged([given.array for given in case.givens])
             # What was traced up to an exception may be half made, and fail otherwise next time.
@@ -76,7 +76,9 @@ class Worker:
         if kind == "plugin" and self._plugin:
             return self._plugin.describe(), b""
         if kind == "sample" and self._plugin:
-            return self._plugin.sample(request["op"], request["shapes"], blob)
+            return self._plugin.sample(request, blob)
+        if kind == "outline" and self._plugin:
+            return self._plugin.outline(request), b""
         if kind == "import":
             from ..importer.request import answer_import
 
@@ -97,18 +99,20 @@ class Worker:
         source = write_script(self._adapter, dialect, case, claim)
         return {"file_name": "repro.py", "source": source}, b""
 
-    def _load_plugin(self, path: str, adapter: Adapter, engine: str) -> None:
+    def _load_plugin(self, options: dict[str, str], adapter: Adapter, engine: str) -> None:
         from .plugin_host import PluginHost
 
+        framework = engines.ENGINES[engine].framework
+        is_oracle = options.get("role") == "oracle"
         try:
-            self._plugin = PluginHost(path, adapter, engines.ENGINES[engine].framework)
+            self._plugin = PluginHost(options["plugin"], adapter, framework, is_oracle)
         except UnavailableError as error:
             raise WrongOptionError(f"--plugin: {error}") from error
 
     def _greet(self, hello: Any) -> dict[str, Any]:
         if hello["protocol"] != PROTOCOL:
             raise UnavailableError(f"this worker speaks protocol {PROTOCOL}")
-        unknown = set(hello["options"]) - {"plugin", "preload"}
+        unknown = set(hello["options"]) - {"plugin", "preload", "role"}
         if unknown:
             raise WrongOptionError(f"the Python worker has no option {min(unknown)!r}")
         items = hello["options"].get("preload", "").split("\n")
@@ -123,7 +127,7 @@ class Worker:
             gc.freeze()
             gc.enable()
         if "plugin" in hello["options"]:
-            self._load_plugin(hello["options"]["plugin"], adapter, hello["engine"])
+            self._load_plugin(hello["options"], adapter, hello["engine"])
         return {
             "protocol": PROTOCOL,
             "version": adapter.version,
