@@ -157,3 +157,55 @@ def test_it_takes_the_engines_that_the_python_worker_has(checkout):
     *most, last = ENGINES
     done = checkout.fakes.run(checkout.root / "run", "python", "native", status=2)
     assert f"where ENGINE is {', '.join(most)} or {last}" in done.stderr
+
+
+WHEEL_PACKAGES = """
+mkdir -p "$4"/{bin,conda-meta,share/licenses,cache/libzip-1/info/licenses}
+cp "${0%/*}"/{python,auditwheel} "$4/bin"
+echo terms >"$4/cache/libzip-1/info/licenses/LICENSE"
+echo "{\\"extracted_package_dir\\": \\"$4/cache/libzip-1\\"}" >"$4/conda-meta/libzip-1.json"
+"""
+PIP_WHEEL = """
+mkdir -p "$8" "$8/../cmake" && touch "$8/plain.whl" "$8/../cmake/build.ninja" && echo progress
+"""
+AUDITWHEEL = 'mkdir -p "$5" && touch "$5/repaired.whl" && echo progress'
+
+
+@pytest.fixture
+def wheel(checkout):
+    """Runs `./run wheel` in `checkout`."""
+    scripts = {"micromamba": WHEEL_PACKAGES, "python": PIP_WHEEL, "auditwheel": AUDITWHEEL}
+    for name, script in {**scripts, "uname": "echo x86_64", "apt-get": "", "dpkg-deb": ""}.items():
+        checkout.fakes.add(name, script)
+    return lambda status=0: checkout.fakes.run(checkout.root / "run", "wheel", status=status)
+
+
+def test_the_wheel_command_prints_only_the_path_of_the_repaired_wheel(checkout, wheel):
+    printed = wheel().stdout
+    assert printed == f"{checkout.root}/dist/repaired.whl\n"
+    assert [file.name for file in (checkout.root / "dist").iterdir()] == ["repaired.whl"]
+    assert (checkout.root / ".deps/wheel-libraries/licenses/libzip-1/LICENSE").exists()
+    assert not any("pytorch" in call for call in checkout.fakes.calls("micromamba"))
+
+
+def test_a_wheel_that_auditwheel_refuses_is_not_handed_out(checkout, wheel):
+    checkout.fakes.add("auditwheel", "exit 1")
+    assert "auditwheel refused" in wheel(status=3).stderr
+    assert not (checkout.root / "dist").exists()
+
+
+def test_no_wheel_is_built_without_the_licence_of_a_library(checkout, wheel):
+    checkout.fakes.add("micromamba", WHEEL_PACKAGES + 'rm -r "$4/cache/libzip-1/info/licenses"')
+    assert "libzip-1" in wheel(status=3).stderr
+    assert checkout.fakes.calls("python") == []
+
+
+def test_the_wheels_objects_are_kept_until_its_packages_change(checkout, wheel):
+    wheel()
+    compiled = checkout.root / "build-wheel/cmake/main.o"
+    compiled.touch()
+    wheel()
+    assert compiled.exists()
+    (checkout.root / "setup/wheel/compiler.txt").write_text("gxx=15\n")
+    wheel()
+    assert not compiled.exists()
