@@ -36,3 +36,10 @@ target_link_libraries(fmt::fmt INTERFACE static_fmt)
 install(DIRECTORY "${wheel_libraries}/licenses" DESTINATION "${SKBUILD_METADATA_DIR}" COMPONENT programs)
 install(FILES "${wheel_debian}/share/doc/librapidcheck-dev/copyright"
         DESTINATION "${SKBUILD_METADATA_DIR}/licenses/rapidcheck" COMPONENT programs)
+
+# The compiler writes its own folder into every program's search path, and auditwheel takes it out
+# only where it has a library to add. The call is deferred so that it follows the programs' rule.
+cmake_language(DEFER CALL install CODE [[
+  file(GLOB programs "${CMAKE_INSTALL_PREFIX}/bin/*")
+  execute_process(COMMAND patchelf --remove-rpath ${programs} COMMAND_ERROR_IS_FATAL ANY)
+]] COMPONENT programs)

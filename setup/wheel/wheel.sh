@@ -35,7 +35,7 @@ set_up_wheel() {
   [[ $(uname -m) == x86_64 ]] || die "the wheel can be built only on x86-64"
   has apt-get || die "the wheel needs apt-get, as only Debian's RapidCheck is a static library"
   ensure wheel-tools wheel/tools.txt make_conda_environment
-  # Programs look for libraries in their compiler's prefix first, so Python's must not be there.
+  # The compiler finds the libraries in its own prefix, so those that Python brings must not be there.
   ensure wheel-compiler wheel/compiler.txt make_conda_environment
   ensure wheel-libraries conda.txt make_wheel_libraries
   ensure wheel-debian wheel/debian.txt unpack_debian_packages
