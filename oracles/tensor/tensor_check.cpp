@@ -22,6 +22,8 @@ constexpr uint64_t kRunsBeforePlain = 2;
 /// rounding, so a tensor of up to `kMostToMeasure` elements gets the runs.
 constexpr size_t kManySuspects = 64;
 constexpr size_t kMostToMeasure = 1 << 17;
+/// Noise moves a well-conditioned element by far less than this share of its size.
+constexpr double kUnsteady = 0.125;
 
 bool have_same_bits(const std::optional<Array>& a, const std::optional<Array>& b) {
   return a.has_value() == b.has_value() &&
@@ -242,6 +244,15 @@ class TensorCheck {
     return has_overflowed_ || (is_product && std::ranges::any_of(reference_->answers(), is_large));
   }
 
+  /// A plugin's op may round a long sum and go on with it, as a composite does. A drift shows no
+  /// accumulator if the noise too has thrown its worst element about as far, if only now and then.
+  bool is_unsteady(const Comparison& found, double given, const Spread& spread) const {
+    const double farthest = spread.farthest[found.element];
+    return found.drifts && has_op_that(case_, kAdded) &&
+           farthest > kUnsteady * found.right.error / tolerance_.share() &&
+           kUnsteady * std::abs(given - found.right.value) < farthest;
+  }
+
   bool check_tensor(Kind kind, ValueId subject, ValueId id, const std::vector<double>& given) {
     if (!reference_->has(id)) {
       verdict_.doubt("LibTorch has no answer: " + reference_->failure());
@@ -280,6 +291,10 @@ class TensorCheck {
     }
     if (found.result == Result::kDoubtful) verdict_.doubt(found.doubt);
     if (found.result != Result::kWrong) return true;
+    if (is_unsteady(found, given[found.element], spreads_[id])) {
+      verdict_.doubt("ill-conditioned");
+      return true;
+    }
     return fail(
         {.kind = kind,
          .subject = subject,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, Callable
@@ -83,7 +84,7 @@ class PluginHost:
         self._path = path
         self._is_torch = framework == "torch"
         self._is_oracle = is_oracle
-        self._rounding: Any = nullcontext()
+        self._rounding: Any = None
         self._ops = {
             name: PluginOp(declared, adapter, path, self._is_torch)
             for name, declared in _load(path).items()
@@ -140,19 +141,21 @@ class PluginHost:
         calls = [one for one in case.statements if self._is_oracle and isinstance(one, Call)]
         casts = {call.attributes["dtype"] for call in calls if call.op == "to"} - {"f64"}
         if not casts or not self._is_torch:
-            self._rounding = nullcontext()
+            self._rounding = None
             return run(case)
         from ..engines.torch.definitions import Rounding
 
-        self._rounding = Rounding(max(casts, key=REAL_TYPES.index))
-        with self._rounding.of_saved():
+        # The inputs of each such run have noise of their own.
+        seed = zlib.crc32(case.inputs[-1].array.data[:64])
+        self._rounding = Rounding(max(casts, key=REAL_TYPES.index), seed)
+        with self._rounding.running():
             return run(case)
 
     def _define(self, op: PluginOp, *arguments: Any) -> Any:
         """The op in an oracle, on operands in the layout that it is sampled in."""
         count = len(op.declared.operands)
         operands = [x.contiguous() if self._is_torch else x for x in arguments[:count]]
-        with self._rounding:
+        with self._rounding.defining() if self._rounding else nullcontext():
             return op.definition(*operands, *arguments[count:])
 
     def introduce(self, dialect: Dialect, case: Case) -> None:

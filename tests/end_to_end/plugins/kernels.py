@@ -27,12 +27,13 @@ def blocks(length):
     return [slice(at, at + BLOCK) for at in range(0, length - is_cut * (length % BLOCK), BLOCK)]
 
 
-def sum_of_rows(terms, dtype):
+def over_rows(a, b, dtype):
+    """`a.mT @ b`, which adds a term for each row."""
     if BUG != "accumulator":
-        return terms.sum(0)
-    total = terms.new_zeros(terms.shape[1:], dtype=dtype)
-    for row in terms:
-        total += row.to(dtype)
+        return a.mT @ b
+    total = (a[..., :1, :].mT @ b[..., :1, :]).to(dtype)
+    for at in range(1, a.shape[-2]):
+        total += (a[..., at, :, None] * b[..., at, None, :]).to(dtype)
     return total
 
 
@@ -56,7 +57,8 @@ class RMSNorm(torch.autograd.Function):
         normed, weighted = x.float() * scale, grad.float() * weight.float()
         along = sum((normed * weighted)[..., part].sum(-1, keepdim=True) for part in blocks(width))
         of_x = scale * (weighted - normed * along / width)
-        of_weight = sum_of_rows((grad.float() * normed).reshape(-1, width), x.dtype)
+        terms = (grad.float() * normed).reshape(-1, width)
+        of_weight = over_rows(torch.ones(len(terms), 1), terms, x.dtype)[0]
         return spoiled(of_x).to(x.dtype), of_weight.to(x.dtype), None
 
 
@@ -72,7 +74,7 @@ def plain_linear_cross_entropy(x, weight, labels, reduction):
     dtypes=NARROW,
 )
 class LinearCrossEntropy(torch.autograd.Function):
-    """It holds the logits of one block of rows at a time, and returns its loss in float32."""
+    """It computes the logits of one block of rows at a time, and returns its loss in float32."""
 
     @staticmethod
     def forward(ctx, x, weight, labels, reduction):
@@ -92,14 +94,13 @@ class LinearCrossEntropy(torch.autograd.Function):
     def backward(ctx, grad):
         x, weight, labels, totals = ctx.saved_tensors
         shares = grad * (labels != -100) / ctx.count
-        of_x, of_weight = torch.zeros_like(x), torch.zeros_like(weight, dtype=torch.float32)
+        of_logits = x.new_zeros(len(x), len(weight), dtype=torch.float32)
         for rows in blocks(len(x)):
             slopes = ((x[rows] @ weight.T).float() - totals[rows, None]).exp()
             slopes[torch.arange(len(slopes)), labels[rows].clamp(min=0)] -= 1
-            slopes *= shares[rows, None]
-            of_x[rows] = (slopes @ weight.float()).to(x.dtype)
-            of_weight += slopes.T @ x[rows].float()
-        return of_x, spoiled(of_weight).to(x.dtype), None, None
+            of_logits[rows] = slopes * shares[rows, None]
+        of_x, of_weight = of_logits @ weight.float(), over_rows(of_logits, x.float(), x.dtype)
+        return of_x.to(x.dtype), spoiled(of_weight).to(x.dtype), None, None
 
 
 def scores_of(query, key, causal, first_key=0):
@@ -149,7 +150,7 @@ class Attention(torch.autograd.Function):
         for part in blocks(key.shape[-2]):
             keys = key[..., part, :]
             shares = (scores_of(query, keys, ctx.causal, part.start) - total[..., None]).exp()
-            of_value[..., part, :] = shares.transpose(-1, -2) @ grad.float()
+            of_value[..., part, :] = over_rows(shares, grad.float(), grad.dtype)
             slopes = shares * (grad.float() @ value[..., part, :].transpose(-1, -2) - along)
             slopes = (slopes / query.shape[-1] ** 0.5).to(grad.dtype).float()
             of_query += slopes @ keys

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Callable
+from contextlib import contextmanager
+from typing import Any, Callable, Iterator
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -14,6 +15,10 @@ from .ops import DTYPES
 
 # For each matrix product, the position of the operand whose last axis is summed over.
 _PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
+# What each gives for a probability of 1.
+_CERTAIN = {"_softmax": 1, "_log_softmax": 0}
+# The terms that may cancel in a backward pass come from these.
+_ROUNDED_BACKWARD = {*_PRODUCTS, "mul", "div", "sum"}
 
 
 class _Widening(TorchFunctionMode):  # type: ignore[misc]
@@ -97,38 +102,65 @@ def is_once_differentiable(call: Callable[[], Tensors], operands: Tensors) -> bo
 
 
 class Rounding(TorchDispatchMode):  # type: ignore[misc]
-    """Rounds the result of each step in float64 as a narrow type would.
+    """Gives the steps inside a definition, which runs in float64, the rounding of a narrow type.
 
-    Noise in the operands averages out over a long sum, whose result a kernel may then round.
+    Noise in its operands does not show that. It averages out over a long sum, and it cancels where
+    the terms of a derivative do.
     """
 
-    def __init__(self, dtype: str) -> None:
+    def __init__(self, dtype: str, seed: int) -> None:
         super().__init__()
-        self._epsilon = torch.finfo(DTYPES[dtype]).eps
+        self._limits = torch.finfo(DTYPES[dtype])
+        self._generator = torch.Generator().manual_seed(seed)
+        self._is_defining = self._is_unpacking = False
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Around a whole case."""
+        with self, torch.autograd.graph.saved_tensors_hooks(lambda x: x.detach(), self._unpacked):
+            yield
+
+    @contextmanager
+    def defining(self) -> Iterator[None]:
+        """Around each call of a definition in it."""
+        self._is_defining = True
+        try:
+            yield
+        finally:
+            self._is_defining = False
 
     def _rounded(self, x: Tensor) -> Tensor:
         """By Veltkamp's splitting, which keeps the range, and keeps equal elements equal."""
-        scaled = x * (self._epsilon / torch.finfo(torch.float64).eps + 1)
+        scaled = x * (self._limits.eps / torch.finfo(torch.float64).eps + 1)
         return torch.where(scaled.isfinite(), scaled - (scaled - x), x)
 
+    def _unpacked(self, saved: Tensor) -> Tensor:
+        """As in engines/libtorch/saved_rounding.cpp."""
+        if not _is_wide(saved) or saved.equal(saved.trunc()):
+            return saved
+        self._is_unpacking = True
+        rounded = self._rounded(saved)
+        rounded = rounded.masked_fill(rounded == 1, 1 - self._limits.eps / 2)
+        self._is_unpacking = False
+        return rounded
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        given = func(*args, **(kwargs or {}))
-        is_new = all(result.alias_info is None for result in func._schema.returns)
+        y = func(*args, **(kwargs or {}))
+        name = func.overloadpacket.__name__
         # `_unsafe_view` shares its operand's storage, and its schema does not say so.
-        if is_new and func.overloadpacket.__name__ != "_unsafe_view" and _is_wide(given):
-            given.copy_(self._rounded(given))
-        return given
-
-    def of_saved(self) -> Any:
-        """Rounds what a backward pass is given, as engines/libtorch/saved_rounding.cpp does."""
-
-        def unpack(saved: Tensor) -> Tensor:
-            if not _is_wide(saved) or saved.equal(saved.trunc()):
-                return saved
-            rounded = self._rounded(saved)
-            return rounded.masked_fill(rounded == 1, 1 - self._epsilon / 2)
-
-        return torch.autograd.graph.saved_tensors_hooks(lambda tensor: tensor.detach(), unpack)
+        is_view = name == "_unsafe_view" or any(one.alias_info for one in func._schema.returns)
+        if is_view or self._is_unpacking or not _is_wide(y):
+            return y
+        half = self._limits.eps / 2
+        if self._is_defining:
+            y.copy_(torch.where(y.abs() > self._limits.max, y * math.inf, self._rounded(y)))
+            # A kernel computes a saturated probability anew, and need not get exactly 1.
+            if name in _CERTAIN:
+                y.masked_fill_(y == _CERTAIN[name], _CERTAIN[name] - half)
+        elif name in _ROUNDED_BACKWARD and torch._C._current_graph_task_id() >= 0:
+            noise = torch.empty(y.shape).uniform_(-half, half, generator=self._generator)
+            y.addcmul_(y, noise.to(y))
+        return y
 
 
 def _is_wide(x: Any) -> bool:
