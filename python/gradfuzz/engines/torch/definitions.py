@@ -15,8 +15,6 @@ from .ops import DTYPES
 
 # For each matrix product, the position of the operand whose last axis is summed over.
 _PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
-# What each gives for a probability of 1.
-_CERTAIN = {"_softmax": 1, "_log_softmax": 0}
 # The terms that may cancel in a backward pass come from these.
 _ROUNDED_BACKWARD = {*_PRODUCTS, "mul", "div", "sum"}
 
@@ -154,13 +152,17 @@ class Rounding(TorchDispatchMode):  # type: ignore[misc]
         half = self._limits.eps / 2
         if self._is_defining:
             y.copy_(torch.where(y.abs() > self._limits.max, y * math.inf, self._rounded(y)))
-            # A kernel computes a saturated probability anew, and need not get exactly 1.
-            if name in _CERTAIN:
-                y.masked_fill_(y == _CERTAIN[name], _CERTAIN[name] - half)
+            if name in ("_softmax", "_log_softmax"):
+                # A kernel subtracts a log-sum-exp from each logit, in float32 at best.
+                logits = args[0].abs().nan_to_num(0, 0) * torch.finfo(torch.float32).eps
+                error = (half + logits).clamp(max=1) * self._noise_like(y)
+                y.add_(error * y if name == "_softmax" else error)
         elif name in _ROUNDED_BACKWARD and torch._C._current_graph_task_id() >= 0:
-            noise = torch.empty(y.shape).uniform_(-half, half, generator=self._generator)
-            y.addcmul_(y, noise.to(y))
+            y.addcmul_(y, self._noise_like(y), value=half)
         return y
+
+    def _noise_like(self, y: Tensor) -> Tensor:
+        return torch.empty(y.shape).uniform_(-1, 1, generator=self._generator).to(y)
 
 
 def _is_wide(x: Any) -> bool:

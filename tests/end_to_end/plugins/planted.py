@@ -1,0 +1,29 @@
+"""The kernels again, each with a further attribute that says which bug to plant."""
+
+import kernels
+
+import gradfuzz
+from gradfuzz.plugin import DECLARED
+
+BUGS = [None, "zero", "doubled", "element", "tail", "accumulator"]
+
+
+def with_bugs(declared):
+    def function(*arguments):
+        kernels.BUG = arguments[-1]
+        return declared.function(*arguments[:-1])
+
+    return declared._replace(
+        function=function,
+        reference=lambda *arguments: declared.reference(*arguments[:-1]),
+        attributes={**declared.attributes, "bug": BUGS},
+    )
+
+
+DECLARED[:] = map(with_bugs, DECLARED)
+
+
+@gradfuzz.op(["n,64", "64", "n,64"], domain=["any", "any", "mask"], constants=[1], detached=[1])
+def masked_scale(x, table, mask):
+    y = x * table * mask
+    return y, None, y.sum(-1)
