@@ -73,6 +73,10 @@ SETTINGS = {
     "float32, not widened": (torch.float32, False),
     "float16": (torch.float16, True),
     "bfloat16": (torch.bfloat16, True),
+    "bfloat16, not widened": (torch.bfloat16, False),
+    "float32, with a reference": (torch.float32, True),
+    "float16, with a reference": (torch.float16, True),
+    "bfloat16, with a reference": (torch.bfloat16, True),
 }
 
 
@@ -122,8 +126,10 @@ class Program:
 def result_of(function, program: Program, setting: str, order: int = 2) -> gradfuzz.Result:
     dtype, widen = SETTINGS[setting]
     inputs = [x.to(dtype) for x in program.inputs]
+    options = {"widen": widen, "order": order, "allow": "unused-input"}
     try:
-        return gradfuzz.check(function, *inputs, widen=widen, order=order)
+        reference = program if "reference" in setting else None
+        return gradfuzz.check(function, *inputs, reference=reference, **options)
     except gradfuzz.GradientError as error:
         return error.result
 

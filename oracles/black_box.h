@@ -4,12 +4,13 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ops/ir/array.h"
 #include "oracles/verdict/outcome.h"
 
-/// Judges a function that has no reference definition, by differences of its own values.
+/// Judges a user's function, by differences of its own values or by the user's reference.
 /// docs/internals/judging.md gives the method. Users include this, so it needs no other library.
 namespace gradfuzz::black_box {
 
@@ -24,6 +25,66 @@ class Raised : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The same, for an error that declines a call on purpose, as when a graph has been freed.
+class Refused : public Raised {
+ public:
+  using Raised::Raised;
+};
+
+/// A way in which training may call a backward pass.
+struct Situation {
+  enum class Kind : uint8_t {
+    kPlain,
+    /// Each cotangent has its axes in memory in reverse order.
+    kTransposed,
+    /// Each is every second element of a larger tensor, or its rows have gaps between them.
+    kSliced,
+    kPadded,
+    /// Each is its own first element, or first slice across an axis, repeated with a stride of 0.
+    kBroadcast,
+    kBroadcastFirstAxis,
+    kBroadcastLastAxis,
+    /// Only the chosen outputs get a cotangent.
+    kAbsent,
+    /// Only the chosen inputs need a gradient. The others get zeros.
+    kSubset,
+    /// The result is that of a second backward pass over the same graph.
+    kSecondBackward,
+    /// The function is called on other inputs before the backward pass.
+    kTwoForwards,
+    /// New tensors are full of NaN. The result is the gradients, and then the outputs.
+    kPoisoned,
+    /// What the passes wrote to is reported.
+    kWatched,
+  };
+
+  Kind kind = Kind::kPlain;
+  std::vector<bool> chosen;
+  /// For comparison, a broadcast cotangent is copied to a contiguous tensor.
+  bool packed = false;
+};
+
+/// A tensor that has changed, although it was not the function's to change.
+struct Write {
+  enum class Kind : uint8_t {
+    kCotangent,
+    /// By the forward pass, and autograd was not told.
+    kInput,
+    /// An input or an output, by the backward pass, and autograd was not told.
+    kSaved,
+    /// An output, by a later call.
+    kEarlierOutput,
+  };
+
+  Kind kind = Kind::kCotangent;
+  std::string tensor;
+};
+
+struct Observation {
+  Arrays results;
+  std::vector<Write> writes;
+};
+
 /// `x` holds the differentiated inputs, `u` a cotangent for each floating output, and `w` one for
 /// each gradient. A gradient that the framework leaves out is zeros.
 class Function {
@@ -36,6 +97,23 @@ class Function {
   /// The gradient of sum(w * gradient), for each of `x` and then each of `u`.
   virtual Arrays second(const Arrays& x, const Arrays& u, const Arrays& w, Widening widening) = 0;
 
+  /// The gradient in a situation, if the framework has that one. `other` is for kTwoForwards.
+  virtual std::optional<Observation> observe(const Situation& /*situation*/, const Arrays& /*x*/,
+                                             const Arrays& /*u*/, const Arrays& /*other*/) {
+    return std::nullopt;
+  }
+  /// The outputs' derivatives along `v` in forward mode, if the function has that.
+  virtual std::optional<Arrays> tangent(const Arrays& /*x*/, const Arrays& /*v*/,
+                                        Widening /*widening*/) {
+    return std::nullopt;
+  }
+  /// For the random numbers that each later forward pass draws.
+  virtual void set_seed(uint32_t /*seed*/) {}
+  /// Of the latest values.
+  virtual bool is_differentiable(size_t /*output*/) const { return true; }
+  /// Code that shows the situation with this name.
+  virtual std::string snippet(std::string_view /*situation*/) const { return ""; }
+
   virtual std::string input_name(size_t index) const { return "input " + std::to_string(index); }
   virtual std::string output_name(size_t index) const { return "output " + std::to_string(index); }
 };
@@ -46,6 +124,10 @@ struct Options {
   /// Whether the function may be called with wider types than it was given.
   bool widen = true;
   uint64_t seed = 0;
+  /// What the function is known not to support. docs/reference/api.md lists the names.
+  std::vector<std::string> allow = {};
+  /// The share by which a result is meant to be approximate, beside its rounding.
+  double rtol = 0;
 };
 
 /// A function is never unsupported.
@@ -57,6 +139,7 @@ struct Place {
 };
 
 struct Mismatch {
+  /// 0 for a wrong value.
   int order = 1;
   /// Absent if the error shows only in a weighted sum of the outputs.
   std::optional<Place> output;
@@ -79,11 +162,16 @@ struct Report {
   int64_t kinks = 0;
   /// An error of this share of an input's whole gradient would have shown.
   double resolution = 0;
-  /// The type in which the differences were taken.
+  /// The type in which the differences were taken, or the reference ran.
   DType dtype = DType::kF64;
+  /// The highest order up to which all passed.
+  int order = 0;
+  /// The name of the situation that a failure needs, if it needs one.
+  std::string situation;
 };
 
-/// Throws std::invalid_argument for an order other than 1 or 2, or an input that is not floating.
-Report check(Function& function, const Arrays& inputs, const Options& options = {});
+/// Throws std::invalid_argument for options with no meaning, or an input that is not floating.
+Report check(Function& function, const Arrays& inputs, const Options& options = {},
+             Function* reference = nullptr);
 
 }  // namespace gradfuzz::black_box

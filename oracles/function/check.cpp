@@ -1,267 +1,429 @@
-#include "oracles/black_box.h"
-
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "oracles/function/map.h"
+#include "oracles/function/by_differences.h"
+#include "oracles/function/by_reference.h"
+#include "oracles/function/contract.h"
+#include "oracles/function/description.h"
+#include "oracles/function/precision.h"
 #include "oracles/verdict/verdict.h"
 
 namespace gradfuzz::black_box {
 namespace {
 
+using Kind = Defect::Kind;
+
 /// How far from a kink the rules on either side of it are checked.
 constexpr double kBeside = 0x1p-6;
-
-std::string text_of(const Place& place) {
-  return place.element.empty() ? place.tensor
-                               : fmt::format("{} at {}", place.tensor, to_text(place.element));
-}
-
-/// The only element of the span that is not zero.
-std::optional<size_t> lone_element(const Vector& weights, Span span) {
-  std::optional<size_t> found;
-  for (size_t i = span.begin; i < span.end; ++i) {
-    if (weights[i] == 0) continue;
-    if (found) return std::nullopt;
-    found = i;
-  }
-  return found;
-}
-
-/// Puts evidence about a map in terms of the user's function.
-class Description {
- public:
-  Description(const Map& map, const Evidence& evidence) : map_(map), evidence_(evidence) {
-    mismatch = {.order = map.order(), .actual = evidence.actual, .expected = evidence.expected};
-    const Span all{0, evidence.u.size()};
-    if (map.order() == 1) {
-      const std::string output = weighted(evidence.u, all, map.outputs(), mismatch.output);
-      subject_ = fmt::format("d({}) / d({})", output, moved(true));
-      return;
-    }
-    std::optional<Place> first;
-    const std::string inner = weighted(evidence.u, all, map.outputs(), first, "inputs");
-    if (first) mismatch.inputs.push_back(*first);
-    if (evidence.elements.begin >= map.cotangents().begin) {
-      subject_ = fmt::format("d(gradient for {}) / d(cotangent of {})", inner, moved(false));
-      return;
-    }
-    const std::string output =
-        weighted(evidence.x, map.cotangents(), map.inputs(), mismatch.output);
-    subject_ = fmt::format("d2({}) / d({}) d({})", output, inner, moved(true));
-  }
-
-  std::string text(std::string_view heading) const {
-    return fmt::format("{} (order {})\n  {}\n  is {:.9g}, and should be {:.9g}{}.\n  {}", heading,
-                       map_.order(), subject_,
-                       std::isnan(evidence_.actual) ? NAN : evidence_.actual, evidence_.expected,
-                       where_, evidence_.grounds);
-  }
-
-  Mismatch mismatch;
-
- private:
-  static std::string weighted(const Vector& weights, Span span, const Parts& parts,
-                              std::optional<Place>& place, std::string_view all = "outputs") {
-    const std::optional<size_t> lone = lone_element(weights, span);
-    if (!lone) {
-      const bool is_plain = weights == with_ones(weights, span);
-      return fmt::format("{} of the {}", is_plain ? "the sum" : "a weighted sum", all);
-    }
-    place = place_of(parts, *lone);
-    if (weights[*lone] == 1) return text_of(*place);
-    return fmt::format("{} * {}", weights[*lone], text_of(*place));
-  }
-
-  std::string moved(bool is_input) {
-    const Span span = evidence_.elements;
-    const Place place = place_of(map_.inputs(), span.begin);
-    if (is_input) {
-      mismatch.inputs.push_back(place);
-    } else {
-      mismatch.output = place;
-    }
-    if (span.size() > 1) {
-      return fmt::format("{} to {}, along a random direction", text_of(place),
-                         to_text(place_of(map_.inputs(), span.end - 1).element));
-    }
-    if (is_input) {
-      where_ = fmt::format(", where {} is {:.9g}", text_of(place), evidence_.x[span.begin]);
-    }
-    return text_of(place);
-  }
-
-  const Map& map_;
-  const Evidence& evidence_;
-  std::string subject_;
-  std::string where_;
-};
+constexpr int kSeedsToTry = 16;
 
 /// Whether two runs are finite in the same places, and differ by at most `share` of their size.
 bool are_alike(const Vector& a, const Vector& b, double share) {
-  const double limit = share * std::max(largest(a), largest(b));
-  return std::ranges::equal(a, b, [&](double p, double q) {
-    return std::isfinite(p) && std::isfinite(q) ? std::abs(p - q) <= limit
-                                                : std::isfinite(p) == std::isfinite(q);
-  });
+  const Vector gap = a - b;
+  if (!std::isfinite(sum(gap)) && largest(is_finite(a) - is_finite(b)) > 0) return false;
+  const double farthest = largest(gap);
+  return farthest == 0 || farthest <= share * std::max(largest(a), largest(b));
 }
+
+Comparison::Run run_of(Map& map, bool of_values) {
+  return [&map, of_values](const Vector& x, const Vector& u) {
+    return of_values ? map.values(x) : map.gradient(x, u);
+  };
+}
+
+/// A map with its results at the point that is checked.
+struct Version {
+  Map map;
+  Site site;
+};
+
+/// The function in the user's types, and what it is held to.
+struct Versions {
+  Version own;
+  /// The reference if there is one, and else the function in a wider type if it has one.
+  std::optional<Version> wide;
+  /// The reference in the user's types.
+  std::optional<Map> plain;
+
+  Version& widest() { return wide ? *wide : own; }
+};
 
 class Check {
  public:
-  Check(Function& function, const Arrays& inputs, const Options& options)
-      : function_(function),
+  Check(Subject& subject, const Parts& inputs, Vector x, const Options& options)
+      : subject_(subject),
         inputs_(inputs),
+        x_(std::move(x)),
         options_(options),
+        allowed_(options.allow),
         random_(options.seed),
-        x_(flattened(inputs)) {}
+        seed_(random_.seed()) {}
 
   Report run() {
     judge();
+    if (report_.compared == 0) verdict_.doubt("no derivative was compared");
     report_.outcome = verdict_.outcome;
-    report_.message =
-        verdict_.outcome == Outcome::kPass ? summary() : "inconclusive: " + verdict_.reason;
-    if (verdict_.defect) report_.message = verdict_.defect->message;
+    if (verdict_.defect) {
+      report_.message = verdict_.defect->message;
+    } else if (verdict_.outcome == Outcome::kPass) {
+      report_.message = summary();
+    } else {
+      report_.message =
+          (report_.order == 1 ? first_summary_ + "\n" : "") + "inconclusive: " + verdict_.reason;
+    }
     return report_;
   }
 
  private:
   void judge() {
-    Arrays outputs;
-    try {
-      outputs = function_.values(inputs_, std::nullopt);
-    } catch (const Raised& raised) {
-      return verdict_.fail(
-          {Defect::Kind::kException, fmt::format("the function raised: {}", raised.what())});
-    }
-    Map own = map_of(inputs_, outputs, std::nullopt);
-    const Vector y = flattened(outputs);
-    if (x_.empty()) return verdict_.doubt("no input has an element to differentiate");
-    if (y.empty()) return verdict_.doubt("no output has a floating element");
-    given_ = own.dtype();
-    if (!is_repeatable(own, y)) {
+    std::optional<Versions> first = first_order();
+    if (!first) return;
+    Version& own = first->own;
+    Contract contract(own.map, own.site, allowed_, lenience_, random_);
+    if (reports(contract.check_memory())) return;
+    if (!is_repeatable(own)) {
       return verdict_.doubt(
-          "the function gives other values each time it is called; "
-          "fix its random seed inside it, or turn off dropout");
+          "the function gives other values each time it is called, although the framework's random "
+          "seed is the same; seed any generator of its own inside it");
     }
-    const Vector u = random_.cotangent(y);
-    if (largest(u) == 0) return verdict_.doubt("no output is finite");
-    if (!own.gradient(x_, u)) {
-      return verdict_.fail(
-          {Defect::Kind::kException, "the backward pass failed: " + own.trouble()});
-    }
-    std::optional<Map> wide = widened(y, u);
-    report_.dtype = wide ? wide->dtype() : given_;
-    judge(own, wide, x_);
-    if (options_.order == 2 && !report_.mismatch) judge_second(own, wide, y, u);
+    if (subject_.has_reference() && !add_reference(*first)) return;
+    if (!subject_.has_reference() && options_.widen) add_widened(*first);
+    report_.dtype = first->widest().map.dtype();
+    judge(*first);
+    if (verdict_.defect ||
+        reports(contract.check(subject_.has_reference() ? own.map : first->widest().map)))
+      return;
+    notes_.insert(notes_.end(), contract.notes().begin(), contract.notes().end());
+    if (verdict_.outcome == Outcome::kPass && report_.compared > 0) report_.order = 1;
+    first_summary_ = summary();
+    if (options_.order == 1 || report_.compared == 0) return;
+    std::optional<Versions> second = second_order(*first);
+    if (second) judge(*second);
+    if (verdict_.outcome == Outcome::kPass && report_.order == 1) report_.order = 2;
   }
 
-  Map map_of(const Arrays& inputs, const Arrays& outputs, Widening widening) {
-    return {function_, widening,
-            parts_of(inputs, [&](size_t i) { return function_.input_name(i); }),
-            parts_of(outputs, [&](size_t i) { return function_.output_name(i); })};
+  Request request(bool of_reference, Widening widening) const {
+    return {.of_reference = of_reference, .widening = widening, .seed = seed_};
+  }
+
+  Answer values(Request request, const Vector& x) {
+    request.vectors = {x};
+    return subject_.answer(request).value();
+  }
+
+  std::optional<Versions> first_order() {
+    Answer answer;
+    try {
+      answer = values(request(false, {}), x_);
+      is_random_ = answer.is_random;
+      if (is_random_ && x_.size() > 0) {
+        seed_ = liveliest_seed();
+        answer = values(request(false, {}), x_);
+      }
+    } catch (const Raised& raised) {
+      verdict_.fail({Kind::kException, fmt::format("the function raised: {}", raised.what())});
+      return std::nullopt;
+    }
+    const Vector& y = answer.elements;
+    const auto doubt = [&](std::string why) {
+      verdict_.doubt(std::move(why));
+      return std::nullopt;
+    };
+    if (x_.size() == 0) return doubt("no input has an element to differentiate");
+    if (y.size() == 0) return doubt("no output has a floating element");
+    for (const Part& output : answer.outputs) {
+      if (!output.is_differentiable) notes_.push_back(output.name + " has no derivative");
+    }
+    Map map(subject_, request(false, {}), inputs_, answer.outputs);
+    lenience_ = {map.dtype(), options_.rtol};
+    const Vector u = random_.cotangent(y, answer.outputs);
+    if (largest(u) == 0 && !subject_.has_reference()) return doubt("no output is finite");
+    const std::optional<Vector> g = map.gradient(x_, u);
+    if (!g) {
+      verdict_.fail({Kind::kException, "the backward pass failed: " + map.trouble()});
+      return std::nullopt;
+    }
+    return Versions{{std::move(map), {x_, y, u, *g}}};
+  }
+
+  /// Dropout may drop everything, and then there is nothing to compare.
+  uint32_t liveliest_seed() {
+    const Vector moved = random_.near(x_, inputs_, kBeside);
+    std::pair<double, uint32_t> best = {-1, seed_};
+    for (int i = x_.size() < kLarge ? kSeedsToTry : kSeedsToTry / 4; i > 0; --i) {
+      Request seeded = request(false, {});
+      seeded.seed = random_.seed();
+      const Vector here = values(seeded, x_).elements;
+      Map map(subject_, seeded, inputs_, {{.span = here.all()}});
+      const std::optional<Vector> there = map.values(moved);
+      if (there) best = std::max(best, {norm(*there - here), seeded.seed});
+    }
+    return best.second;
   }
 
   /// A sum whose order varies, as with atomic additions, is repeatable enough.
-  bool is_repeatable(Map& map, const Vector& y) {
-    for (int i = 0; i < 3; ++i) {
-      const std::optional<Vector> again = map.values(x_);
-      if (!again || !are_alike(y, *again, std::min(0.05, 256 * epsilon_of(given_)))) return false;
+  bool is_repeatable(Version& own) {
+    const double share = std::min(0.05, 256 * epsilon_of(lenience_.given));
+    for (int i = x_.size() < kLarge ? 3 : 1; i > 0; --i) {
+      const std::optional<Vector> again = own.map.values(x_);
+      if (!again || !are_alike(own.site.y, *again, share)) return false;
     }
     return true;
   }
 
-  std::optional<Map> widened(const Vector& y, const Vector& u) {
+  /// The types that are wider than the user's, from the widest down.
+  std::vector<Widening> widenings() const {
+    std::vector<Widening> types;
     for (const DType dtype : {DType::kF64, DType::kF32}) {
-      if (!options_.widen || epsilon_of(dtype) >= epsilon_of(given_)) break;
-      Arrays inputs = inputs_;
-      for (Array& input : inputs) {
-        if (epsilon_of(input.dtype) > epsilon_of(dtype)) input.dtype = dtype;
-      }
-      Arrays outputs;
+      if (epsilon_of(dtype) < epsilon_of(lenience_.given)) types.emplace_back(dtype);
+    }
+    return types;
+  }
+
+  Map map_of(const Request& base, const Versions& versions, Parts outputs) const {
+    Parts inputs = inputs_;
+    for (Part& input : inputs) {
+      if (base.widening && epsilon_of(input.dtype) > epsilon_of(*base.widening))
+        input.dtype = *base.widening;
+    }
+    for (size_t i = 0; i < outputs.size(); ++i)
+      outputs[i].is_differentiable = versions.own.map.outputs()[i].is_differentiable;
+    return {subject_, base, std::move(inputs), std::move(outputs)};
+  }
+
+  void add_widened(Versions& versions) {
+    const Site& site = versions.own.site;
+    for (const Widening& widening : widenings()) {
+      Answer answer;
       try {
-        outputs = function_.values(inputs, dtype);
+        answer = values(request(false, widening), x_);
       } catch (const Raised&) {
         continue;
       }
-      Map map = map_of(inputs, outputs, dtype);
+      if (!std::ranges::equal(answer.outputs, versions.own.map.outputs(), {}, &Part::shape,
+                              &Part::shape))
+        continue;
+      Map map = map_of(request(false, widening), versions, answer.outputs);
       // A kernel that takes its buffers for float32 whatever they hold gives other values.
-      const Vector wide_y = flattened(outputs);
-      const bool is_same = wide_y.size() == y.size() &&
-                           (are_alike(y, wide_y, 0.25) || largest(y) < 16 * epsilon_of(given_));
-      if (map.dtype() == dtype && is_same && map.gradient(x_, u)) return map;
+      const bool is_same = are_alike(site.y, answer.elements, 0.25) ||
+                           (!is_random_ && largest(site.y) < 16 * epsilon_of(lenience_.given));
+      if (map.dtype() != widening || !is_same) continue;
+      if (const std::optional<Vector> g = map.gradient(x_, site.u)) {
+        versions.wide = {std::move(map), {x_, answer.elements, site.u, *g}};
+        return;
+      }
     }
-    return std::nullopt;
   }
 
-  void judge_second(const Map& first, const std::optional<Map>& first_wide, const Vector& y,
-                    const Vector& u) {
-    Vector point = x_;
-    point.insert(point.end(), u.begin(), u.end());
-    const Vector w = random_.cotangent(x_);
-    Map own = first.differentiated(y);
-    if (!own.gradient(point, w)) {
-      return verdict_.doubt(fmt::format(
+  /// Returns whether the check goes on.
+  bool add_reference(Versions& versions) {
+    const Site& site = versions.own.site;
+    std::vector<Widening> types = widenings();
+    types.emplace_back();
+    std::string trouble;
+    for (const Widening& widening : types) {
+      Answer answer;
+      try {
+        answer = values(request(true, widening), x_);
+      } catch (const Raised& raised) {
+        trouble = fmt::format("the reference raised: {}", raised.what());
+        continue;
+      }
+      if (!has_same_shapes(versions.own.map.outputs(), answer.outputs)) return false;
+      // Some generators draw other numbers in another type.
+      if (is_random_ && !are_alike(site.y, answer.elements, 0.25)) {
+        trouble = "the function and the reference draw different random numbers, or one is wrong";
+        continue;
+      }
+      Map map = map_of(request(true, widening), versions, answer.outputs);
+      const std::optional<Vector> g = map.gradient(x_, site.u);
+      if (!g) {
+        trouble = "the reference's backward pass failed: " + map.trouble();
+        continue;
+      }
+      versions.wide = {std::move(map), {x_, answer.elements, site.u, *g}};
+      if (widening)
+        versions.plain = map_of(request(true, {}), versions, versions.own.map.outputs());
+      measure_precision(versions);
+      compare(versions, true);
+      return !verdict_.defect;
+    }
+    verdict_.doubt(trouble);
+    return false;
+  }
+
+  bool has_same_shapes(const Parts& given, const Parts& right) {
+    if (given.size() != right.size()) {
+      verdict_.doubt(fmt::format("the function has {} floating outputs, and the reference has {}",
+                                 given.size(), right.size()));
+      return false;
+    }
+    const auto [one, other] = std::ranges::mismatch(given, right, {}, &Part::shape, &Part::shape);
+    if (one == given.end()) return true;
+    verdict_.fail(
+        {Kind::kWrongShape, fmt::format("{} has the shape {}, and should have {}", one->name,
+                                        to_text(one->shape), to_text(other->shape))});
+    return false;
+  }
+
+  /// A kernel or a reference that takes float64 may well compute in float32.
+  void measure_precision(Versions& versions) {
+    for (Version* version : {&versions.own, &versions.widest()}) {
+      if (lenience_.given != DType::kF64) break;
+      lenience_.given = MeasuredPrecision(version->map, version->site, random_).dtype();
+      if (lenience_.given != DType::kF64)
+        notes_.emplace_back("only float32's precision was measured");
+    }
+  }
+
+  std::optional<Versions> second_order(Versions& first) {
+    const Vector point = join({x_, first.own.site.u});
+    const Vector w = random_.cotangent(first.own.site.g, inputs_);
+    std::string trouble;
+    const auto differentiated = [&](const Version& version) -> std::optional<Version> {
+      Map map = version.map.differentiated(first.own.site.y);
+      const std::optional<Vector> second = map.gradient(point, w);
+      trouble = map.trouble();
+      if (!second) return std::nullopt;
+      return Version{std::move(map), {point, version.site.g, w, *second}};
+    };
+    std::optional<Version> own = differentiated(first.own);
+    if (!own) {
+      verdict_.doubt(fmt::format(
           "there is no second derivative to check: {}\n  Ask for order 1 if none is needed.",
-          own.trouble()));
+          trouble));
+      return std::nullopt;
     }
-    std::optional<Map> wide;
-    if (first_wide) wide = first_wide->differentiated(y);
-    if (wide && !wide->gradient(point, w)) wide.reset();
-    judge(own, wide, point);
+    Versions second{std::move(*own), first.wide ? differentiated(*first.wide) : std::nullopt};
+    if (second.wide && first.plain) second.plain = first.plain->differentiated(first.own.site.y);
+    if (subject_.has_reference() && !second.wide) {
+      notes_.emplace_back("the reference has no second derivative, so differences judged that");
+    }
+    return second;
   }
 
-  void judge(Map& own, std::optional<Map>& wide, const Vector& x) {
-    Map& map = wide ? *wide : own;
-    const std::vector<Tally> here = judge_by_differences(map, x, given_, random_);
-    if (here.empty())
-      return verdict_.doubt("the function failed when it was called again: " + map.trouble());
+  void judge(Versions& versions) {
+    const bool by_reference = subject_.has_reference() && versions.wide;
+    std::vector<Tally> tallies =
+        by_reference ? compare(versions, false) : by_differences(versions.widest());
+    if (!verdict_.defect && !by_reference && versions.wide) compare(versions, false);
     int64_t kinks = 0;
-    for (const Tally& tally : here) {
-      if (reports(map, tally)) return;
-      report_.compared += tally.compared;
-      report_.unresolved += tally.unresolved;
-      report_.resolution = std::max(report_.resolution, tally.resolution);
-      kinks += tally.kinks;
+    for (size_t i = 0; i < tallies.size() && !verdict_.defect; ++i) {
+      const Part& input = versions.own.map.inputs()[i];
+      if (idle_inputs_.contains(i)) continue;
+      if (versions.own.map.order() == 1 && !has_effect(versions.widest(), input)) {
+        idle_inputs_.insert(i);
+        notes_.push_back(input.name + " has no effect");
+        if (input.is_implied || allowed_.has("unused-input")) continue;
+        verdict_.doubt(fmt::format(
+            "{} has no effect on the outputs, so its gradient was not checked\n  If that is meant, "
+            "leave it out of the differentiated inputs, or allow \"unused-input\".",
+            input.name));
+        continue;
+      }
+      report_.compared += tallies[i].compared;
+      report_.unresolved += tallies[i].unresolved;
+      kinks += tallies[i].kinks;
     }
     // A kink of the first order is most often one of the second too.
     report_.kinks = std::max(report_.kinks, kinks);
+  }
+
+  /// A zero that holds only nearby, as that of relu below 0 does, is a derivative like any other.
+  bool has_effect(Version& version, const Part& input) {
+    const Site& site = version.site;
+    if (input.span.size() == 0 || norm(site.g[input.span]) > 0 || !all_finite(site.g[input.span]))
+      return true;
+    const Vector steps = only(random_.steps(x_, 1), input.span);
+    return std::ranges::any_of(std::array{0.25, -0.25, 4.0, -4.0}, [&](double distance) {
+      const std::optional<Vector> y = version.map.values(add(x_, steps, distance));
+      return y && largest(weigh(*y - site.y, site.u)) > 0;
+    });
+  }
+
+  std::vector<Tally> compare(Versions& versions, bool of_values) {
+    Version& own = versions.own;
+    Version& wide = versions.widest();
+    Comparison comparison{run_of(own.map, of_values),
+                          run_of(wide.map, of_values),
+                          {},
+                          &own.map,
+                          of_values,
+                          lenience_};
+    if (versions.plain) comparison.plain = run_of(*versions.plain, of_values);
+    if (!subject_.has_reference()) {
+      comparison.wide = &wide.map;
+      comparison.wide_values = wide.site.y;
+    }
+    std::vector<Tally> tallies =
+        judge_by_reference(comparison, own.site, of_values ? own.site.y : own.site.g,
+                           of_values ? wide.site.y : wide.site.g, random_);
+    const std::string grounds =
+        subject_.has_reference()
+            ? fmt::format("The reference gives that in {}.", name_of(wide.map.dtype()))
+            : fmt::format("The function itself gives that in {}, and is off only in {}.",
+                          name_of(wide.map.dtype()), name_of(own.map.dtype()));
+    for (size_t i = 0; i < tallies.size(); ++i) {
+      Tally& tally = tallies[i];
+      if (tally.wrong && !of_values) tally.wrong = in_one_output(comparison, *tally.wrong);
+      for (std::optional<Evidence>* evidence : {&tally.wrong, &tally.doubtful}) {
+        if (*evidence) (*evidence)->grounds.insert(0, grounds);
+      }
+      if (reports(own.map, tally, of_values) || of_values) continue;
+      report_.resolution = std::max(report_.resolution, tally.resolution);
+      if (tally.unresolved > tally.compared && subject_.has_reference()) {
+        verdict_.doubt(fmt::format("most of the reference's derivative for {} is not finite in {}",
+                                   own.map.inputs()[i].name, name_of(own.map.dtype())));
+      }
+    }
+    return tallies;
+  }
+
+  std::vector<Tally> by_differences(Version& version) {
+    Map& map = version.map;
+    std::vector<Tally> here = judge_by_differences(map, version.site, lenience_, random_);
+    if (std::ranges::any_of(here, [&](const Tally& tally) { return reports(map, tally); }))
+      return here;
 
     const auto has_gaps = [](const Tally& tally) { return tally.kinks + tally.unresolved > 0; };
     std::vector<Tally> beside;
-    if (std::ranges::any_of(here, has_gaps)) beside = judge_beside(map, x);
-    if (report_.mismatch) return;
-    for (size_t i = 0; i < here.size(); ++i) {
+    if (std::ranges::any_of(here, has_gaps)) beside = judge_beside(version);
+    for (size_t i = 0; i < here.size() && !verdict_.defect; ++i) {
       const Tally& best =
           i < beside.size() && beside[i].compared > here[i].compared ? beside[i] : here[i];
-      report_.resolution = std::max(report_.resolution, best.resolution);
+      report_.resolution = std::max({report_.resolution, here[i].resolution, best.resolution});
+      // Elements on a kink have no derivative, and the rule beside them has been checked.
+      if (here[i].compared == 0) here[i].compared = best.compared;
       if (!has_gaps(best) || (best.compared > 0 && best.compared >= best.unresolved)) continue;
-      const bool is_cotangent = i >= inputs_.size();
       verdict_.doubt(fmt::format(
           "finite differences in {} do not settle for {}{} (order {}): {}", name_of(map.dtype()),
-          is_cotangent ? "the cotangent of " : "", map.inputs()[i].name, map.order(),
+          i >= inputs_.size() ? "the cotangent of " : "", map.inputs()[i].name, map.order(),
           best.kinks > 0 ? "the function is not smooth there, or not defined around it"
-                         : "rounding hides the slope, or kinks are too close together"));
+                         : "rounding hides the slope, or kinks are too close together. A reference "
+                           "would settle it"));
     }
-    if (wide) reports(own, judge_by_wider(own, *wide, x, random_));
+    return here;
   }
 
   /// A kink hides the elements that share a line with it, and the rules on both its sides.
-  std::vector<Tally> judge_beside(Map& map, const Vector& x) {
+  std::vector<Tally> judge_beside(Version& version) {
+    Map& map = version.map;
+    const Vector& x = version.site.x;
     Vector moved = random_.near(x, map.inputs(), kBeside);
-    const auto finite_values = [&](const Vector& point) {
-      const Vector y = map.values(point).value_or(Vector());
-      return std::ranges::count_if(y, [](double value) { return std::isfinite(value); });
-    };
-    if (finite_values(moved) < std::max<int64_t>(1, finite_values(x))) {
+    std::optional<Vector> y = map.values(moved);
+    if (!y || sum(is_finite(*y)) < std::max(1.0, sum(is_finite(version.site.y)))) {
       // Domains mostly end at 0 from above, or at 1 in magnitude from below.
-      for (size_t i = 0; i < x.size(); ++i) {
-        if (!std::isfinite(x[i])) continue;
-        moved[i] = x[i] == 0 ? std::abs(moved[i]) : x[i] - std::copysign(moved[i] - x[i], x[i]);
-      }
+      const Vector move = finite_or(abs(moved - x), 0);
+      moved = where(greater(x, 0.0), x - move, x + move);
+      y = map.values(moved);
     }
-    std::vector<Tally> tallies = judge_by_differences(map, moved, given_, random_);
-    if (!tallies.empty() && tallies.back().wrong) {
+    if (!y) return {};
+    const Vector u = random_.cotangent(*y, map.outputs());
+    const std::optional<Vector> g = map.gradient(moved, u);
+    if (!g) return {};
+    std::vector<Tally> tallies = judge_by_differences(map, {moved, *y, u, *g}, lenience_, random_);
+    if (tallies.back().wrong) {
       tallies.back().wrong->grounds +=
           " This is at a point within 2% of the inputs, as not all could be judged at them.";
       reports(map, tallies.back());
@@ -269,57 +431,82 @@ class Check {
     return tallies;
   }
 
-  bool reports(const Map& map, const Tally& tally) {
+  bool reports(const Map& map, const Tally& tally, bool of_values = false) {
+    const auto describe = of_values ? describe_value : describe_derivative;
     if (tally.doubtful) {
-      verdict_.doubt(
-          Description(map, *tally.doubtful).text("a derivative may be wrong, or only rounded"));
+      verdict_.doubt(describe(map, *tally.doubtful,
+                              fmt::format("a {} may be wrong, or only rounded",
+                                          of_values ? "value" : "derivative"))
+                         .text);
     }
     if (!tally.wrong) return false;
-    const Description description(map, *tally.wrong);
-    report_.mismatch = description.mismatch;
-    Defect defect{Defect::Kind::kWrongDerivative, description.text("wrong derivative")};
-    if (map.order() == 2)
-      defect = {Defect::Kind::kWrongSecondDerivative, description.text("wrong second derivative")};
-    if (map.order() == 2 && tally.wrong->actual == 0) {
-      defect.message +=
+    const bool is_second = map.order() == 2;
+    Description description = describe(
+        map, *tally.wrong,
+        of_values ? "wrong value" : (is_second ? "wrong second derivative" : "wrong derivative"));
+    if (is_second && tally.wrong->actual == 0) {
+      description.text +=
           "\n  A backward pass that the framework cannot differentiate gives such a zero."
           " Ask for order 1 if no second derivative is needed.";
     }
-    verdict_.fail(std::move(defect));
+    report_.mismatch = description.mismatch;
+    verdict_.fail({of_values ? Kind::kWrongValue
+                             : (is_second ? Kind::kWrongSecondDerivative : Kind::kWrongDerivative),
+                   std::move(description.text)});
+    return true;
+  }
+
+  bool reports(const std::optional<Breach>& breach) {
+    if (!breach) return false;
+    report_.situation = breach->situation;
+    report_.mismatch = breach->mismatch;
+    std::string message = breach->message;
+    if (const std::string code = subject_.snippet(breach->situation); !code.empty())
+      message += "\n  This shows it:\n" + code;
+    verdict_.fail({Kind::kWrongDerivative,
+                   fmt::format("{}\n  If the function is not meant to support that, allow \"{}\".",
+                               message, breach->situation)});
     return true;
   }
 
   std::string summary() const {
-    std::string text =
-        fmt::format("derivatives to order {} agree with finite differences in {}, to {:.0e}",
-                    options_.order, name_of(report_.dtype), report_.resolution);
+    std::string text = fmt::format(
+        "{} to order {} agree with {} in {}, to {:.0e}",
+        subject_.has_reference() ? "values and derivatives" : "derivatives", report_.order,
+        subject_.has_reference() ? "the reference" : "finite differences", name_of(report_.dtype),
+        report_.resolution);
     if (report_.kinks > 0) text += fmt::format("; elements on a kink: {}", report_.kinks);
     if (report_.unresolved > 0) text += fmt::format("; unresolved: {}", report_.unresolved);
+    for (const std::string& note : notes_) text += "; " + note;
     return text;
   }
 
-  Function& function_;
-  const Arrays& inputs_;
-  Options options_;
-  Random random_;
+  Subject& subject_;
+  const Parts& inputs_;
   Vector x_;
-  DType given_ = DType::kF64;
+  Options options_;
+  Allowed allowed_;
+  Random random_;
+  /// For the function's own random numbers.
+  uint32_t seed_;
+  bool is_random_ = false;
+  Lenience lenience_;
+  std::set<size_t> idle_inputs_;
+  std::vector<std::string> notes_;
+  std::string first_summary_;
   Report report_;
   Verdict verdict_;
 };
 
 }  // namespace
 
-Report check(Function& function, const Arrays& inputs, const Options& options) {
-  if (options.order != 1 && options.order != 2) {
+Report check(Subject& subject, const Parts& inputs, const Vector& x, const Options& options) {
+  if (options.order != 1 && options.order != 2)
     throw std::invalid_argument(fmt::format("the order is {}, and must be 1 or 2", options.order));
-  }
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (is_real(inputs[i].dtype)) continue;
-    throw std::invalid_argument(fmt::format("{} is {}, which has no gradient",
-                                            function.input_name(i), name_of(inputs[i].dtype)));
-  }
-  return Check(function, inputs, options).run();
+  if (!(options.rtol >= 0 && options.rtol < 1))
+    throw std::invalid_argument(
+        fmt::format("rtol is {}, and must be from 0 to below 1", options.rtol));
+  return Check(subject, inputs, x, options).run();
 }
 
 }  // namespace gradfuzz::black_box

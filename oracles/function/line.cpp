@@ -15,6 +15,7 @@ constexpr int kLongestLevel = 2;
 constexpr int kShortestLevel = 42;
 /// A claim is backed if it is within this many errors of the slope.
 constexpr double kNarrowMargin = 3;
+constexpr double kPlainMargin = 1024;
 
 /// Noise of one amplitude makes a slope rough in proportion to one over the step. So each window
 /// answers for the largest amplitude that a shorter one saw, which also exposes aliasing.
@@ -79,70 +80,78 @@ Reading interpret(const std::vector<Window>& windows, double claim) {
   return {excluded && is_plateau(best) ? kDisagrees : kUnsettled, claim, best};
 }
 
-}  // namespace
-
-double Direction::along(const Vector& gradient) const {
-  long double sum = 0;
-  for (size_t i = span.begin; i < span.end; ++i) {
-    if ((*steps)[i] != 0) sum += gradient[i] * (*steps)[i];
+/// What each of `kCount` terms, from the `first` on, adds to their limit.
+template <size_t kCount>
+std::array<double, kLevels> limit_weights(size_t first, int first_power) {
+  std::array<double, kLevels> weights{};
+  for (size_t i = 0; i < kCount; ++i) {
+    std::array<double, kCount> unit{};
+    unit.at(i) = 1;
+    weights.at(first + i) = extrapolate(unit, first_power).limit;
   }
-  return static_cast<double>(sum);
+  return weights;
 }
 
-/// For each output that has a weight. They are kept apart so that a large one does not round away
+}  // namespace
+
+std::optional<Vector> central_difference(Map& map, const Vector& x, const Direction& direction,
+                                         double step) {
+  const std::optional<Vector> ahead = map.values(direction.moved(x, step));
+  const std::optional<Vector> behind = ahead ? map.values(direction.moved(x, -step)) : std::nullopt;
+  return behind ? std::optional(*ahead - *behind) : std::nullopt;
+}
+
+/// For each output, times its weight. They are kept apart so that a large one does not round away
 /// the change in a small one, and so that two kinks do not cancel.
 struct Line::Sample {
   /// The mean of the slopes on the two sides, and their difference.
   Vector mean;
   Vector jump;
+  double slope = 0;
   double output_size = 0;
   bool flat = true;
 };
 
 Line::Line(Map& map, const Site& site, Direction direction, DType dtype)
-    : map_(map), site_(site), direction_(direction), dtype_(dtype) {}
-
-double Line::claim_size() const {
-  Norm size;
-  for (size_t i = direction_.span.begin; i < direction_.span.end; ++i) {
-    size.add(site_.g[i] * (*direction_.steps)[i]);
-  }
-  return size.value();
-}
+    : map_(map),
+      site_(site),
+      direction_(std::move(direction)),
+      dtype_(dtype),
+      claim_(direction_.along(site.g)) {}
 
 std::optional<Line::Sample> Line::sample(double step) {
-  const auto values_at = [&](double distance) {
-    Vector x = site_.x;
-    for (size_t i = direction_.span.begin; i < direction_.span.end; ++i) {
-      if ((*direction_.steps)[i] != 0) x[i] += distance * (*direction_.steps)[i];
-    }
-    return map_.values(x);
+  const auto values_at = [&](double distance) -> std::optional<Vector> {
+    const std::optional<Vector> y = map_.values(direction_.moved(site_.x, distance));
+    return y ? std::optional((*y)[site_.focus]) : std::nullopt;
   };
   const std::optional<Vector> ahead = values_at(step);
   const std::optional<Vector> behind = ahead ? values_at(-step) : std::nullopt;
   if (!behind) return std::nullopt;
 
+  const Vector u = site_.u[site_.focus];
+  const Vector y = site_.y[site_.focus];
+  const Vector rise = weigh(*ahead - y, u) / step;
+  const Vector fall = weigh(y - *behind, u) / step;
+  Sample sample{(rise + fall) * 0.5, rise - fall};
+  sample.slope = sum(sample.mean);
+  if (!std::isfinite(sample.slope + sum(sample.jump))) return std::nullopt;
+  sample.flat = sample.slope == 0 && largest(rise) == 0 && largest(fall) == 0;
   const double underflow = precision_of(dtype_).smallest / epsilon_of(dtype_);
-  Sample sample;
-  Norm size;
-  for (size_t j = 0; j < site_.u.size(); ++j) {
-    const double weight = site_.u[j];
-    if (weight == 0) continue;
-    const double rise = (*ahead)[j] - site_.y[j];
-    const double fall = site_.y[j] - (*behind)[j];
-    sample.mean.push_back(weight * (rise + fall) / (2 * step));
-    sample.jump.push_back(weight * (rise - fall) / step);
-    if (!std::isfinite(sample.mean.back() + sample.jump.back())) return std::nullopt;
-    sample.flat &= rise == 0 && fall == 0;
-    size.add(weight * std::max({std::abs((*ahead)[j]), std::abs((*behind)[j]), underflow}));
-  }
-  sample.output_size = size.value();
+  sample.output_size = norm(weigh(maximum(maximum(abs(*ahead), abs(*behind)), underflow), u));
   return sample;
 }
 
 std::vector<Window> Line::scan(int first, int last) {
-  Norm input_size;
-  for (size_t i = 0; i < site_.x.size(); ++i) input_size.add(site_.g[i] * site_.x[i]);
+  static const std::array to_slope = limit_weights<kLevels>(0, 2);
+  static const std::array to_jump = limit_weights<kLevels>(0, 1);
+  // The distance between the last two estimates.
+  static const std::array to_spread = [] {
+    std::array weights = limit_weights<kLevels - 1>(1, 2);
+    std::ranges::transform(weights, limit_weights<kLevels - 1>(0, 2), weights.begin(),
+                           std::minus());
+    return weights;
+  }();
+  const double input_size = norm(site_.g * site_.x);
 
   std::vector<Window> windows;
   std::deque<Sample> run;
@@ -155,24 +164,25 @@ std::vector<Window> Line::scan(int first, int last) {
     run.push_back(std::move(*next));
     if (run.size() < kLevels) continue;
 
-    long double slope = 0;
-    Norm roughness;
-    for (size_t j = 0; j < run[0].mean.size(); ++j) {
-      const auto terms = [&](Vector Sample::* of) {
-        return std::array{(run[0].*of)[j], (run[1].*of)[j], (run[2].*of)[j], (run[3].*of)[j]};
-      };
-      const Extrapolation mean = extrapolate(terms(&Sample::mean));
-      slope += mean.limit;
-      roughness.add(mean.spread + std::abs(extrapolate(terms(&Sample::jump), 1).limit));
-    }
+    // From the differences between the samples, which are exact where they are all the same.
+    const auto combined = [&](Vector Sample::* of, const auto& weights, double total) {
+      Vector result = run[0].*of * total;
+      for (size_t i = 1; i < kLevels; ++i)
+        result = add(result, run[i].*of - run[0].*of, weights.at(i));
+      return result;
+    };
+    double slope = run[0].slope;
+    for (size_t i = 1; i < kLevels; ++i) slope += to_slope.at(i) * (run[i].slope - run[0].slope);
+    const double roughness =
+        norm(abs(combined(&Sample::mean, to_spread, 0)) + abs(combined(&Sample::jump, to_jump, 1)));
     const double per_step = std::ldexp(epsilon_of(dtype_), level);
     const double output_noise = per_step * run.back().output_size;
     windows.push_back({.level = level - kLevels + 1,
-                       .slope = static_cast<double>(slope),
-                       .roughness = roughness.value(),
-                       .noise = output_noise + per_step * input_size.value(),
+                       .slope = slope,
+                       .roughness = roughness,
+                       .noise = output_noise + per_step * input_size,
                        .output_noise = output_noise,
-                       .scatter = roughness.value(),
+                       .scatter = roughness,
                        .flat = std::ranges::all_of(run, &Sample::flat)});
     run.pop_front();
     // Shorter steps would add only noise. They are for telling whether a disagreement is real.
@@ -193,7 +203,7 @@ std::optional<Window> Line::window_at(int level) {
 /// of (x + 1000) - 1000 does. That of relu ends in a bend.
 bool Line::is_on_stair(const Window& flat) {
   double inside = std::ldexp(1, -flat.level);
-  double outside = std::max(1.0, 1 / largest(*direction_.steps, direction_.span));
+  double outside = std::max(1.0, 1 / direction_.reach());
   double height = 0;
   while (outside > 1.001 * inside) {
     const double step = std::sqrt(inside * outside);
@@ -204,14 +214,26 @@ bool Line::is_on_stair(const Window& flat) {
   return height > 0.1 * inside * std::abs(claim());
 }
 
+/// Whether a sharp slope is far from the claim, and neither a much longer nor a much shorter step
+/// speaks for the claim. That spares a scan of all steps.
+bool Line::is_plainly_off(const Window& usual) {
+  const double gap = std::abs(claim() - usual.slope);
+  if (!(std::min(gap, std::abs(usual.slope)) > kPlainMargin * usual.error())) return false;
+  const std::optional<Sample> longer = sample(std::ldexp(1, -kLongestLevel));
+  const std::optional<Sample> shorter = sample(std::pow(epsilon_of(dtype_), 0.5));
+  return longer && std::abs(longer->slope - usual.slope) < std::abs(longer->slope - claim()) &&
+         shorter && std::abs(shorter->slope - usual.slope) < gap / kWideMargin;
+}
+
 Reading Line::read() {
   // Most lines are smooth and right, which one window near the best step for the type shows.
   const double epsilon = epsilon_of(dtype_);
   const std::optional<Window> usual = window_at(dtype_ == DType::kF64 ? 8 : 3);
   if (usual && backs(*usual, claim())) {
-    const bool is_sharp = usual->error() <= std::pow(epsilon, 0.6) * claim_size();
+    const bool is_sharp = usual->error() <= std::pow(epsilon, 0.6) * direction_.size_along(site_.g);
     if (is_sharp || (usual->flat && claim() == 0)) return {Reading::Kind::kAgrees, claim(), *usual};
   }
+  if (usual && is_plainly_off(*usual)) return {Reading::Kind::kDisagrees, claim(), *usual};
   const int shortest = std::min(kShortestLevel, -std::ilogb(epsilon) - 2);
   Reading reading = interpret(scan(kLongestLevel, shortest), claim());
   if (reading.kind != Reading::Kind::kDisagrees) return reading;

@@ -4,22 +4,24 @@
 
 namespace gradfuzz::black_box {
 
-/// A map's values `y` at `x`, and the gradient `g` that it claims for the cotangent `u`.
-struct Site {
-  Vector x;
-  Vector y;
-  Vector u;
-  Vector g;
-};
-
 /// Moves the elements of a span, and no others.
 struct Direction {
   Span span;
   /// For every element of the point.
-  const Vector* steps;
+  Vector steps;
 
-  double along(const Vector& gradient) const;
+  double along(const Vector& gradient) const { return dot(gradient[span], steps[span]); }
+  /// The size of the terms of `along`, which does not cancel as their sum may.
+  double size_along(const Vector& gradient) const { return norm(gradient[span] * steps[span]); }
+  double reach() const { return largest(steps[span]); }
+  Vector moved(const Vector& x, double distance) const {
+    return replaced(x, span, add(x[span], steps[span], distance));
+  }
 };
+
+/// The outputs at `step` along the direction, less those as far the other way.
+std::optional<Vector> central_difference(Map& map, const Vector& x, const Direction& direction,
+                                         double step);
 
 /// What four steps, each half the one before, say about the slope.
 struct Window {
@@ -71,14 +73,13 @@ class Line {
   Reading read();
   std::optional<Window> window_at(int level);
 
-  double claim() const { return direction_.along(site_.g); }
-  /// The size of the claim's terms, which does not cancel as the claim may.
-  double claim_size() const;
+  double claim() const { return claim_; }
 
  private:
   struct Sample;
 
   std::optional<Sample> sample(double step);
+  bool is_plainly_off(const Window& usual);
   bool is_on_stair(const Window& flat);
   std::vector<Window> scan(int first, int last);
 
@@ -86,6 +87,7 @@ class Line {
   const Site& site_;
   Direction direction_;
   DType dtype_;
+  double claim_;
 };
 
 }  // namespace gradfuzz::black_box

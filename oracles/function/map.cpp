@@ -3,44 +3,28 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
+#include <numeric>
 
 namespace gradfuzz::black_box {
 namespace {
 
-Arrays arrays_of(const Parts& parts, const Vector& elements) {
-  Arrays arrays;
-  for (const Part& part : parts) {
-    Vector data(elements.begin() + part.span.begin, elements.begin() + part.span.end);
-    for (double& element : data) element = round_to(part.dtype, element);
-    arrays.push_back({part.dtype, part.shape, std::move(data)});
-  }
-  return arrays;
+using Kind = Request::Kind;
+
+Vector without(const Vector& weights, Span span) {
+  return replaced(weights, span, weights.arithmetic().full(span.size(), 0));
 }
 
-/// Takes the arrays from `first` on out of `arrays`.
-Arrays split_off(Arrays& arrays, size_t first) {
-  Arrays rest(std::make_move_iterator(arrays.begin() + first),
-              std::make_move_iterator(arrays.end()));
-  arrays.resize(first);
-  return rest;
-}
-
-Vector without(Vector weights, Span span) {
-  std::fill(weights.begin() + span.begin, weights.begin() + span.end, 0);
-  return weights;
+Vector in_proportion(const Vector& weights, const Vector& x, double least) {
+  const Vector size = least == 0 ? abs(x) : maximum(abs(x), least);
+  return finite_or((least == 1 ? size : where(x, size, 1.0)) * weights, 0);
 }
 
 }  // namespace
 
-Parts parts_of(const Arrays& arrays, const std::function<std::string(size_t)>& name) {
-  Parts parts;
-  for (const Array& array : arrays) {
-    const size_t begin = size_of(parts);
-    parts.push_back(
-        {name(parts.size()), array.dtype, array.shape, {begin, begin + array.data.size()}});
-  }
-  return parts;
+void append(Parts& parts, Part part) {
+  const size_t size = std::reduce(part.shape.begin(), part.shape.end(), 1UL, std::multiplies());
+  part.span = {size_of(parts), size_of(parts) + size};
+  parts.push_back(std::move(part));
 }
 
 size_t size_of(const Parts& parts) { return parts.empty() ? 0 : parts.back().span.end; }
@@ -51,7 +35,12 @@ const Part& part_at(const Parts& parts, size_t element) {
 
 Place place_of(const Parts& parts, size_t element) {
   const Part& part = part_at(parts, element);
-  return {part.name, unravel(element - part.span.begin, part.shape)};
+  Place place{part.name, unravel(static_cast<int64_t>(element - part.span.begin), part.shape)};
+  if (part.is_complex) {
+    place.tensor += place.element.back() == 0 ? ".real" : ".imag";
+    place.element.pop_back();
+  }
+  return place;
 }
 
 DType narrowest(const Parts& parts, DType start) {
@@ -61,100 +50,101 @@ DType narrowest(const Parts& parts, DType start) {
   return start;
 }
 
-Map::Map(Function& function, Widening widening, Parts inputs, Parts outputs)
-    : function_(&function),
-      widening_(widening),
+Vector rounded(const Vector& vector, const Parts& parts) {
+  const DType dtype = narrowest(parts);
+  if (std::ranges::all_of(parts, [&](const Part& part) { return part.dtype == dtype; }))
+    return round_to(dtype, vector);
+  std::vector<Vector> pieces;
+  for (const Part& part : parts) pieces.push_back(round_to(part.dtype, vector[part.span]));
+  return join(pieces);
+}
+
+Vector where_differentiable(Vector vector, const Parts& parts) {
+  for (const Part& part : parts) {
+    if (!part.is_differentiable) vector = without(vector, part.span);
+  }
+  return vector;
+}
+
+Map::Map(Subject& subject, Request base, Parts inputs, Parts outputs)
+    : subject_(&subject),
+      base_(std::move(base)),
       inputs_(std::move(inputs)),
       outputs_(std::move(outputs)) {}
 
-Map Map::differentiated(Vector y) const {
-  Map map(*function_, widening_, inputs_, inputs_);
-  for (Part part : outputs_) {
-    part.span = {size_of(map.inputs_), size_of(map.inputs_) + part.span.size()};
-    map.inputs_.push_back(std::move(part));
-  }
+Map Map::differentiated(const Vector& y) const {
+  Map map(*subject_, base_, inputs_, inputs_);
+  for (const Part& part : outputs_) append(map.inputs_, part);
   map.order_ = 2;
-  map.first_values_ = std::move(y);
+  // A large output is most often a long sum, whose size says nothing about one of its terms.
+  map.first_sizes_ = minimum(abs(y), 1.0);
   return map;
 }
 
 std::optional<Vector> Map::values(const Vector& x) {
-  Arrays point = arrays_of(inputs_, x);
-  if (order_ == 1) return attempt(outputs_, [&] { return function_->values(point, widening_); });
-  const Arrays u = split_off(point, outputs_.size());
-  return attempt(outputs_, [&] { return function_->gradient(point, u, widening_); });
+  const size_t size = size_of(outputs_);
+  if (order_ == 1) return elements(Kind::kValues, {x}, size);
+  return elements(Kind::kGradient, {x[{0, size}], x[cotangents()]}, size);
 }
 
 std::optional<Vector> Map::gradient(const Vector& x, const Vector& u) {
-  Arrays point = arrays_of(inputs_, x);
-  const Arrays seeds = arrays_of(outputs_, u);
-  if (order_ == 1) {
-    return attempt(inputs_, [&] { return function_->gradient(point, seeds, widening_); });
-  }
-  const Arrays inner = split_off(point, outputs_.size());
-  return attempt(inputs_, [&] { return function_->second(point, inner, seeds, widening_); });
+  if (order_ == 1) return elements(Kind::kGradient, {x, u}, x.size());
+  return elements(Kind::kSecond, {x[u.all()], x[cotangents()], u}, x.size());
 }
 
-std::optional<Vector> Map::attempt(const Parts& expected, const std::function<Arrays()>& call) {
-  Arrays results;
-  try {
-    results = call();
-  } catch (const Raised& raised) {
-    trouble_ = raised.what();
-    return std::nullopt;
-  }
-  if (results.size() != expected.size()) {
-    trouble_ = fmt::format("there are {} results, not {}", results.size(), expected.size());
-    return std::nullopt;
-  }
-  for (size_t i = 0; i < results.size(); ++i) {
-    const Part& part = expected[i];
-    if (results[i].shape == part.shape && results[i].data.size() == part.span.size()) continue;
-    trouble_ = fmt::format("the result for {} has shape {}, not {}", part.name,
-                           to_text(results[i].shape), to_text(part.shape));
-    return std::nullopt;
-  }
-  return flattened(results);
+std::optional<Vector> Map::tangent(const Vector& x, const Vector& v) {
+  return elements(Kind::kTangent, {x, v}, size_of(outputs_));
+}
+
+std::optional<Answer> Map::observe(Situation situation, std::vector<Vector> vectors) {
+  const bool has_values = situation.kind == Situation::Kind::kPoisoned;
+  Request request = base_;
+  request.kind = Kind::kGradient;
+  request.situation = std::move(situation);
+  request.vectors = std::move(vectors);
+  return attempt(std::move(request), size_of(inputs_) + (has_values ? size_of(outputs_) : 0));
+}
+
+std::optional<Vector> Map::elements(Kind kind, std::vector<Vector> vectors, size_t expected) {
+  Request request = base_;
+  request.kind = kind;
+  request.vectors = std::move(vectors);
+  const std::optional<Answer> answer = attempt(std::move(request), expected);
+  return answer ? std::optional(answer->elements) : std::nullopt;
+}
+
+std::optional<Answer> Map::attempt(Request request, size_t expected) try {
+  trouble_.clear();
+  has_refused_ = false;
+  std::optional<Answer> answer = subject_->answer(request);
+  if (!answer || answer->elements.size() == expected) return answer;
+  trouble_ = fmt::format("its results have {} elements, and should have {}",
+                         answer->elements.size(), expected);
+  return std::nullopt;
+} catch (const Raised& raised) {
+  trouble_ = raised.what();
+  has_refused_ = dynamic_cast<const Refused*>(&raised) != nullptr;
+  return std::nullopt;
 }
 
 double Map::hidden_size(const Vector& x) const {
-  double most = 0;
-  for (size_t i = 0; i < first_values_.size(); ++i) {
-    // A large output is most often a long sum, whose size says nothing about one of its terms.
-    const double size = std::min(1.0, std::abs(first_values_[i]));
-    most = std::max(most, std::abs(x[cotangents().begin + i]) * size);
-  }
-  return most;
+  return order_ == 1 ? 0 : largest(x[cotangents()] * first_sizes_);
 }
 
-double Random::weight() {
-  const uint64_t bits = bits_();
-  return (0.5 + static_cast<double>(bits >> 12) * 0x1p-53) * ((bits & 1) != 0 ? 1 : -1);
+Vector Random::cotangent(const Vector& y, const Parts& parts) {
+  Vector u = round_to(DType::kBF16, weights(y) * 1.75);
+  // A backward pass that drops the sign of its cotangent must show, also for a lone output.
+  if (u.size() > 0 && u.size() < kLarge) u = replaced(u, {0, 1}, u.arithmetic().full(1, -1.25));
+  return where_differentiable(all_finite(y) ? u : u * is_finite(y), parts);
 }
 
-Vector Random::cotangent(const Vector& y) {
-  Vector u(y.size());
-  for (size_t i = 0; i < y.size(); ++i) {
-    const double drawn = round_to(DType::kBF16, 1.75 * weight());
-    // A backward pass that drops the sign of its cotangent must show, also for a lone output.
-    if (std::isfinite(y[i])) u[i] = i == 0 ? -1.25 : drawn;
-  }
-  return u;
-}
+Vector Random::steps(const Vector& x, double least) { return in_proportion(weights(x), x, least); }
 
 Vector Random::near(const Vector& x, const Parts& parts, double radius, double least) {
-  Vector moved = x;
-  for (const Part& part : parts) {
-    for (size_t i = part.span.begin; i < part.span.end; ++i) {
-      if (!std::isfinite(x[i])) continue;
-      const double drawn = weight();
-      // Magnitudes from a quarter up, so that the moves differ even in a type of few digits.
-      const double move = radius * std::copysign(drawn * drawn, drawn);
-      moved[i] =
-          round_to(part.dtype, x[i] + move * (x[i] == 0 ? 1 : std::max(std::abs(x[i]), least)));
-    }
-  }
-  return moved;
+  const Vector drawn = weights(x);
+  // Magnitudes from a quarter up, so that the moves differ even in a type of few digits.
+  const Vector move = in_proportion(drawn * abs(drawn), x, least);
+  return rounded(add(x, where_differentiable(move, parts), radius), parts);
 }
 
 Vector isolate(Vector weights, Span span, const std::function<double(const Vector&)>& score) {
@@ -162,16 +152,15 @@ Vector isolate(Vector weights, Span span, const std::function<double(const Vecto
     Vector lower = without(weights, span.upper());
     Vector upper = without(weights, span.lower());
     const bool is_lower =
-        largest(upper, span) == 0 || (largest(lower, span) != 0 && score(lower) >= score(upper));
+        largest(upper[span]) == 0 || (largest(lower[span]) != 0 && score(lower) >= score(upper));
     weights = std::move(is_lower ? lower : upper);
     span = is_lower ? span.lower() : span.upper();
   }
   return weights;
 }
 
-Vector with_ones(Vector weights, Span span) {
-  for (size_t i = span.begin; i < span.end; ++i) weights[i] = weights[i] != 0 ? 1 : 0;
-  return weights;
+Vector with_ones(const Vector& weights, Span span) {
+  return replaced(weights, span, is_nonzero(weights[span]));
 }
 
 }  // namespace gradfuzz::black_box

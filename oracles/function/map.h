@@ -5,67 +5,39 @@
 #include <random>
 
 #include "ops/scalar/precision.h"
-#include "oracles/black_box.h"
+#include "oracles/function/subject.h"
 
 /// What the parts of the black-box oracle share.
 namespace gradfuzz::black_box {
 
-/// The elements of several tensors, end to end.
-using Vector = std::vector<double>;
-
-struct Span {
-  size_t begin = 0;
-  size_t end = 0;
-
-  size_t size() const { return end - begin; }
-  Span lower() const { return {begin, begin + size() / 2}; }
-  Span upper() const { return {begin + size() / 2, end}; }
-};
-
-struct Part {
-  std::string name;
-  DType dtype;
-  Shape shape;
-  Span span;
-};
-using Parts = std::vector<Part>;
-
-Parts parts_of(const Arrays& arrays, const std::function<std::string(size_t)>& name);
 size_t size_of(const Parts& parts);
 const Part& part_at(const Parts& parts, size_t element);
 Place place_of(const Parts& parts, size_t element);
-
 DType narrowest(const Parts& parts, DType start = DType::kF64);
-/// The largest finite magnitude.
-inline double largest(const Vector& vector, Span span) {
-  return largest_magnitude(std::span(vector).subspan(span.begin, span.size()));
-}
-inline double largest(const Vector& vector) { return largest_magnitude(vector); }
+/// Each part to its own type.
+Vector rounded(const Vector& vector, const Parts& parts);
 
-/// A root of a sum of squares of finite terms, which neither overflows nor underflows.
-class Norm {
- public:
-  void add(double term) {
-    if (std::isfinite(term)) squares_ += static_cast<long double>(term) * term;
-  }
-  double value() const { return static_cast<double>(std::sqrt(squares_)); }
-
- private:
-  long double squares_ = 0;
-};
+/// From this many elements on, calls are costly enough to be spared where a plainer message is all
+/// that they would buy.
+inline constexpr size_t kLarge = 1 << 14;
 
 /// A function of vectors with a claimed gradient. For the first order it is the user's function.
 /// For the second it is (x, u) -> gradient(x, u), so that one method judges both.
 class Map {
  public:
-  Map(Function& function, Widening widening, Parts inputs, Parts outputs);
+  /// Each call is `base` with a kind and vectors.
+  Map(Subject& subject, Request base, Parts inputs, Parts outputs);
   /// `y` is this map's value at the point that will be checked.
-  Map differentiated(Vector y) const;
+  Map differentiated(const Vector& y) const;
 
-  /// Both are absent if the function raised or changed a shape, and `trouble` then says which.
+  /// Each is absent if the function raised or changed a shape, and `trouble` then says which.
   std::optional<Vector> values(const Vector& x);
   std::optional<Vector> gradient(const Vector& x, const Vector& u);
+  std::optional<Vector> tangent(const Vector& x, const Vector& v);
+  /// Also absent, with no trouble, if the framework has no such situation.
+  std::optional<Answer> observe(Situation situation, std::vector<Vector> vectors);
   const std::string& trouble() const { return trouble_; }
+  bool has_refused() const { return has_refused_; }
 
   int order() const { return order_; }
   const Parts& inputs() const { return inputs_; }
@@ -78,15 +50,27 @@ class Map {
   double hidden_size(const Vector& x) const;
 
  private:
-  std::optional<Vector> attempt(const Parts& expected, const std::function<Arrays()>& call);
+  std::optional<Answer> attempt(Request request, size_t expected);
+  std::optional<Vector> elements(Request::Kind kind, std::vector<Vector> vectors, size_t expected);
 
-  Function* function_;
-  Widening widening_;
+  Subject* subject_;
+  Request base_;
   Parts inputs_;
   Parts outputs_;
   int order_ = 1;
-  Vector first_values_;
+  Vector first_sizes_;
   std::string trouble_;
+  bool has_refused_ = false;
+};
+
+/// A map's values `y` at `x`, and the gradient `g` that it claims for the cotangent `u`.
+struct Site {
+  Vector x;
+  Vector y;
+  Vector u;
+  Vector g;
+  /// Outside it, `u` is zero.
+  Span focus = u.all();
 };
 
 class Random {
@@ -94,16 +78,22 @@ class Random {
   explicit Random(uint64_t seed) : bits_(seed) {}
 
   /// Of either sign, with a magnitude in [0.5, 1).
-  double weight();
-  /// Weights that every type holds exactly, and zero where `y` is not finite.
-  Vector cotangent(const Vector& y);
-  /// Each element moved by about `radius` times the larger of itself and `least`, or of 1 for a
-  /// zero.
+  double weight() { return local_arithmetic().weights(1, seed()).at(0); }
+  Vector weights(const Vector& like) { return like.arithmetic().weights(like.size(), seed()); }
+  /// Weights that every type holds exactly, and zero where `y` is not finite or has no derivative.
+  Vector cotangent(const Vector& y, const Parts& parts);
+  /// A direction in proportion to each element, but to no less than `least`, or to 1 for a zero.
+  Vector steps(const Vector& x, double least);
+  /// Each element moved by about `radius` times such a step.
   Vector near(const Vector& x, const Parts& parts, double radius, double least = 0);
+  uint32_t seed() { return static_cast<uint32_t>(bits_()); }
 
  private:
   std::mt19937_64 bits_;
 };
+
+/// With zeros in the parts that have no derivative.
+Vector where_differentiable(Vector vector, const Parts& parts);
 
 /// A wrong element of a map's gradient, at the point `x` and for the cotangent `u`.
 struct Evidence {
@@ -120,8 +110,9 @@ struct Evidence {
 /// `weights` with only the element of `span` left that halving by the higher score leads to.
 Vector isolate(Vector weights, Span span, const std::function<double(const Vector&)>& score);
 /// The same vector, with ones for all that is not zero in `span`.
-Vector with_ones(Vector weights, Span span);
+Vector with_ones(const Vector& weights, Span span);
 
+/// What became of one tensor.
 struct Tally {
   int64_t compared = 0;
   int64_t kinks = 0;
@@ -132,11 +123,17 @@ struct Tally {
   std::optional<Evidence> doubtful;
 };
 
-/// Holds the map's gradient to differences of its values, with a tally for each input, up to the
-/// first that is wrong. `given` is the user's type, and an error far below its precision is none.
-std::vector<Tally> judge_by_differences(Map& map, const Vector& x, DType given, Random& random);
+/// What is of no account to the user.
+struct Lenience {
+  /// The user's type. An error far below its precision is none.
+  DType given = DType::kF64;
+  double rtol = 0;
 
-/// Holds a map's gradient to that of the same map in a wider type.
-Tally judge_by_wider(Map& narrow, Map& wide, const Vector& x, Random& random);
+  /// As a share of a derivative. It leaves room for a constant or a series that is only as long as
+  /// float32 needs.
+  double share() const {
+    return rtol + (given == DType::kF64 ? 2.5e-7 : std::max(3e-5, 2 * epsilon_of(given)));
+  }
+};
 
 }  // namespace gradfuzz::black_box

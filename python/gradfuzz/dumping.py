@@ -93,7 +93,7 @@ class _Run:
         trained = {n: p for n, p in model.named_parameters() if framework.wants_gradient(p)}
         wrt = {**trained, **taps}
         cotangents = list(map(framework.make, self._cotangents(of), of.values()))
-        found = framework.pull_back([*of.values()], [*wrt.values()], cotangents, create_graph=False)
+        found = framework.pull_back([*of.values()], [*wrt.values()], cotangents)
         self._save_gradients(wrt, found)
 
     def function(self, model: Callable[..., Any], parameters: Any, has_aux: bool) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 from abc import ABC, abstractmethod
 from typing import Any, Callable, ContextManager, Iterator, List, NamedTuple, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..case import DTYPE_NAMES
+from .arithmetic import Arithmetic, Vector
 
 Tensor = Any
 Tensors = List[Tensor]
@@ -17,6 +19,7 @@ Function = Callable[[Tensors], Tensors]
 
 BITS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
 _SHORT_NAMES = {DTYPE_NAMES[short]: short for short in BITS}
+_COMPLEX_PARTS = {"complex32": "f16", "complex64": "f32", "complex128": "f64"}
 
 
 class Data(NamedTuple):
@@ -32,45 +35,83 @@ def _children(tree: Any) -> list[tuple[Any, Any]]:
 
 
 class Framework(ABC):
+    name: str
+    arithmetic = Arithmetic()
+
     @abstractmethod
     def is_tensor(self, leaf: object) -> bool: ...
 
     @abstractmethod
-    def read(self, tensor: Tensor) -> NDArray[np.float64]: ...
+    def read(self, tensor: Tensor) -> NDArray[np.float64]:
+        """A complex tensor gets one more axis, of length 2."""
 
     @abstractmethod
     def make(self, data: Data, like: Tensor) -> Tensor:
-        """A new tensor on the device of `like`."""
+        """A new tensor on the device of `like`, and complex if that is."""
 
     @abstractmethod
     def argument(self, tensor: Tensor, like: Tensor, dtype: str | None) -> Tensor:
         """A copy that the function may overwrite, laid out as `like`, and of `dtype` if set."""
 
     @abstractmethod
-    def values(self, function: Function, x: Tensors) -> Tensors: ...
-
-    @abstractmethod
     def gradient(self, function: Function, x: Tensors, u: Sequence[Data]) -> Tensors:
-        """None stands for zeros, in this and the next."""
+        """None stands for zeros."""
 
     @abstractmethod
-    def second(
-        self, function: Function, x: Tensors, u: Sequence[Data], w: Sequence[Data]
-    ) -> Tensors: ...
+    def scope(self, has_float64: bool) -> ContextManager[object]:
+        """Calls run in it. It turns off TF32, whose rounding would read as a wrong rule."""
+
+    def settle_on(self, tensor: Tensor) -> None:  # noqa: B027
+        """Chooses the arithmetic, so that vectors stay on this tensor's GPU if it has one."""
+
+    def vector_of(self, tensor: Tensor, like: Tensor) -> Vector:
+        """A copy of the elements that `like` stores."""
+        return self.read(tensor).flatten()
+
+    def tensor_of(self, vector: Vector, like: Tensor, dtype: str) -> Tensor:
+        """A new tensor with no history, laid out as `like`."""
+        return self.make(Data(dtype, vector.reshape(self.shape(like))), like)
+
+    def shape(self, tensor: Tensor) -> tuple[int, ...]:
+        """Of the real numbers that it stores."""
+        return (*tensor.shape, *[2] * self.is_complex(tensor))
 
     def wants_gradient(self, tensor: Tensor) -> bool:
         return False
 
-    @abstractmethod
-    def scope(self, has_float64: bool) -> ContextManager[object]:
-        """Each call runs in it. It turns off TF32, whose rounding would read as a wrong rule."""
+    def state_of(self, module: object) -> list[tuple[str, Tensor]]:
+        """The parameters and buffers, if it is a module."""
+        return []
+
+    def can_lend(self, tensor: Tensor) -> bool:
+        """Whether the function may know this input by itself, as a module knows its parameter."""
+        return False
+
+    def lend(self, own: Tensor, value: Tensor, undo: contextlib.ExitStack) -> Tensor:
+        """Gives the user's own tensor these elements and this type until `undo`."""
+        raise NotImplementedError
+
+    def seed(self, seed: int) -> None:  # noqa: B027
+        """Of the framework's global generator, if it has one."""
+
+    def random_state(self) -> object:
+        return None
+
+    def keeping_random_state(self) -> ContextManager[object]:
+        return contextlib.nullcontext()
 
     def type_name(self, tensor: Tensor) -> str:
         return str(tensor.dtype).rpartition(".")[2]
 
+    def is_complex(self, tensor: Tensor) -> bool:
+        return self.type_name(tensor) in _COMPLEX_PARTS
+
     def dtype(self, leaf: object) -> str | None:
-        """None for anything but a floating tensor."""
-        return _SHORT_NAMES.get(self.type_name(leaf)) if self.is_tensor(leaf) else None
+        """None for anything but a floating tensor. For a complex one, it is that of a part."""
+        if not self.is_tensor(leaf):
+            return None
+        name = self.type_name(leaf)
+        return _SHORT_NAMES.get(name) or _COMPLEX_PARTS.get(name)
 
     def tensors_in(self, tree: Any, path: str = "") -> Iterator[tuple[str, Tensor]]:
         if self.is_tensor(tree):
@@ -96,8 +137,12 @@ class Framework(ABC):
 class TapeFramework(Framework):
     """One that records operations on tensors that are marked as needing a gradient."""
 
+    # How many values `way` can have. The first has no side effects, and the last is training's.
+    ways = 1
+    way = 0
+
     @abstractmethod
-    def leaf(self, tensor: Tensor) -> Tensor: ...
+    def leaf(self, tensor: Tensor, wants_gradient: bool = True) -> Tensor: ...
 
     def add(self, a: Tensor, b: Tensor) -> Tensor:
         return a + b
@@ -112,33 +157,58 @@ class TapeFramework(Framework):
 
     @abstractmethod
     def grad(
-        self, of: Tensors, wrt: Tensors, cotangents: Tensors, create_graph: bool
-    ) -> Tensors: ...
+        self, of: Tensors, wrt: Tensors, cotangents: Tensors, create_graph: bool, again: bool
+    ) -> Tensors:
+        """With `again`, another pass over the graph will follow."""
 
-    def values(self, function: Function, x: Tensors) -> Tensors:
-        # Recorded, as the function may take a gradient itself, or pick its kernel by that.
-        return function([self.leaf(tensor) for tensor in x])
+    @abstractmethod
+    def version(self, tensor: Tensor) -> int:
+        """It grows with each write that autograd is told of."""
+
+    def are_same(self, a: Tensor, b: Tensor) -> bool:
+        return bool(np.array_equal(self.read(a), self.read(b), equal_nan=True))
+
+    def recording(self, undo: contextlib.ExitStack) -> ContextManager[object]:
+        """A forward pass runs in it, and its backward pass before `undo`."""
+        return contextlib.nullcontext()
+
+    def dense(self, output: Tensor) -> Tensor:
+        return output
+
+    # These give None if the framework cannot do that.
+
+    def laid_out(self, cotangent: Tensor, layout: str) -> Tensor:
+        return None
+
+    def blocked(self, output: Tensor) -> Tensor:
+        """The result of an op on it whose backward pass gives no cotangent."""
+        return None
+
+    def poisoning(self) -> ContextManager[object] | None:
+        """In it, new tensors are full of NaN."""
+        return None
+
+    def tangents(self, function: Function, x: Tensors, v: Tensors) -> Tensors | None:
+        return None
 
     def gradient(self, function: Function, x: Tensors, u: Sequence[Data]) -> Tensors:
         leaves = [self.leaf(tensor) for tensor in x]
         y = function(leaves)
-        return self.pull_back(y, leaves, list(map(self.make, u, y)), create_graph=False)
-
-    def second(
-        self, function: Function, x: Tensors, u: Sequence[Data], w: Sequence[Data]
-    ) -> Tensors:
-        leaves = [self.leaf(tensor) for tensor in x]
-        y = function(leaves)
-        cotangents = [self.leaf(cotangent) for cotangent in map(self.make, u, y)]
-        g = self.pull_back(y, leaves, cotangents, create_graph=True)
-        return self.pull_back(
-            g, leaves + cotangents, list(map(self.make, w, x)), create_graph=False
-        )
+        return self.pull_back(y, leaves, list(map(self.make, u, y)))
 
     def pull_back(
-        self, of: Tensors, wrt: Tensors, cotangents: Tensors, create_graph: bool
+        self,
+        of: Tensors,
+        wrt: Tensors,
+        cotangents: Tensors,
+        create_graph: bool = False,
+        again: bool = False,
     ) -> Tensors:
+        """None stands for a tensor that is left out, and in the result for zeros."""
         live = [i for i, item in enumerate(of) if item is not None and self.wants_gradient(item)]
+        wanted = [tensor for tensor in wrt if self.wants_gradient(tensor)]
         if not live:
             return [None] * len(wrt)
-        return self.grad([of[i] for i in live], wrt, [cotangents[i] for i in live], create_graph)
+        of, cotangents = [of[i] for i in live], [cotangents[i] for i in live]
+        found = iter(self.grad(of, wanted, cotangents, create_graph, again))
+        return [next(found) if self.wants_gradient(tensor) else None for tensor in wrt]

@@ -13,6 +13,7 @@ class Place(NamedTuple):
 
 class Mismatch(NamedTuple):
     order: int
+    """0 for a wrong value."""
     output: Place | None
     """None if the error shows only in a weighted sum of the outputs."""
     inputs: tuple[Place, ...]
@@ -35,7 +36,16 @@ class Result:
     resolution: float
     """An error of this share of an input's whole gradient would have shown."""
     dtype: str
-    """The type in which the differences were taken, such as "f64"."""
+    """The type in which the differences were taken, or the reference ran, such as "f64"."""
+    order: int = 0
+    """The highest order up to which all passed."""
+    situation: str | None = None
+    """The name for `allow` of the situation that a failure needs, if it needs one."""
+    arguments: dict[str, Any] | None = None
+    """From `fuzz`, the simplest arguments of `make_inputs` that were found to fail."""
+    trials: int = 1
+    refused: int = 0
+    """How many of the trials the function declined."""
 
     def __bool__(self) -> bool:
         return self.outcome == "pass"

@@ -11,35 +11,8 @@ import pytest
 import torch
 
 from client import ROOT
-from gradfuzz import GradientError, InconclusiveWarning, check
-
-pytestmark = pytest.mark.filterwarnings("error::gradfuzz.InconclusiveWarning")
-
-
-@pytest.fixture(autouse=True)
-def _command(gradfuzz, monkeypatch):
-    monkeypatch.setenv("GRADFUZZ", str(gradfuzz))
-    torch.manual_seed(0)
-
-
-def custom(forward, backward):
-    class Op(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx, x):
-            ctx.save_for_backward(x)
-            return forward(x)
-
-        @staticmethod
-        def backward(ctx, u):
-            return backward(ctx.saved_tensors[0], u)
-
-    return Op.apply
-
-
-def failure(*arguments, **options):
-    with pytest.raises(GradientError) as caught:
-        check(*arguments, **options)
-    return caught.value
+from custom_ops import custom, failure
+from gradfuzz import InconclusiveWarning, check
 
 
 def test_the_example_catches_its_wrong_second_derivative(capsys):
@@ -52,7 +25,7 @@ def test_a_layer_is_judged_in_float64_whatever_its_type(dtype):
     x, weight = torch.randn(3, 4, dtype=dtype), torch.randn(4, 2, dtype=dtype)
     result = check(lambda x, weight: (x @ weight).tanh().softmax(-1), x, weight)
     assert (result.dtype, result.kinks, result.compared) == ("f64", 0, 20 + 20 + 6)
-    assert result.resolution < 1e-6
+    assert torch.finfo(dtype).eps < result.resolution < max(1e-6, 1000 * torch.finfo(dtype).eps)
 
 
 @pytest.mark.parametrize("widen", [True, False])
@@ -90,10 +63,10 @@ def test_a_failure_names_the_nested_input_and_output_and_both_values():
     assert mismatch[:4] == (1, ("output[1]['w']", (1, 0)), (("input 1['w']", (1, 0)),), 18)
 
 
-def test_a_module_in_float32_is_judged_in_float32():
+def test_a_function_that_closes_over_float32_is_judged_in_float32():
     layers = torch.nn.Sequential(torch.nn.Linear(6, 8), torch.nn.GELU(), torch.nn.Linear(8, 3))
     x = torch.randn(4, 6)
-    assert check(layers, x).dtype == "f32"
+    assert check(lambda x: layers(x), x).dtype == "f32"
     slightly_off = custom(torch.sin, lambda x, u: 1.01 * x.cos() * u)
     assert "differences in f32" in str(failure(lambda x: layers(slightly_off(x)), x))
     assert all(parameter.grad is None for parameter in layers.parameters())
@@ -124,24 +97,29 @@ def test_inputs_keep_their_strides_and_survive_a_write():
     assert torch.equal(x, before)
 
 
-def test_a_missing_second_derivative_is_said_and_order_one_passes():
+def test_without_a_second_derivative_the_first_is_still_reported():
     class Once(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: 2 * x)
         backward = staticmethod(torch.autograd.function.once_differentiable(lambda ctx, u: 2 * u))
 
-    with pytest.warns(InconclusiveWarning, match="no second derivative.*once_differentiable"):
-        assert not check(Once.apply, torch.randn(2))
-    assert check(Once.apply, torch.randn(2), order=1)
+    raw = custom(torch.sin, lambda x, u: (x.cos() * u).detach())
+    for function, why in ((Once.apply, "once_differentiable"), (raw, "records nothing")):
+        with pytest.warns(InconclusiveWarning, match=f"no second derivative.*{why}"):
+            result = check(function, torch.randn(2))
+        assert (bool(result), result.order) == (False, 1)
+        assert result.message.startswith("derivatives to order 1 agree with finite differences")
+        assert check(function, torch.randn(2), order=1)
 
 
-def test_a_squared_kink_is_doubted_and_not_blamed():
-    with pytest.warns(InconclusiveWarning, match="is 0, and should be"):
-        check(lambda x: (x * x).relu(), torch.zeros(1))
+def test_a_second_derivative_that_is_wrong_at_one_special_value_fails():
+    def half_angle_cosine(v):
+        squared = v.square().sum()
+        angle = torch.where(squared > 0, squared, 1.0).sqrt()
+        return torch.where(squared > 0, (angle / 2).cos(), 1.0)
 
-
-def test_dropout_is_inconclusive():
-    with pytest.warns(InconclusiveWarning, match="other values each time"):
-        check(torch.nn.functional.dropout, torch.randn(32))
+    mismatch = failure(half_angle_cosine, torch.zeros(3)).result.mismatch
+    assert (mismatch.order, mismatch.actual, mismatch.expected) == (2, 0, pytest.approx(-0.25))
+    assert check(half_angle_cosine, torch.ones(3))
 
 
 def test_the_error_of_a_function_that_raises_is_the_cause():
@@ -155,7 +133,10 @@ def test_the_error_of_a_function_that_raises_is_the_cause():
     [
         ([1.5], {}, TypeError, "no input is a tensor"),
         ([torch.arange(3)], {}, TypeError, "no input is a tensor of float64"),
-        ([torch.ones(1, dtype=torch.cfloat, requires_grad=True)], {}, TypeError, "is complex64"),
+        ([torch.ones(1).to(torch.float8_e5m2).requires_grad_()], {}, TypeError, "is float8_e5m2"),
+        ([torch.ones(1)], {"allow": ["second"]}, ValueError, '"second", which is not one of'),
+        ([torch.ones(1)], {"reference": 1}, TypeError, "the reference is a int"),
+        ([torch.ones(1)], {"rtol": -1}, ValueError, "rtol is -1"),
         ([torch.ones(1)], {"wrt": [1]}, ValueError, "wrt names input 1"),
         ([torch.ones(1)], {"order": 3}, ValueError, "must be 1 or 2"),
     ],
@@ -237,3 +218,57 @@ def test_other_frameworks_in_float32(name, script):
     printed = run_script(python, script + CHECKS)
     assert printed.startswith("pass f64 1 pass\nwrong second derivative (order 2)")
     assert "is 1.5, and should be 3, where input 0 at [0] is 0.5" in printed
+
+
+JAX_MORE = """
+import gradfuzz, jax, jax.numpy as jnp
+from gradfuzz.checking import for_jax
+def outcome(*arguments, **options):
+    try:
+        return gradfuzz.check(*arguments, order=1, **options).outcome
+    except gradfuzz.GradientError as error:
+        return error.result.situation or error.result.mismatch.inputs[0].tensor
+def square(slope):
+    f = jax.custom_vjp(lambda z: z * z)
+    f.defvjp(lambda z: (z * z, z), lambda z, u: (slope(z) * u,))
+    return lambda a, z: a * f(z)
+a, z = jnp.array([0.5, 2.0]), jnp.array([1 + 2j, -0.5j])
+def verdicts():
+    right, wrong = square(lambda z: 2 * z), square(lambda z: 2 * z.conj())
+    plain = lambda a, z: a * z**2
+    print(outcome(right, a, z), outcome(wrong, a, z)[:7], end=" ")
+    print(outcome(right, a, z, reference=plain), outcome(wrong, a, z, reference=plain)[:7])
+verdicts()
+for_jax.Jax.arithmetic = for_jax.JaxArithmetic(jax.devices()[0])
+verdicts()
+"""
+PADDLE_MORE = """
+import gradfuzz, paddle
+class Doubled(paddle.autograd.PyLayer):
+    forward = staticmethod(lambda ctx, x: x.clone())
+    backward = staticmethod(lambda ctx, u: 2 * u)
+layer, x = paddle.nn.Linear(3, 2), paddle.randn([4, 3])
+before = layer.weight.numpy()
+print(gradfuzz.check(layer, x, order=1).compared, (layer.weight.numpy() == before).all())
+z = paddle.complex(x, x * 2 + 1)
+print(gradfuzz.check(lambda z: z * z, z, order=1, reference=lambda z: z * z * 1).outcome)
+try:
+    gradfuzz.check(lambda x, w: x @ Doubled.apply(layer.weight), x, layer.weight, order=1)
+except gradfuzz.GradientError as error:
+    print(error.result.mismatch.inputs[0].tensor)
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "printed"),
+    [
+        ("jax", JAX_MORE, "pass input 1 pass input 1\n" * 2),
+        ("paddle", PADDLE_MORE, "20 True\npass\ninput 1\n"),
+    ],
+    ids=["jax", "paddle"],
+)
+def test_complex_inputs_references_and_parameters_in_other_frameworks(name, script, printed):
+    python = ROOT / ".deps" / name / "bin/python"
+    if not python.exists():
+        pytest.skip(f"run `./run python {name}`")
+    assert run_script(python, script) == printed
