@@ -12,8 +12,17 @@ from .plugin import op
 if TYPE_CHECKING:
     from .builder import CaseBuilder, CaseError
     from .dumping import dump
+    from .fuzzing import fuzz
+    from .torch_gradcheck import gradcheck, gradgradcheck
 else:
-    _MODULES = {"CaseBuilder": "builder", "CaseError": "builder", "dump": "dumping"}
+    _MODULES = {
+        "CaseBuilder": "builder",
+        "CaseError": "builder",
+        "dump": "dumping",
+        "fuzz": "fuzzing",
+        "gradcheck": "torch_gradcheck",
+        "gradgradcheck": "torch_gradcheck",
+    }
 
     def __getattr__(name):
         if name not in _MODULES:
@@ -29,5 +38,8 @@ __all__ = [
     "Result",
     "check",
     "dump",
+    "fuzz",
+    "gradcheck",
+    "gradgradcheck",
     "op",
 ]
