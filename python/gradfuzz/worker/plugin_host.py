@@ -129,18 +129,26 @@ class PluginHost:
             "large": self._is_torch,
         }
 
+    def _gap(self, case: Case, casts: set[str]) -> str | None:
+        """What an op of the case lacks. A compiler would not pass on the op's own refusal."""
+        is_second_order = any(case.inner_queries(query) for query in case.queries)
+        types = casts | {given.array.dtype for given in case.inputs}
+        for name in filter(self._ops.__contains__, _ops_in(case)):
+            if is_second_order and self._ops[name].is_first_order:
+                return f"{name} has no second derivative"
+            if not self._is_oracle and types.isdisjoint(self._ops[name].dtypes):
+                return f"{name} computes only in {', '.join(self._ops[name].dtypes)}"
+        return None
+
     def run(self, case: Case, run: Callable[[Case], Reply]) -> Reply:
-        """Declines a case that asks a second derivative of an op that has none."""
-        if any(case.inner_queries(query) for query in case.queries):
-            for name in _ops_in(case):
-                if name in self._ops and self._ops[name].is_first_order:
-                    reply = Reply()
-                    reply.fail_program(Failure("unsupported", f"{name} has no second derivative"))
-                    return reply
+        calls = [one for one in walk(case.statements) if isinstance(one, Call)]
+        casts = {call.attributes["dtype"] for call in calls if call.op == "to"}
+        if gap := self._gap(case, casts):
+            reply = Reply()
+            reply.fail_program(Failure("unsupported", gap))
+            return reply
         # An oracle's case casts to a narrow type only where it imitates rounding.
-        calls = [one for one in case.statements if self._is_oracle and isinstance(one, Call)]
-        casts = {call.attributes["dtype"] for call in calls if call.op == "to"} - {"f64"}
-        if not casts or not self._is_torch:
+        if casts <= {"f64"} or not self._is_oracle or not self._is_torch:
             self._rounding = None
             return run(case)
         from ..engines.torch.definitions import Rounding

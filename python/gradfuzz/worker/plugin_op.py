@@ -48,11 +48,8 @@ def _listed(results: Any) -> Tensors:
     return results if isinstance(results, list) else [results]
 
 
-def _is_steady(short: list[float], long: list[float]) -> bool:
-    """Whether the slopes over two steps agree, as they do not on a staircase."""
-    pairs = [(a, b) for a, b in zip(short, long) if math.isfinite(a - b)]
-    largest = max((abs(b) for _, b in pairs), default=0)
-    return all(abs(a - b) <= largest / 10 for a, b in pairs)
+def _largest(numbers: list[float]) -> float:
+    return max((abs(number) for number in numbers if math.isfinite(number)), default=0)
 
 
 class PluginOp:
@@ -111,23 +108,30 @@ class PluginOp:
             start += len(values)
         return tensors
 
-    def _slopes(self, function: Callable[..., Any], step: float) -> list[float] | None:
-        """Along one direction. None if a result is not float64."""
-        slopes = []
+    def _changes(self, function: Callable[..., Any], step: float) -> tuple[list[float], float]:
+        """Of the results over a step along one direction, and what float64's rounding explains."""
+        values: list[float] = []
+        changes: list[float] = []
         for attributes in self._variants():
             sides = [_listed(function(*self.example(step=by), *attributes)) for by in (0, step)]
             for before, after in zip(*(map(self._adapter.read, side) for side in sides)):
-                if before.dtype != "f64":
-                    return None
-                pairs = zip(before.elements(), after.elements())
-                # A change in the last bits alone shows nothing.
-                slopes += [(b - a) / step * (abs(b - a) > 2**-46 * abs(a)) for a, b in pairs]
-        return slopes
+                values += before.elements()
+                changes += [b - a for a, b in zip(before.elements(), after.elements())]
+        return changes, 2**-46 * _largest(values)
 
     def _computes_in_float64(self, function: Callable[..., Any]) -> bool:
-        """Many kernels compute in float32, and return the type that they were given."""
-        short, long = (self._slopes(function, step) for step in (_SHORT_STEP, _LONG_STEP))
-        return short is not None and long is not None and _is_steady(short, long)
+        """Many kernels compute in float32, and return the type that they were given.
+
+        Their values form a staircase, whose slopes over two steps do not agree.
+        """
+        results = _listed(function(*self.example(), *next(self._variants())))
+        if any(self._adapter.read(y).dtype != "f64" for y in results):
+            return False
+        short, rounding = self._changes(function, _SHORT_STEP)
+        expected = [d * _SHORT_STEP / _LONG_STEP for d in self._changes(function, _LONG_STEP)[0]]
+        return (
+            _largest([a - b for a, b in zip(short, expected)]) <= _largest(expected) / 10 + rounding
+        )
 
     def _find_definition(self) -> Callable[..., Any]:
         declared = self.declared
@@ -141,6 +145,9 @@ class PluginOp:
             try:
                 if self._computes_in_float64(as_op(candidate, ())):
                     return candidate
+                changes, rounding = self._changes(as_op(candidate, ()), 0)
+                if _largest(changes) > rounding:
+                    trouble = "gives different results in two calls on the same operands"
             except Exception as error:
                 trouble = f"fails on float64 operands ({described(error, self._path)})"
         if declared.reference:
@@ -157,10 +164,11 @@ class PluginOp:
             return False
         try:
             # A kernel that computes in 16 bits stands still over both steps.
-            stands_still = not any(self._slopes(self._function, _LONG_STEP) or ()) and any(
-                self._slopes(as_op(self._plain, ()), _LONG_STEP) or ()
+            own, plain = (
+                _largest(self._changes(function, _LONG_STEP)[0])
+                for function in (self._function, as_op(self._plain, ()))
             )
-            return self._computes_in_float64(self._function) and not stands_still
+            return self._computes_in_float64(self._function) and (own > 0 or plain == 0)
         except Exception:
             # If it was declared, that is for the campaign to report.
             return self.declared.dtypes is not None

@@ -62,3 +62,9 @@ class Cube(torch.autograd.Function):
 @gradfuzz.op("...", elementwise=True)
 def faint_swish(x):
     return 1e-14 * x * torch.sigmoid(x)
+
+
+@gradfuzz.op("...", elementwise=True)
+def lifted(x):
+    """So flat beside its size that a short step hardly moves it, although it is no staircase."""
+    return 1e6 + torch.sin(x)
