@@ -2,6 +2,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/ops/arange.h>
+#include <ATen/ops/dropout.h>
 #include <gradfuzz/gtest.h>
 #include <gradfuzz/rapidcheck.h>
 #include <gtest/gtest-spi.h>
@@ -31,6 +32,20 @@ struct Swish : torch::autograd::Function<Swish> {
   }
 };
 
+/// Twice x. Its backward pass takes the cotangent to be contiguous, or works in it.
+struct Twice : torch::autograd::Function<Twice> {
+  static Tensor forward(AutogradContext* context, const Tensor& x, bool in_place) {
+    context->saved_data["in place"] = in_place;
+    return 2 * x;
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& cotangents) {
+    const Tensor& u = cotangents[0];
+    if (context->saved_data["in place"].toBool()) return {u.mul_(2), Tensor()};
+    return {2 * u.as_strided(u.sizes(), {u.size(1), 1}), Tensor()};
+  }
+};
+
 Tensor swish(const Tensor& x) { return Swish::apply(x, false); }
 Tensor hasty_swish(const Tensor& x) { return Swish::apply(x, true); }
 
@@ -44,6 +59,32 @@ TEST(Swish, IsRightInsideALargerFunction) {
     return std::tuple(hidden.relu(), hidden.sum(), hidden.argmax());
   };
   EXPECT_GRADIENTS_OK(layer, {matrix(), matrix().t(), at::arange(2, at::kLong)});
+}
+
+TEST(Swish, MatchesAReference) {
+  const auto plain = [](const Tensor& x) { return x / (1 + (-x).exp()); };
+  EXPECT_GRADIENTS_OK(swish, plain, {matrix().to(at::kBFloat16)});
+  const auto sigmoid = [](const Tensor& x) { return x.sigmoid(); };
+  EXPECT_NONFATAL_FAILURE(EXPECT_GRADIENTS_OK(swish, sigmoid, matrix()), "wrong value");
+}
+
+TEST(Twice, BreaksTheBackwardContract) {
+  const auto packed = [](const Tensor& x) { return Twice::apply(x, false); };
+  EXPECT_NONFATAL_FAILURE(EXPECT_GRADIENTS_OK(packed, matrix()), "the cotangent is transposed");
+  const auto in_place = [](const Tensor& x) { return Twice::apply(x, true); };
+  EXPECT_NONFATAL_FAILURE(EXPECT_GRADIENTS_OK(in_place, matrix()), "writes over the cotangent");
+  EXPECT_GRADIENTS_OK(in_place, matrix(), {.order = 1, .allow = {"writes-cotangent"}});
+}
+
+TEST(Check, SeesACapturedParameterDropoutAndAWriteToAnInput) {
+  const Tensor weight = matrix().requires_grad_();
+  const auto layer = [&](const Tensor& /*weight*/) {
+    return at::dropout(hasty_swish(weight), 0.25, true);
+  };
+  EXPECT_GRADIENTS_OK(layer, weight, {.order = 1});
+  EXPECT_NONFATAL_FAILURE(EXPECT_GRADIENTS_OK(layer, weight), "wrong second derivative");
+  EXPECT_GRADIENTS_OK([](const Tensor& x) { return x.sin_(); }, weight, {.order = 1});
+  EXPECT_TRUE(weight.equal(matrix()));
 }
 
 TEST(Swish, IsRightOnAGpu) {
