@@ -264,7 +264,10 @@ void Reference::step_aside() {
   for (const Input& input : program_.inputs) {
     if (!input.differentiated) continue;
     std::vector<double>& data = given_.at(input.id);
-    for (size_t i = 0; i < data.size(); ++i) data[i] *= 1 + kStepAside * noise_at(input.id, i);
+    // Zeros stand for a queried intermediate, whose equal elements must part too.
+    const double unit = largest_magnitude(data) == 0 ? 1 : 0;
+    for (size_t i = 0; i < data.size(); ++i)
+      data[i] += (data[i] + unit) * kStepAside * noise_at(input.id, i);
   }
   answers_ = run(wide_outline(program_), {});
 }

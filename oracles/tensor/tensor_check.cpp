@@ -308,7 +308,9 @@ class TensorCheck {
   /// PyTorch shares its derivative formulas with the reference, so agreeing with that is no proof.
   void check_slopes(const Reply& reply) {
     std::optional<Reference> aside;
-    if (trace_.run().is_narrow() && !case_.queries.empty()) aside.emplace(*reference_).step_aside();
+    const bool has_intermediates = reference_->program().inputs.size() > case_.inputs.size();
+    if ((trace_.run().is_narrow() || has_intermediates) && !case_.queries.empty())
+      aside.emplace(*reference_).step_aside();
     Reference& searched = aside ? *aside : *reference_;
     for (const Query& plain : searched.program().queries) {
       verdict_.by_differences = true;

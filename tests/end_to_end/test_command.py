@@ -48,6 +48,7 @@ DEPEND_ON_THE_PROCESSOR = [
     "torch-convolution-bfloat16-unused-taps",
     "torch-convolution-channels-last-crash",
     "torch-convolution-channels-last-loses-terms",
+    "torch-convolution-channels-last-unwritten",
     "torch-convolution-float16-batch-sum",
 ]
 

@@ -226,6 +226,16 @@ TEST(Large, AGradientMayMoveAmongTiesBesideAnotherPath) {
   EXPECT_TRUE(with_strays(2).defect);
 }
 
+TEST(Large, TiesInAQueriedIntermediateRaiseNoAlarm) {
+  Sketch s;
+  const Recipe mostly_negative{.seed = 5, .low = -3, .high = 1};
+  const ValueId x = add_input(s.program, from_recipe(DType::kF64, {9001}, mostly_negative), true);
+  const ValueId zeros = s.call("relu", {x});
+  Case c = s.asking(Mode::kReverse, {s.call("median", {zeros}, {{"dim", int64_t{0}}})});
+  c.queries[0].wrt = {zeros};
+  EXPECT_FALSE(judge_on_libtorch(c).defect);
+}
+
 TEST(Large, AStepTooShortToMoveASaturatedOpRaisesNoAlarm) {
   for (const double low : {12.0, 12.5, 13.0, 13.5}) {
     const Recipe saturated{.seed = 17, .low = low, .high = low + 0.5};
