@@ -228,8 +228,8 @@ TEST(Large, AGradientMayMoveAmongTiesBesideAnotherPath) {
 
 TEST(Large, TiesInAQueriedIntermediateRaiseNoAlarm) {
   Sketch s;
-  const Recipe mostly_negative{.seed = 5, .low = -3, .high = 1};
-  const ValueId x = add_input(s.program, from_recipe(DType::kF64, {9001}, mostly_negative), true);
+  const Recipe negative{.seed = 5, .low = -3, .high = -1};
+  const ValueId x = add_input(s.program, from_recipe(DType::kF64, {9001}, negative), true);
   const ValueId zeros = s.call("relu", {x});
   Case c = s.asking(Mode::kReverse, {s.call("median", {zeros}, {{"dim", int64_t{0}}})});
   c.queries[0].wrt = {zeros};
