@@ -1,5 +1,7 @@
 #include "oracles/function/by_differences.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <deque>
 
@@ -17,6 +19,9 @@ constexpr double kCoarsest = 0.05;
 constexpr int kMostLines = 40;
 constexpr int kLinesToLocate = 8;
 constexpr int kMostDraws = 8;
+constexpr int kDirections = 6;
+/// Some ten roundings of bfloat16.
+constexpr double kMostLost = 0.04;
 
 /// One central difference, and how close to the claim it must come to settle the matter.
 struct Glance {
@@ -48,7 +53,7 @@ class DifferenceCheck {
     if (is_finite) draw_steps(input);
     std::optional<Tally> tally = is_finite ? at_a_glance(input) : std::nullopt;
     if (!tally && is_finite && precision_.has_16_bit_gradient(input))
-      return by_integration(input, DType::kBF16);
+      return with_coarse_gradient(input);
     if (!tally) tally = by_lines(input);
     if (tally->wrong || !is_finite) return *tally;
     if (2 * tally->unresolved > static_cast<int64_t>(input.size()) &&
@@ -72,6 +77,41 @@ class DifferenceCheck {
 
   Tally by_integration(Span input, DType dtype) {
     return judge_by_integration(map_, site_, input, {dtype}, lenience_, random_);
+  }
+
+  /// If the values have more digits than the gradient, they show how many of those it has lost.
+  Tally with_coarse_gradient(Span input) {
+    const Vector x = random_.near(site_.x, map_.inputs(), 0x1p-6);
+    const std::optional<Vector> g = map_.gradient(x, site_.u);
+    Evidence worst{x, site_.u, input};
+    double gap = 0;
+    double unsteady = 0;
+    double size = 0;
+    for (int i = 0; i < kDirections && g; ++i) {
+      const Direction direction{input, random_.steps(x, 0)};
+      const auto slope_for = [&](double step) {
+        const std::optional<Vector> change = central_difference(map_, x, direction, step);
+        return change && largest(*change) > 0 ? dot(*change, site_.u) / (2 * step) : NAN;
+      };
+      const double claim = direction.along(*g);
+      const double slope = slope_for(0x1p-12);
+      gap = std::hypot(gap, claim - slope);
+      // Values that round to 16 bits too have another slope over a step that crosses their stairs.
+      unsteady = std::hypot(unsteady, slope - slope_for(0x1p-6));
+      size = std::hypot(size, direction.size_along(*g));
+      if (std::abs(claim - slope) <= std::abs(worst.actual - worst.expected)) continue;
+      const double unit = input.size() == 1 ? direction.steps.at(input.begin) : 1;
+      worst = {x, site_.u, input, claim / unit, slope / unit};
+    }
+    const double hidden = std::sqrt(kDirections) * weighted_size(site_);
+    const double limit = (kMostLost + 2 * lenience_.rtol) * std::max(size, hidden / 2);
+    if (!(gap > std::max(limit, kWideMargin * unsteady)) || map_.order() == 2)
+      return by_integration(input, DType::kBF16);
+    worst.grounds = fmt::format(
+        "The backward pass rounds to 16 bits, and is off by {:.0f}% at a point within 2% of the "
+        "inputs. A long sum should be added up in float32 at least.",
+        100 * gap / size);
+    return {.wrong = std::move(worst)};
   }
 
   Tally by_infinity(Span input) {

@@ -79,19 +79,16 @@ def test_a_long_sum_in_16_bits_fails(accumulator, reference):
     def backward(x, w, u):
         wide = torch.promote_types(x.dtype, torch.float32)
         total = torch.zeros_like(w, dtype=accumulator or w.dtype)
-        for rows in (x.to(wide) * u).view(-1, 2, len(w)).sum(1):
+        for rows in (x.to(wide) * u).view(-1, 4, len(w)).sum(1):
             total += rows
         return u * w, total.to(w.dtype)
 
-    inputs = torch.randn(4096, 32).bfloat16(), torch.randn(32).bfloat16()
+    inputs = torch.randn(16384, 32).bfloat16(), torch.randn(32).bfloat16()
     options = {"order": 1, "reference": reference, "allow": "contract"}
     if accumulator == torch.float32:
         assert check(custom(torch.mul, backward), *inputs, **options)
-    elif accumulator is None or reference:
-        assert "input 1" in str(failure(custom(torch.mul, backward), *inputs, **options))
     else:
-        # Its float64 form is no better, so all that shows is that it is coarse.
-        assert check(custom(torch.mul, backward), *inputs, **options).resolution > 0.1
+        assert "input 1" in str(failure(custom(torch.mul, backward), *inputs, **options))
 
 
 @pytest.mark.parametrize("slip", [lambda u: u + 0.01, lambda u: u.clamp(-1.5, 1.5)])
@@ -220,6 +217,21 @@ def test_complex_and_sparse_tensors_and_outputs_with_no_derivative(function, mak
         return scaled((y[0] if isinstance(y, tuple) else y).to_dense(), 1.02)
 
     failure(wrong, x, order=1)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("reference", [None, torch.sin])
+def test_only_samples_of_a_large_tensor_reach_the_core(device, reference, monkeypatch, request):
+    if device == "cuda":
+        if not torch.cuda.is_available():
+            pytest.skip("there is no CUDA device")
+        request.getfixturevalue("gpus_shown")
+    sent, send = [], session.send
+    monkeypatch.setattr(session, "send", lambda *all: sent.append(all[2:]) or send(*all))
+    x = torch.randn(200, 300, device=device)
+    assert check(torch.sin, x, reference=reference, order=1)
+    failure(lambda x: scaled(x, 2).sin(), x, reference=reference, order=1)
+    assert 0 < max(len(blob[0]) for blob in sent if blob) <= 8 * 2048
 
 
 def test_a_missing_conjugate_is_named_by_the_part():
