@@ -19,6 +19,8 @@ constexpr size_t kLeastForMean = 32;
 constexpr double kOfElement = 4;
 constexpr double kOfMean = 2.5;
 constexpr double kNoise = 2;
+/// Masks of -10,000 are in use.
+constexpr double kLeastHuge = 5000;
 
 double count_of(Span span) { return static_cast<double>(span.size()); }
 
@@ -134,6 +136,7 @@ class TensorCheck {
 
   Tally judge(const Vector& given, const Vector& right) {
     set_aside(given[part_.span], right[part_.span]);
+    if (tally_.wrong) return tally_;
     const double rtol = comparison_.lenience.rtol;
     const Vector sizes = abs(right_);
     ordinary_ = ordinary_size(right_);
@@ -198,10 +201,21 @@ class TensorCheck {
                              negated(is_finite(given)) *
                              negated(is_finite(round_to(part_.dtype, right)));
       tally_.unresolved = static_cast<int64_t>(dot(negated(kept), negated(is_same)));
+      if (comparison_.of_values) tally_.wrong = lost_infinity(given, right);
       right_ = where(kept, right, 0.0);
       gap_ = where(kept, gap_, 0.0);
     }
     error_ = finite_or(abs(gap_), INFINITY);
+  }
+
+  /// Kernels often put a huge number in the place of an infinity, but NaN or a modest one is wrong.
+  std::optional<Evidence> lost_infinity(const Vector& given, const Vector& right) const {
+    const Vector signs = greater(right, DBL_MAX) - greater(right * -1.0, DBL_MAX);
+    const Vector lost = abs(signs) * negated(greater(given * signs, kLeastHuge));
+    if (sum(lost) == 0) return std::nullopt;
+    const size_t at = argmax(lost);
+    const size_t element = part_.span.begin + at;
+    return Evidence{site_.x, site_.u, {element, element + 1}, given.at(at), right.at(at)};
   }
 
   /// No one element can make up this sum.
@@ -226,9 +240,11 @@ class TensorCheck {
     const Vector gap = finite_or(gap_, 0);
     const double share = dot(gap, right_) / dot(right_, right_);
     const double plain = dot(runs_.plain_error()[part_.span], abs(right_)) / dot(right_, right_);
-    const double least = 2 * (kOfElement * roundoff_ + plain) + comparison_.lenience.rtol;
+    const double least =
+        std::fmax(2 * (kOfElement * roundoff_ + plain), is_self() ? 16 * value_drift() : 0) +
+        comparison_.lenience.rtol;
     const bool is_slanted = std::abs(share) > least && std::abs(1 + share) > 0.125 &&
-                            2 * norm(add(gap, right_, -share)) < norm(gap);
+                            4 * norm(add(gap, right_, -share)) < norm(gap);
     return is_slanted ? std::optional(share) : std::nullopt;
   }
 
@@ -271,10 +287,10 @@ class TensorCheck {
     return 8 * (roundoff_ * hidden + drift) + std::max(0x1p-13, 8 * roundoff_) * ordinary_;
   }
 
-  /// A backward pass cannot do better than a forward pass that rounding has spoiled.
-  bool has_lost_values() const {
+  /// A backward pass cannot do better than a forward pass that rounding has moved by this share.
+  double value_drift() const {
     const Vector& wide = comparison_.wide_values;
-    return norm((site_.y - wide) * site_.u) > 64 * roundoff_ * norm(wide * site_.u);
+    return norm((site_.y - wide) * site_.u) / norm(wide * site_.u);
   }
 
   std::optional<Evidence> convict() {
@@ -282,7 +298,7 @@ class TensorCheck {
     if (sum(infinite) > 0) {
       if (std::optional<Evidence> found = convict_infinity(infinite)) return found;
     }
-    if (is_self() && has_lost_values()) return std::nullopt;
+    if (is_self() && value_drift() > 64 * roundoff_) return std::nullopt;
     const double hidden = hidden_rounding();
     const Vector loud = greater(finite_or(error_, 0), bound_ + hidden);
     if (!is_self() && sum(loud) > 0 &&
@@ -297,6 +313,8 @@ class TensorCheck {
   }
 
   std::optional<Evidence> convict_infinity(Vector infinite) {
+    // A second derivative multiplies many factors, and a part of that product may be out of range.
+    if (is_16_bit(dtype_) && comparison_.map->order() == 2) return std::nullopt;
     if (is_self()) {
       // An honest formula may overflow where its values do, or where the answer is extreme.
       const double limit = precision_of(DType::kF32).near_overflow;
@@ -305,8 +323,7 @@ class TensorCheck {
       for (const Runs::Pair& pair : runs_.nearby())
         infinite = infinite * negated(is_finite(pair.given[part_.span]));
       const bool has_overflowed = sum(is_finite(site_.y)) < sum(is_finite(comparison_.wide_values));
-      if (has_overflowed || (is_16_bit(dtype_) && comparison_.map->order() == 2))
-        return std::nullopt;
+      if (has_overflowed) return std::nullopt;
     }
     return sum(infinite) > 0 ? std::optional(evidence(infinite)) : std::nullopt;
   }
@@ -365,7 +382,9 @@ class TensorCheck {
     if (!narrow || !wide) return {INFINITY, INFINITY};
     const Vector miss = weigh(*narrow - site_.y - (*wide - comparison_.wide_values), site_.u);
     const Vector error = finite_or(gap_ * (moved[part_.span] - x), 0);
-    return {sum(miss) / sum(error), norm(miss) / norm(error)};
+    const double unseen =
+        roundoff_ * norm(weigh(site_.y, site_.u * is_nonzero(*wide - comparison_.wide_values)));
+    return {sum(miss) / sum(error), std::max(norm(miss), unseen) / norm(error)};
   }
 
   /// Each of an accumulator's errors is small, but together they are far more than rounding makes.

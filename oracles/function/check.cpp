@@ -307,7 +307,7 @@ class Check {
     const bool by_reference = subject_.has_reference() && versions.wide;
     std::vector<Tally> tallies =
         by_reference ? compare(versions, false) : by_differences(versions.widest());
-    if (!verdict_.defect && !by_reference && versions.wide) compare(versions, false);
+    if (!verdict_.defect && !by_reference && versions.wide) judge_narrow(versions);
     int64_t kinks = 0;
     for (size_t i = 0; i < tallies.size() && !verdict_.defect; ++i) {
       const Part& input = versions.own.map.inputs()[i];
@@ -328,6 +328,18 @@ class Check {
     }
     // A kink of the first order is most often one of the second too.
     report_.kinks = std::max(report_.kinks, kinks);
+  }
+
+  /// A gradient of zeros is that of a saturated function, unless its own values move.
+  void judge_narrow(Versions& versions) {
+    Version& own = versions.own;
+    const std::vector<Tally> tallies = compare(versions, false);
+    for (size_t i = 0; i < tallies.size() && !verdict_.defect && own.map.order() == 1; ++i) {
+      const Span span = inputs_[i].span;
+      if (!tallies[i].doubtful || largest(own.site.g[span]) > 0) continue;
+      reports(own.map,
+              judge_by_integration(own.map, own.site, span, {own.map.dtype()}, lenience_, random_));
+    }
   }
 
   /// A zero that holds only nearby, as that of relu below 0 does, is a derivative like any other.

@@ -320,9 +320,11 @@ std::optional<Breach> Contract::check_forward_mode(Map& map) {
     const Site site{x, site_.y, site_.u, *g};
     const double gap = std::abs(dot(*tangent, site_.u) - dot(*g, v));
     const double terms = norm(*tangent * site_.u) + norm(*g * v);
+    // Outputs that have cancelled to zero say nothing of their terms.
+    const double hidden = largest(site_.y) > 0 ? weighted_size(site) : norm(site_.u);
     const auto is_within = [&](DType dtype) {
       const double share = is_16_bit(dtype) ? 0.125 : 1024 * epsilon_of(DType::kF32);
-      return gap <= (share + lenience_.rtol) * terms + 16 * epsilon_of(dtype) * weighted_size(site);
+      return gap <= (share + lenience_.rtol) * terms + 16 * epsilon_of(dtype) * hidden;
     };
     if (is_within(map.dtype())) return false;
     const std::optional<Vector> y = map.values(x);

@@ -65,6 +65,10 @@ def test_equal_infinities_pass_and_one_of_its_own_fails():
 
     x = torch.randn(4, 4).half()
     assert check(masked, x, reference=masked).unresolved == 0
+    assert check(lambda x: masked(x).clamp(min=-6e4), x, reference=masked)
+    for stand_in in (0, torch.nan):
+        wrong = failure(lambda x, c=stand_in: masked(x).nan_to_num(neginf=c), x, reference=masked)
+        assert wrong.result.mismatch.expected == -torch.inf
     error = failure(lambda x: (x + 12).exp().log(), x, reference=lambda x: x + 12)
     assert error.result.mismatch.actual == torch.inf
 

@@ -73,6 +73,13 @@ def test_the_resolution_holds_for_an_error_in_the_users_type_alone(dtype):
         assert "is off only in" in str(failure(sine(lambda _, c=factor: c), x, order=1))
 
 
+def test_a_loss_whose_gradient_is_zero_in_16_bits_alone_fails():
+    def loss(x):
+        return (scaled(x, 0) if x.dtype == torch.bfloat16 else x).square().sum()
+
+    failure(loss, torch.randn(8, 64).bfloat16(), order=1)
+
+
 @pytest.mark.parametrize("accumulator", [None, torch.bfloat16, torch.float32])
 @pytest.mark.parametrize("reference", [None, torch.mul])
 def test_a_long_sum_in_16_bits_fails(accumulator, reference):
