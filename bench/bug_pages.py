@@ -30,6 +30,7 @@ INDEX = """\
 Each of these bugs is an entry of the [corpus](../findings.md#the-corpus), with a reproducer that
 needs only the framework. A framework's page gives each bug's engines and versions, its minimal
 program, the wrong value, and why another value is right. All of them were found on the CPU.
+[Bugs in kernel libraries](kernel-libraries.md) have a page of their own, and are not counted here.
 
 {table}
 

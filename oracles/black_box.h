@@ -37,6 +37,8 @@ struct Situation {
     kPlain,
     /// Each cotangent has its axes in memory in reverse order.
     kTransposed,
+    /// Each has the strides of its output.
+    kLikeOutput,
     /// Each is every second element of a larger tensor, or its rows have gaps between them.
     kSliced,
     kPadded,
@@ -60,7 +62,7 @@ struct Situation {
 
   Kind kind = Kind::kPlain;
   std::vector<bool> chosen;
-  /// For comparison, a broadcast cotangent is copied to a contiguous tensor.
+  /// The cotangent is contiguous. A watched one is otherwise laid out as its output.
   bool packed = false;
 };
 

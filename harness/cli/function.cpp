@@ -117,9 +117,9 @@ class RemoteSubject final : public Subject {
   std::optional<Answer> answer(const black_box::Request& request) override {
     constexpr std::array kKinds = {"values", "gradient", "second", "tangent"};
     constexpr std::array kSituations = {
-        "plain",           "transposed",     "sliced", "padded", "broadcast",
-        "broadcast-first", "broadcast-last", "absent", "subset", "second-backward",
-        "two-forwards",    "poisoned",       "watched"};
+        "plain",           "transposed",      "like-output",    "sliced", "padded",
+        "broadcast",       "broadcast-first", "broadcast-last", "absent", "subset",
+        "second-backward", "two-forwards",    "poisoned",       "watched"};
     Json vectors = Json::array();
     for (const Vector& vector : request.vectors) vectors.push_back(host_.name(vector));
     const auto [reply, elements] =

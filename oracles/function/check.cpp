@@ -354,6 +354,11 @@ class Check {
     });
   }
 
+  bool rounds_to_16_bits(Version& version) {
+    return !is_16_bit(lenience_.given) && MeasuredPrecision(version.map, version.site, random_)
+                                              .has_16_bit_gradient(version.site.x.all());
+  }
+
   std::vector<Tally> compare(Versions& versions, bool of_values) {
     Version& own = versions.own;
     Version& wide = versions.widest();
@@ -381,6 +386,11 @@ class Check {
       if (tally.wrong && !of_values) tally.wrong = in_one_output(comparison, *tally.wrong);
       for (std::optional<Evidence>* evidence : {&tally.wrong, &tally.doubtful}) {
         if (*evidence) (*evidence)->grounds.insert(0, grounds);
+      }
+      if (tally.wrong && subject_.has_reference() && rounds_to_16_bits(own)) {
+        tally.wrong->grounds +=
+            " The function rounds to 16 bits inside. If that is meant, as under autocast, let the "
+            "reference do the same, or state an rtol.";
       }
       if (reports(own.map, tally, of_values) || of_values) continue;
       report_.resolution = std::max(report_.resolution, tally.resolution);

@@ -205,10 +205,13 @@ std::optional<Breach> Contract::check(Map& wide) {
 }
 
 std::optional<Breach> Contract::check_writes() {
-  if (allowed_.has("contract") || !in({kWatched})(site_.x, site_.u)) return std::nullopt;
-  for (const Write& write : writes_) {
-    writes_cotangent_ |= write.kind == Write::Kind::kCotangent;
-    if (Breach breach = breach_of(write); !allowed_.has(breach.situation)) return breach;
+  for (const bool packed : {true, false}) {
+    if (allowed_.has("contract") || !in({.kind = kWatched, .packed = packed})(site_.x, site_.u))
+      break;
+    for (const Write& write : writes_) {
+      writes_cotangent_ |= write.kind == Write::Kind::kCotangent;
+      if (Breach breach = breach_of(write); !allowed_.has(breach.situation)) return breach;
+    }
   }
   return std::nullopt;
 }
@@ -216,6 +219,7 @@ std::optional<Breach> Contract::check_writes() {
 std::optional<Breach> Contract::check_layouts() {
   std::vector<Trial> trials = {
       {"strided-cotangent", "the cotangent is transposed", in({kTransposed})},
+      {"strided-cotangent", "the cotangent has the strides of its output", in({kLikeOutput})},
       {"strided-cotangent", "the cotangent is every second element of a larger tensor",
        in({kSliced})},
       {"strided-cotangent", "the cotangent is a slice of longer rows, as `cat` makes it",
@@ -316,7 +320,8 @@ std::optional<Breach> Contract::check_forward_mode(Map& map) {
     const Vector v = only_chosen(round_to(DType::kBF16, random_.weights(x)), inputs, moved);
     const std::optional<Vector> tangent = map.tangent(x, v);
     const std::optional<Vector> g = tangent ? map.gradient(x, site_.u) : std::nullopt;
-    if (!g || !all_finite(*g)) return false;
+    // A tangent has no kernel of its own, and in 16 bits its steps may overflow.
+    if (!g || !all_finite(*g) || (is_16_bit(map.dtype()) && !all_finite(*tangent))) return false;
     const Site site{x, site_.y, site_.u, *g};
     const double gap = std::abs(dot(*tangent, site_.u) - dot(*g, v));
     const double terms = norm(*tangent * site_.u) + norm(*g * v);

@@ -119,7 +119,10 @@ def _decide(
     session = Session(Subject(func, None, inputs, None))
     result = session.judge(options_of(1, True, 0, allow, 0))
     cause = cause_of(result, session.last_error)
-    if result.outcome == "inconclusive" or _is_within(result, options):
+    # In float64, PyTorch claims to see an error of its default `rtol`.
+    is_double = all(x.dtype in (torch.float64, torch.complex128) for x in _trained(inputs))
+    is_coarse = bool(result) and is_double and result.resolution > max(options.get("rtol", 0), 1e-3)
+    if result.outcome == "inconclusive" or is_coarse or _is_within(result, options):
         COUNTS["left to PyTorch"] += 1
         return theirs()
     COUNTS["passed" if result else "failed"] += 1

@@ -124,7 +124,8 @@ class TorchFunction final : public black_box::Function {
       const Tensors leaves = lent(fresh(x, {}), undo);
       for (size_t i = 0; i < positions_.size() && situation.kind == Situation::Kind::kSubset; ++i)
         leaves[positions_[i]].requires_grad_(chosen[i]);
-      if (situation.kind == Situation::Kind::kWatched) return watched(leaves, u, seen.writes, undo);
+      if (situation.kind == Situation::Kind::kWatched)
+        return watched(leaves, u, situation.packed, seen.writes, undo);
       if (situation.kind == Situation::Kind::kPoisoned) poison(undo);
       return in_situation(situation, leaves, u, other, seen.writes, undo);
     });
@@ -243,7 +244,8 @@ class TorchFunction final : public black_box::Function {
     Tensors values;
     std::vector<Watch> earlier;
     for (size_t i = 0; i < y.size(); ++i) {
-      cotangents[i] = laid_out(cotangents[i], situation.kind);
+      cotangents[i] = situation.kind == kLikeOutput ? argument(cotangents[i], y[i], {})
+                                                    : laid_out(cotangents[i], situation.kind);
       if (situation.packed) cotangents[i] = cotangents[i].contiguous();
       if (situation.kind == kPoisoned) values.push_back(y[i].detach().clone());
       if (situation.kind == kTwoForwards) earlier.emplace_back(y[i], output_name(i));
@@ -265,7 +267,8 @@ class TorchFunction final : public black_box::Function {
     return results;
   }
 
-  Tensors watched(const Tensors& leaves, const Arrays& u, std::vector<Write>& writes, Undo& undo) {
+  Tensors watched(const Tensors& leaves, const Arrays& u, bool packed, std::vector<Write>& writes,
+                  Undo& undo) {
     const auto watch_inputs = [&](bool with_constants) {
       std::vector<Watch> watches;
       for (size_t i = 0; i < leaves.size(); ++i) {
@@ -280,10 +283,11 @@ class TorchFunction final : public black_box::Function {
     const Tensors y = forward(leaves, undo);
     for (const Watch& watch : in_forward) watch.report(Write::Kind::kInput, writes);
 
-    const Tensors cotangents = tensors_of(u, y);
+    Tensors cotangents = tensors_of(u, y);
     std::vector<Watch> of_cotangents;
     std::vector<Watch> in_backward = watch_inputs(true);
     for (size_t i = 0; i < y.size(); ++i) {
+      if (!packed) cotangents[i] = argument(cotangents[i], y[i], {});
       of_cotangents.emplace_back(cotangents[i], output_name(i));
       in_backward.emplace_back(y[i], output_name(i));
     }

@@ -31,19 +31,20 @@ _KEEPING_THE_GRAPH, _FREEING_IT, _ACCUMULATING = range(3)
 _MOST_COMPILATIONS = 256
 
 
-def _is_once_differentiable(gradients: Tensors) -> bool:
-    """The decorator leaves a node that raises, but `grad` passes it by and gives zeros."""
-    waiting = [gradient.grad_fn for gradient in gradients if gradient is not None]
+def _nodes_behind(tensors: Tensors) -> set[Any]:
+    waiting = [tensor.grad_fn for tensor in tensors if tensor is not None]
     seen = set()
     while waiting:
         node = waiting.pop()
-        if node is None or node in seen:
-            continue
-        if node.name() == "torch::autograd::Error":
-            return True
-        seen.add(node)
-        waiting.extend(following for following, _ in node.next_functions)
-    return False
+        if node is not None and node not in seen:
+            seen.add(node)
+            waiting.extend(following for following, _ in node.next_functions)
+    return seen
+
+
+def _is_once_differentiable(gradients: Tensors) -> bool:
+    """The decorator leaves a node that raises, but `grad` passes it by and gives zeros."""
+    return any(node.name() == "torch::autograd::Error" for node in _nodes_behind(gradients))
 
 
 def _set_gradient_aside(leaf: Tensor, undo: contextlib.ExitStack) -> None:
@@ -168,6 +169,11 @@ class Torch(TapeFramework):
                 return call(*args, **(kwargs or {}))
 
         return Sparing()
+
+    def strangers(self, outputs: Tensors, inputs: Tensors) -> int:
+        nodes = _nodes_behind(outputs)
+        leaves = [n.variable for n in nodes if n.name() == "torch::autograd::AccumulateGrad"]
+        return sum(all(leaf is not x for x in inputs) for leaf in leaves)
 
     def dense(self, output: Tensor) -> Tensor:
         return output if output.layout == torch.strided else output.to_dense()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import dataclasses
 from abc import ABC, abstractmethod
 from typing import Any, Callable, ContextManager, Iterator, List, NamedTuple, Sequence
 
@@ -31,6 +32,8 @@ class Data(NamedTuple):
 def _children(tree: Any) -> list[tuple[Any, Any]]:
     if isinstance(tree, dict):
         return list(tree.items())
+    if dataclasses.is_dataclass(tree) and not isinstance(tree, type):
+        return [(one.name, getattr(tree, one.name, None)) for one in dataclasses.fields(tree)]
     return list(enumerate(tree)) if isinstance(tree, (tuple, list)) else []
 
 
@@ -131,6 +134,11 @@ class Framework(ABC):
             for key, child in children.items():
                 rebuilt[key] = child
             return rebuilt
+        if dataclasses.is_dataclass(tree):
+            record = copy.copy(tree)
+            for key, child in children.items():
+                object.__setattr__(record, key, child)
+            return record
         return getattr(tree, "_make", type(tree))(children.values())
 
 
@@ -171,6 +179,10 @@ class TapeFramework(Framework):
     def recording(self, undo: contextlib.ExitStack) -> ContextManager[object]:
         """A forward pass runs in it, and its backward pass before `undo`."""
         return contextlib.nullcontext()
+
+    def strangers(self, outputs: Tensors, inputs: Tensors) -> int:
+        """How many leaves the outputs depend on that require a gradient and are no inputs."""
+        return 0
 
     def dense(self, output: Tensor) -> Tensor:
         return output

@@ -27,6 +27,8 @@ class Passes(ABC):
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
         self._is_first = True
+        self.strangers: int | None = None
+        """How many tensors that require a gradient the function closes over."""
 
     def answer(self, call: Call, vectors: list[Vector]) -> Answer | None:
         """None if the framework or the function has no such situation."""
@@ -195,6 +197,8 @@ class TapePasses(Passes):
             raise
         y = list(outputs.values())
         if call.kind == "values":
+            if self.strangers is None:
+                self.strangers = tape.strangers(y, x)
             # If no output has a derivative, they have lost it by mistake.
             live = [tape.wants_gradient(tensor) for tensor in y]
             parts = [
@@ -202,7 +206,7 @@ class TapePasses(Passes):
                 for (name, tensor), is_live in zip(outputs.items(), live)
             ]
             return Answer(subject.joined(y, y), parts)
-        u = self._cotangents(vectors[1], y)
+        u = self._cotangents(vectors[1], y, packed=call.situation != "like-output")
         if call.kind == "second":
             return self._second(x, y, u, subject.split(vectors[2], subject.likes(), call.widening))
         if call.situation == "poisoned":
@@ -228,9 +232,10 @@ class TapePasses(Passes):
             writes = watch.writes(_EARLIER_OUTPUT, even_if_told=True)
         return Answer(subject.joined(tape.pull_back(y, x, u), subject.likes()), writes=writes)
 
-    def _cotangents(self, vector: Vector, y: Tensors) -> Tensors:
-        """They are packed, whatever the layout of the outputs."""
-        return self._subject.split(vector, [tensor.detach().contiguous() for tensor in y])
+    def _cotangents(self, vector: Vector, y: Tensors, packed: bool = True) -> Tensors:
+        """Unless they are packed, they have the strides of the outputs."""
+        likes = [tensor.detach() for tensor in y]
+        return self._subject.split(vector, [one.contiguous() for one in likes] if packed else likes)
 
     def _another_forward(
         self, leaves: Tensors, other: Vector, call: Call, undo: contextlib.ExitStack
@@ -261,7 +266,7 @@ class TapePasses(Passes):
         outputs = self._forward(arguments, call, undo)
         writes = in_forward.writes(_INPUT)
         y = list(outputs.values())
-        cotangents = self._cotangents(u, y)
+        cotangents = self._cotangents(u, y, call.packed)
         of_cotangents = _Watch(tape, dict(zip(outputs, cotangents)))
         in_backward = _Watch(tape, {**inputs, **outputs})
         gradients = subject.joined(tape.pull_back(y, x, cotangents), subject.likes())

@@ -82,7 +82,13 @@ class Session:
             frame = receive(channel)
             request = json.loads(frame.text)
             if "verdict" in request:
-                return read_result(request["verdict"])
+                verdict = request["verdict"]
+                if verdict["outcome"] == "pass" and self._passes.strangers:
+                    verdict["message"] += (
+                        f"; not checked: {self._passes.strangers} tensors that require a gradient "
+                        "and are no inputs"
+                    )
+                return read_result(verdict)
             if "misuse" in request:
                 raise ValueError(request["misuse"])
             if time.monotonic() > self._deadline:

@@ -25,7 +25,9 @@ for lay_out in (lambda u: torch.stack([u, -u], -1)[..., 0],
                 lambda u: torch.cat([u, -u], -1)[..., :u.shape[-1]],
                 lambda u: u.transpose(0, -1).contiguous().transpose(0, -1)):
     {_SAME}(grad(*forward(inputs), [lay_out(u) for u in us]),
-        {_ORDINARY})""",
+        {_ORDINARY})
+{_SAME}(grad(*forward(inputs), [torch.empty_like(y).copy_(u) for y, u in zip(ys, us)]),
+    {_ORDINARY})""",
     "broadcast-cotangent": f"""\
 for first in (lambda u: u.flatten()[0], lambda u: u[:1], lambda u: u[..., :1]):
     us = [first(torch.randn(y.shape).to(y)).expand(y.shape) for y in ys]
@@ -64,9 +66,10 @@ forward([x / 2 if torch.is_tensor(x) and x.requires_grad else x for x in inputs]
 {_SAME}(ys, before)
 {_SAME}(grad(ys, xs, [u.clone() for u in us]), grad(*forward(inputs), us))""",
     "writes-cotangent": f"""\
-before = [u.clone() for u in us]
-grad(ys, xs, us)
-{_SAME}(us, before)""",
+for us in (us, [torch.randn_like(y) for y in ys]):
+    before = [u.clone() for u in us]
+    grad(*forward(inputs), us)
+    {_SAME}(us, before)""",
     "writes-input": f"""\
 before = [x.clone() if torch.is_tensor(x) else x for x in inputs]
 fn(*inputs)
@@ -76,19 +79,25 @@ fn(*inputs)
 before = [t.clone() for t in xs + ys]
 grad(ys, xs, us)
 {_SAME}(xs + ys, before)""",
+    "forward-mode": f"""\
+from torch.autograd import forward_ad
+vs = [torch.randn(x.shape).to(x) for x in xs]
+with forward_ad.dual_level():
+    duals = iter([forward_ad.make_dual(x, v) for x, v in zip(xs, vs)])
+    y = fn(*[next(duals) if torch.is_tensor(x) and x.requires_grad else x for x in inputs])
+    ts = [forward_ad.unpack_dual(t)[1] for t in (y if isinstance(y, (tuple, list)) else [y])]
+{_SAME}(sum((t * u).sum() for t, u in zip(ts, us)),
+    sum((g * v).sum() for g, v in zip(grad(ys, xs, us), vs)), rtol=1e-2, atol=1e-2)""",
     "uninitialized-memory": """\
 torch.use_deterministic_algorithms(True, warn_only=True)  # It fills `empty` with NaN.
 ys, xs = forward(inputs)
 assert not any(t.isnan().any() for t in [*ys, *grad(ys, xs, us)])""",
 }
-_FORWARD_MODE = {
-    "torch": "torch.autograd.gradcheck(fn, inputs, check_forward_ad=True)  # In float64.",
-    "jax": 'jax.test_util.check_grads(fn, inputs, order=1, modes=["fwd"])',
-}
+_JAX = {"forward-mode": 'jax.test_util.check_grads(fn, inputs, order=1, modes=["fwd"])'}
 
 
 def snippet(framework: str, situation: str) -> str:
-    code = _FORWARD_MODE.get(framework, "") if situation == "forward-mode" else ""
-    if framework == "torch" and situation in _TORCH:
+    code = _JAX.get(situation, "") if framework == "jax" else ""
+    if framework == "torch":
         code = ("" if situation == "writes-input" else _PRELUDE) + _TORCH[situation]
     return textwrap.indent(code, "    ")

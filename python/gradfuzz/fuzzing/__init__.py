@@ -56,7 +56,7 @@ def fuzz(
     The other options are those of `check`.
 
     Raises:
-        GradientError: if a result is wrong. If nothing could be checked for some value in `vary`,
+        GradientError: if a result is wrong. If a listed value was neither checked nor refused,
             it issues an InconclusiveWarning and returns a result that is false.
     """
     __tracebackhide__ = True
@@ -98,8 +98,11 @@ class _Search:
         while len(self._trials) < most and monotonic() < self._deadline:
             point, seed = first or (space.draw(), seeds.getrandbits(32))
             first, start = None, monotonic()
+            spared = ["contract"] if space.spares_contract() else []
             try:
-                trial = self._try(point, options._replace(seed=seed))
+                trial = self._try(
+                    point, options._replace(seed=seed, allow=[*options.allow, *spared])
+                )
             except OutOfTimeError:
                 break
             self._trials.append((point, trial))
@@ -195,6 +198,8 @@ class _Search:
                 if one.is_size
             ]
             message += f"; up to {', '.join(longest)}" if longest else ""
+        if passed and self._refusals():
+            message += f"; the first refusal: {self._refusals()[0]!r}"
         doubt = self._doubt(order)
         return Result(
             outcome="inconclusive" if doubt else "pass",
@@ -217,13 +222,16 @@ class _Search:
         judged = [(point, t.result) for point, t in self._trials if t.result is not None]
         if not judged:
             return f"every trial was refused, the first with {self._refusals()[0]!r}"
-        groups = [("", judged)] + [
-            (f" with {name}={shown(value)}", [one for one in judged if one[0][name] == at])
+        choices: list[tuple[str, Point]] = [("", {})] + [
+            (f" with {name}={shown(value)}", {name: at})
             for name, parameter in self._parameters.items()
             if not parameter.is_size
             for at, value in enumerate(parameter.choices)
         ]
-        for label, group in groups:
+        for label, choice in choices:
+            if not any(choice.items() <= point.items() for point, _ in self._trials):
+                return f"the search ended before a trial{label}"
+            group = [one for one in judged if choice.items() <= one[0].items()]
             if group and all(result.order < order for _, result in group):
                 point, result = max(group, key=lambda one: one[1].order)
                 why = result.message.partition("inconclusive: ")[2]

@@ -16,7 +16,8 @@ LONGEST = 2**17 + 1
 _MOST_ELEMENTS = 2**21
 _SHORT = (1, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 12, 16)
 _FIRST = (3, 5, 4, 6, 2, 7)
-_FIRST_REACH = 300
+_FIRST_REACH = 600
+_LEAST_REACH = 300
 
 
 class Parameter(NamedTuple):
@@ -69,6 +70,9 @@ class Space:
         self._random = random.Random(seed)
         self._seconds = seconds
         self._sizes = [name for name, parameter in parameters.items() if parameter.is_size]
+        # A short range needs no search for its boundaries.
+        self._long = [name for name in self._sizes if len(parameters[name].choices) > 32]
+        self._least_seconds: dict[bool, float] = {}
         self._reach = dict.fromkeys(self._sizes, float(_FIRST_REACH))
         self._accepted: list[Point] = []
         self._decks: dict[str, list[int]] = {}
@@ -83,14 +87,18 @@ class Space:
         point = {
             name: self._deal(name, len(parameter.choices))
             for name, parameter in self._parameters.items()
-            if not parameter.is_size
+            if name not in self._long
         }
-        point.update(self._positions({name: self._short() for name in self._sizes}))
+        point.update(self._positions({name: self._short() for name in self._long}))
         # A kernel that takes only some sizes is reached from those that it has taken.
         if self._accepted and self._random.random() < min(2 * self._refused / self._drawn, 0.8):
             base = self._random.choice(self._accepted)
-            point.update({name: base[name] for name in self._sizes})
-        return {**point, **self._positions(self._lengths())} if self._sizes else point
+            point.update({name: base[name] for name in self._long})
+        return {**point, **self._positions(self._lengths())} if self._long else point
+
+    def spares_contract(self) -> bool:
+        """For a slow function, two trials in three leave it out, as it takes most calls."""
+        return self._least_seconds.get(False, 0) > self._seconds / 4 and self._drawn % 3 != 1
 
     def learn(self, point: Point, seconds: float, elements: int, is_refused: bool) -> None:
         """Sets how long the longest axis may get, as if its cost grew with the square."""
@@ -98,16 +106,20 @@ class Space:
             self._refused += 1
             return
         self._accepted.append(point)
-        sizes = {name: abs(self._parameters[name].choices[point[name]]) for name in self._sizes}
+        is_spared = self.spares_contract()
+        self._least_seconds[is_spared] = min(self._least_seconds.get(is_spared, seconds), seconds)
+        sizes = {name: abs(self._parameters[name].choices[point[name]]) for name in self._long}
         if not sizes:
             return
         name = max(sizes, key=sizes.__getitem__)
-        room = min(self._seconds / max(seconds, 1e-3), _MOST_ELEMENTS / max(elements, 1))
+        # What every trial costs says nothing about the size.
+        added = max(seconds - self._least_seconds[is_spared], 1e-3)
+        room = min(self._seconds / added, _MOST_ELEMENTS / max(elements, 1))
         reach = min(sizes[name] * min(math.sqrt(room), 8), LONGEST)
         if room > 1:
             self._reach[name] = max(self._reach[name], reach)
-        elif sizes[name] > _FIRST_REACH:
-            self._reach[name] = max(min(self._reach[name], reach), _FIRST_REACH)
+        elif sizes[name] > _LEAST_REACH:
+            self._reach[name] = max(min(self._reach[name], reach), _LEAST_REACH)
 
     def _positions(self, sizes: dict[str, int]) -> Point:
         return {name: self._parameters[name].nearest(size) for name, size in sizes.items()}
@@ -129,11 +141,11 @@ class Space:
             return {}
         if kind <= 2:
             # Two axes, which are often of one length.
-            names = self._random.sample(self._sizes, min(len(self._sizes), 2))
-            lengths = [self._boundary(32, min(self._reach[name], 600)) for name in names]
+            names = self._random.sample(self._long, min(len(self._long), 2))
+            lengths = [self._boundary(32, min(self._reach[name], 300)) for name in names]
             is_square = self._random.random() < 0.25
             return dict(zip(names, [min(lengths)] * 2 if is_square else lengths))
-        name = self._sizes[self._deal("long axis", len(self._sizes))]
+        name = self._long[self._deal("long axis", len(self._long))]
         reach = self._reach[name]
         return {name: self._boundary(16 if kind <= 4 else reach / 3, reach)}
 

@@ -12,14 +12,19 @@ from ..checking.result import Result
 from ..checking.session import Options, Session
 from ..checking.subject import Subject, seed_everything
 
-# How the frameworks report a slip inside a function, as opposed to an argument that it declines.
+# How PyTorch's kernels report a slip inside a function, as opposed to an argument that it declines.
 _SLIPS = re.compile(
     r"must match the|is invalid for input|shapes cannot be multiplied|out of (range|bounds)"
     r"|doesn't match the broadcast|shape mismatch|INTERNAL ASSERT|CUDA error|invalid gradient"
     r"|incorrect number of gradients|exceeds dimension size|view size is not compatible"
-    r"|incompatible shapes|cannot reshape"
 )
-_LIBRARIES = ("torch.", "jax.", "paddle.")
+# These raise errors of their own for a user's slip, so only the words tell.
+_LIBRARIES = ("torch", "jax", "paddle", "triton", "numpy")
+_DECLINING = re.compile(
+    r"not implemented|not support|unsupported|only support|power of|divisible|multiple of"
+    r"|more than 1 value|out of resource",
+    re.IGNORECASE,
+)
 
 
 class Trial(NamedTuple):
@@ -29,16 +34,20 @@ class Trial(NamedTuple):
     elements: int = 0
 
 
-def is_refusal(error: Exception) -> bool:
+def is_refusal(error: BaseException) -> bool:
     """Whether it declines the arguments on purpose."""
-    frame = error.__traceback__
-    while frame and frame.tb_next:
-        frame = frame.tb_next
-    if frame and not frame.tb_frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
-        if frame.tb_frame.f_code.co_code[frame.tb_lasti] == dis.opmap["RAISE_VARARGS"]:
-            return True
-        return isinstance(error, RuntimeError) and not _SLIPS.search(str(error))
-    return not _SLIPS.search(str(error))
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    if last is None:
+        return False
+    package = last.tb_frame.f_globals.get("__name__", "").partition(".")[0]
+    if package not in _LIBRARIES:
+        is_raised = last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+        return is_raised or (isinstance(error, RuntimeError) and not _SLIPS.search(str(error)))
+    if error.__cause__:
+        return is_refusal(error.__cause__)
+    return bool(_DECLINING.search(str(error)))
 
 
 def run_trial(

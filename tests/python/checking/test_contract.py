@@ -5,7 +5,7 @@ import textwrap
 import pytest
 import torch
 
-from custom_ops import failure
+from custom_ops import custom, failure
 from gradfuzz import check
 
 
@@ -126,3 +126,12 @@ def test_a_second_backward_pass_may_be_refused():
             return ctx.saved_tensors[0].mul_(u)
 
     assert "second backward pass is refused" in check(Reusing.apply, inputs()[0], order=1).message
+
+
+def test_a_cotangent_also_comes_with_the_strides_of_its_output():
+    def backward(x, u):
+        return u.transpose(1, 2).contiguous().mul_(2)
+
+    rotary = custom(lambda x: (2 * x).transpose(1, 2), backward)
+    error = failure(rotary, torch.randn(2, 3, 4, 5), order=1)
+    assert error.result.situation == "writes-cotangent"

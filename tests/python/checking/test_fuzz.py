@@ -79,6 +79,17 @@ def test_a_refusal_is_counted_and_a_slip_is_a_failure():
         assert not fuzz(choosy, inputs, vary={"width": [3]}, trials=3, **QUICK)
 
 
+def test_a_slip_that_a_library_wraps_in_its_own_error_is_no_refusal():
+    library = {"__name__": "triton.runtime"}
+    wrapper = "def run(f):\n try: return f()\n except Exception as e: raise RuntimeError(e) from e"
+    exec(wrapper, library)
+
+    def kernel(x):
+        return library["run"](lambda: x.sin() * [1][x.shape[1] // 17])
+
+    assert "fails at width=17, passes at 16" in failure(kernel, inputs).message
+
+
 def test_the_contract_is_checked_too():
     def backward(x, u):
         return u.mul_(x.cos()) if x.shape[0] > 16 else u * x.cos()
@@ -93,6 +104,8 @@ def test_what_was_never_checked_is_no_pass():
         assert fuzz(raw, inputs, trials=2, **{**QUICK, "order": 2}).order == 1
     with pytest.warns(InconclusiveWarning, match="no trial with scale=nan passed"):
         fuzz(torch.sin, inputs, vary={"scale": [1, torch.nan]}, trials=5, **QUICK)
+    with pytest.warns(InconclusiveWarning, match="ended before a trial with dtype=torch.bfloat16"):
+        fuzz(torch.sin, inputs, vary=TYPES, trials=1, **QUICK)
     with pytest.warns(InconclusiveWarning, match="time ran out"):
         fuzz(torch.sin, inputs, time=1e-9)
 

@@ -47,7 +47,8 @@ def test_values_and_gradients_are_held_per_element(dtype, shape):
 
 def test_a_float32_kernel_that_rounds_to_16_bits_fails():
     rounding = fused_norm(of_gradient=lambda g: g.half().float())
-    failure(rounding, torch.randn(8, 16), torch.randn(16), reference=plain_norm, order=1)
+    error = failure(rounding, torch.randn(8, 16), torch.randn(16), reference=plain_norm, order=1)
+    assert "rounds to 16 bits inside" in str(error)
 
 
 def test_a_mask_lends_its_bound_to_no_other_element():

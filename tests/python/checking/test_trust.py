@@ -1,5 +1,7 @@
 """A pass of `gradfuzz.check` means that something was checked, and a failure is the function's."""
 
+import dataclasses
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -259,3 +261,14 @@ def test_one_wrong_element_among_many_is_located_in_few_calls(dtype):
     mismatch = failure(sine, x, order=1, widen=False).result.mismatch
     assert (mismatch.inputs[0].element, mismatch.output.element) == ((123, 45), (123, 45))
     assert len(calls) < 60
+
+
+def test_a_dataclass_is_looked_into_and_a_closed_over_parameter_is_mentioned():
+    @dataclasses.dataclass(frozen=True)
+    class Pair:
+        a: torch.Tensor
+        b: torch.Tensor
+
+    pair, weight = Pair(torch.randn(2), torch.randn(2)), torch.randn(2, requires_grad=True)
+    assert "not checked: 1 tensors" in check(lambda p: Pair(p.a * weight, p.b.sin()), pair).message
+    assert "d(output['b'] at" in str(failure(lambda p: Pair(p.a, scaled(p.b, 2)), pair))
