@@ -232,7 +232,7 @@ Scalar recorded(const Quadratic& quadratic, const std::vector<Scalar>& moves) {
 /// the op turns. That shows in the ratio of curvature to slope, even where the terms cancel or
 /// saturate.
 Quadratic coarsened(Quadratic quadratic, const Expansion& expansion,
-                    const std::vector<Ball>& operands) {
+                    const std::vector<Ball>& operands, const std::vector<bool>& has_effect) {
   const size_t count = quadratic.elements.size();
   double largest = 2;
   double squares = quadratic.value.value * quadratic.value.value;
@@ -256,6 +256,9 @@ Quadratic coarsened(Quadratic quadratic, const Expansion& expansion,
   auto curvature = quadratic.curvatures.begin();
   for (size_t i = 0; i < count; ++i) {
     quadratic.slopes[i].error += step_error() * terms * turns[i];
+    // Nothing shows the terms that cancel there, as 1 / sqrt(eps) does in a norm of one element.
+    if (!has_effect[quadratic.elements[i]])
+      quadratic.slopes[i].error += kHiddenPerShown * precision_of(DType::kF32).step * terms;
     // The operands' own errors move a curvature by a third derivative, which is not sampled.
     for (size_t j = 0; j <= i; ++j, ++curvature) {
       curvature->error +=
@@ -298,6 +301,13 @@ Results on_narrow_tape(const Expansion& expansion, const std::vector<Scalar>& op
     const Rounding exact(DType::kF64);
     moves.push_back(moved - x.value());
   }
+  std::vector<bool> has_effect(operands.size());
+  for (const Quadratic& result : expansion.results) {
+    for (size_t i = 0; i < result.elements.size(); ++i) {
+      if (std::abs(result.slopes[i].value) > result.slopes[i].error)
+        has_effect[result.elements[i]] = true;
+    }
+  }
   return filled(expansion.shapes, [&](size_t i) {
     const Quadratic& sampled = expansion.results[i];
     if (!sampled.is_smooth) return recorded(sampled, moves);
@@ -305,7 +315,7 @@ Results on_narrow_tape(const Expansion& expansion, const std::vector<Scalar>& op
       return !(kErrorsInReach * numbers[e].error < sampled.smooth_step * expansion.scales[e] / 2);
     };
     if (std::ranges::any_of(sampled.elements, may_leave)) ++Tape::current().hazards().jumps;
-    const Quadratic quadratic = coarsened(sampled, expansion, numbers);
+    const Quadratic quadratic = coarsened(sampled, expansion, numbers, has_effect);
     const DType dtype = Rounding::current().dtype;
     const Rounding exact(DType::kF64);
     return stored_as(dtype, recorded(quadratic, moves));

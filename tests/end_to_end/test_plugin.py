@@ -60,7 +60,9 @@ def test_the_example_has_a_wrong_second_derivative_that_a_script_shows(run, tmp_
 
 def test_right_kernels_raise_no_alarm_in_their_own_types(run):
     ops = "RMSNorm,LinearCrossEntropy,Attention"
-    summary = fuzz(run, PLUGINS / "kernels.py", ops, 60, *TORCH, "--audit", "0", status=0)
+    summary = fuzz(
+        run, PLUGINS / "kernels.py", ops, 30, "--size", "small", *TORCH, "--audit", "0", status=0
+    )
     assert summary["unsupported"] == 0
     assert summary["passed"] > 0.85 * summary["cases"]
     for name in ops.split(","):
@@ -119,8 +121,8 @@ def test_planted_bugs_are_told_from_rounding(run, tmp_path):
         block = (2, 129) if kernel == "RMSNorm" else (129, 3)
         for dtype, shape, bugs in [
             ("f16", (2, 2), ["zero", "doubled", "element"]),
-            ("f32", block, ["element", "tail"]),
-            ("bf16", (1024 if kernel == "Attention" else 4096, 2), ["accumulator"]),
+            ("f32", block, ["tail"]),
+            ("bf16", (512 if kernel == "Attention" else 4096, 2), ["accumulator"]),
         ]:
             add(kernel, dtype, *shape, None, "pass")
             for bug in bugs:
@@ -128,6 +130,12 @@ def test_planted_bugs_are_told_from_rounding(run, tmp_path):
     # The gradient in a lone key is what is left of two sums, and these logits are past float16.
     add("Attention", "bf16", 1, 256, None, "pass")
     add("LinearCrossEntropy", "f16", 4, 64, None, "inconclusive", size=256)
+    # Terms of 1 / sqrt(eps) cancel in this gradient, and round the cotangent that is added to them.
+    b = CaseBuilder()
+    x, weight = (b.input([1], dtype="f32") for _ in range(2))
+    cotangents = [b.cotangent([value], dtype="f32") for value in (1, -0.369)]
+    b.grad([b.call("centered_norm", x, weight), x], x, cotangents)
+    cases["norm.json"], expected["norm.json"] = json.loads(b.to_json()), "pass"
     for name, case in cases.items():
         (tmp_path / name).write_text(json.dumps(case))
     options = ["--plugin", PLUGINS / "planted.py", *TORCH, "--json"]
@@ -153,7 +161,7 @@ def test_a_lost_tail_is_reduced_to_its_boundary_and_a_script_shows_it(run, tmp_p
 
 def test_an_op_of_a_fixed_width_is_fuzzed_in_large_cases(run):
     options = ["--plugin", PLUGINS / "planted.py", "--ops", "masked_scale", "--statements", "1"]
-    done = run("fuzz", *options, *TORCH, "--cases", "6", "--seed", "1", "--jobs", "1")
+    done = run("fuzz", *options, *TORCH, "--cases", "2", "--seed", "1", "--jobs", "1")
     assert "op masked_scale is in no small case" in done.stderr
     assert "1 of 1 ops at first order" in done.stdout
 

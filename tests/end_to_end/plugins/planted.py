@@ -23,6 +23,12 @@ def with_bugs(declared):
 DECLARED[:] = map(with_bugs, DECLARED)
 
 
+@gradfuzz.op(["...,n", "n"])
+def centered_norm(x, weight):
+    centered = x - x.mean(-1, keepdim=True)
+    return centered * (centered.square().mean(-1, keepdim=True) + 1e-5).rsqrt() * weight
+
+
 @gradfuzz.op(["n,64", "64", "n,64"], domain=["any", "any", "mask"], constants=[1], detached=[1])
 def masked_scale(x, table, mask):
     y = x * table * mask
