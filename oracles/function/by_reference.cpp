@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "oracles/function/reruns.h"
 #include "oracles/rounding/neighbours.h"
 #include "oracles/tensor/tolerance.h"
 
@@ -12,7 +13,6 @@ namespace {
 
 constexpr size_t kSample = 2048;
 constexpr int kMostNoisyRuns = 16;
-constexpr int kNearbyPoints = 5;
 /// With fewer elements, their mean error says no more than the largest does.
 constexpr size_t kLeastForMean = 32;
 /// In roundings: the error granted to an element, that granted to the mean, and the noise.
@@ -30,99 +30,10 @@ double ordinary_size(const Vector& vector) {
   return std::min(Neighbours(some).around(0).largest, 4 * quantile_of_sizes(some, 0.9));
 }
 
-/// Infinite where either is not finite.
-Vector distance(const Vector& a, const Vector& b) { return finite_or(abs(a - b), INFINITY); }
-
-/// The runs that all tensors of a comparison share. Each is made when it is first needed.
-class Runs {
- public:
-  struct Pair {
-    Vector given;
-    Vector right;
-  };
-
-  Runs(const Comparison& comparison, const Site& site, const Vector& right, Random& random)
-      : comparison_(comparison), site_(site), right_(right), random_(random) {}
-
-  /// Moves the point and the cotangent by `noise`, each way, until there are that many runs.
-  void add_noise(double noise, int until) {
-    if (tried_ == 0) farthest = total_ = filled_like(right_, 0);
-    for (; tried_ < until; tried_ += 2) {
-      for (const Vector& moved : distances(noise)) {
-        farthest = maximum(farthest, moved);
-        total_ = total_ + moved;
-        ++runs_;
-      }
-    }
-  }
-  Vector mean() const { return total_ / static_cast<double>(std::max(runs_, 1)); }
-
-  /// With more noise, which crosses the kinks that are near.
-  const Vector& widest(double noise) {
-    if (!widest_) {
-      widest_ = farthest;
-      for (int i = 0; i < 2; ++i) {
-        for (const Vector& moved : distances(4 * noise)) widest_ = maximum(*widest_, moved);
-      }
-    }
-    return *widest_;
-  }
-
-  /// Zero where the plain run has no finite result.
-  const Vector& plain_error() {
-    if (!plain_error_) {
-      const std::optional<Vector> plain =
-          comparison_.plain ? comparison_.plain(site_.x, site_.u) : std::nullopt;
-      plain_error_ = plain ? finite_or(abs(*plain - right_), 0) : filled_like(right_, 0);
-    }
-    return *plain_error_;
-  }
-
-  /// At points that are far enough for everything to round anew.
-  const std::vector<Pair>& nearby() {
-    const double radius = std::max(0x1p-6, 8 * epsilon_of(comparison_.lenience.given));
-    for (; visited_ < kNearbyPoints; ++visited_) {
-      const Vector x = random_.near(site_.x, comparison_.map->inputs(), radius);
-      const Vector u = round_to(DType::kBF16, site_.u * (1 + random_.weight() / 8));
-      const std::optional<Vector> given = comparison_.given(x, u);
-      const std::optional<Vector> right = given ? comparison_.right(x, u) : std::nullopt;
-      if (right) nearby_.push_back({*given, *right});
-    }
-    return nearby_;
-  }
-
-  Vector farthest;
-
- private:
-  std::vector<Vector> distances(double noise) {
-    const Vector of_x = where_differentiable(random_.steps(site_.x, 0), comparison_.map->inputs());
-    const Vector of_u = site_.u * random_.weights(site_.u);
-    std::vector<Vector> found;
-    for (const double reach : {noise, -noise}) {
-      const std::optional<Vector> moved =
-          comparison_.right(add(site_.x, of_x, reach), add(site_.u, of_u, reach));
-      if (moved) found.push_back(distance(*moved, right_));
-    }
-    return found;
-  }
-
-  const Comparison& comparison_;
-  const Site& site_;
-  const Vector& right_;
-  Random& random_;
-  Vector total_;
-  int tried_ = 0;
-  int runs_ = 0;
-  int visited_ = 0;
-  std::optional<Vector> widest_;
-  std::optional<Vector> plain_error_;
-  std::vector<Pair> nearby_;
-};
-
 /// One tensor of a comparison. docs/internals/judging.md gives the bound and its reasons.
 class TensorCheck {
  public:
-  TensorCheck(const Comparison& comparison, const Site& site, const Part& part, Runs& runs)
+  TensorCheck(const Comparison& comparison, const Site& site, const Part& part, Reruns& runs)
       : comparison_(comparison),
         site_(site),
         part_(part),
@@ -220,9 +131,9 @@ class TensorCheck {
 
   /// No one element can make up this sum.
   double total_of(const Vector& errors) const { return sum(minimum(errors, least_bound_ * 4.0)); }
-  bool drifts(double excuse = 0) const {
-    return part_.span.size() >= kLeastForMean && sum(error_) > mean_limit_ + excuse &&
-           total_of(error_) > mean_limit_ + excuse;
+  bool drifts() const {
+    return part_.span.size() >= kLeastForMean && sum(error_) > mean_limit_ &&
+           total_of(error_) > mean_limit_;
   }
   bool is_suspect() const { return sum(outliers_) > 0 || drifts(); }
 
@@ -257,7 +168,7 @@ class TensorCheck {
     outliers_ = greater(error_, bound_);
     for (int runs = 2; runs <= kMostNoisyRuns && is_suspect(); runs *= 2) {
       runs_.add_noise(kNoise * roundoff_, runs);
-      farthest_ = runs_.farthest[part_.span];
+      farthest_ = runs_.farthest()[part_.span];
       // One element's few runs can all come out too close, so it gets what most others needed too.
       bound_ = add(unmeasured, *farthest_, 3) + usual(*farthest_, 0.75);
       mean_limit_ = std::max(mean_limit_, 1.5 * total_of(runs_.mean()[part_.span]));
@@ -280,7 +191,12 @@ class TensorCheck {
   /// What the rounding of those terms may leave in an element.
   double hidden_rounding() const {
     const double hidden = hidden_size(site_.y);
-    if (!is_self()) return ordinary_ < hidden ? 8 * roundoff_ * hidden : 0;
+    if (!is_self()) {
+      // Terms that cancel leave their rounding all over the tensor, and not in a few elements.
+      const double shown = count_ < 8 ? INFINITY : 32 * usual(error_, 0.75);
+      const double in_float32 = 8 * epsilon_of(DType::kF32) * hidden;
+      return ordinary_ < hidden ? std::min(8 * roundoff_ * hidden, std::max(shown, in_float32)) : 0;
+    }
     // A gradient that is computed from the values is as far off as they are.
     const double drift =
         hidden_size(site_.y - comparison_.wide_values) - comparison_.map->hidden_size(site_.x);
@@ -320,7 +236,7 @@ class TensorCheck {
       const double limit = precision_of(DType::kF32).near_overflow;
       const Vector is_tiny = is_nonzero(right_) * negated(greater(abs(right_), 1 / limit));
       infinite = infinite * negated(maximum(is_tiny, greater(abs(right_), limit)));
-      for (const Runs::Pair& pair : runs_.nearby())
+      for (const Reruns::Pair& pair : runs_.nearby())
         infinite = infinite * negated(is_finite(pair.given[part_.span]));
       const bool has_overflowed = sum(is_finite(site_.y)) < sum(is_finite(comparison_.wide_values));
       if (has_overflowed) return std::nullopt;
@@ -345,7 +261,7 @@ class TensorCheck {
     // A saturated formula gives zero at every point nearby, and is not wrong.
     Vector faint = outliers_ * greater(abs(given_), abs(right_) * 0.125);
     std::optional<double> share = slant();
-    for (const Runs::Pair& pair : runs_.nearby()) {
+    for (const Reruns::Pair& pair : runs_.nearby()) {
       const Vector right = pair.right[part_.span];
       const Vector there = pair.given[part_.span] - right;
       const Vector of_share = there / gap * right_ / right;
@@ -405,20 +321,16 @@ class TensorCheck {
     Evidence found = evidence(is_finite(error_));
     found.grounds = fmt::format(
         " The tensor's elements are off by {:.2g}% on average, and rounding explains {:.2g}%. A "
-        "long"
-        " sum should be added up in float32 at least.",
+        "long sum should be added up in float32 at least.",
         100 * sum(finite_or(error_, 0)) / total_size_, 100 * mean_limit_ / total_size_);
     return found;
   }
 
   bool recurs(const std::function<bool(const Vector&)>& shows) {
-    return 2 * std::ranges::count_if(
-                   runs_.nearby(),
-                   [&](const Runs::Pair& pair) {
-                     return shows(
-                         finite_or(abs(pair.given[part_.span] - pair.right[part_.span]), 0));
-                   }) >
-           kNearbyPoints;
+    const auto shows_at = [&](const Reruns::Pair& pair) {
+      return shows(finite_or(abs(pair.given[part_.span] - pair.right[part_.span]), 0));
+    };
+    return 2 * std::ranges::count_if(runs_.nearby(), shows_at) > Reruns::kNearbyPoints;
   }
 
   /// An error that is not blamed must not be most of the tensor either.
@@ -455,7 +367,7 @@ class TensorCheck {
   const Comparison& comparison_;
   const Site& site_;
   const Part& part_;
-  Runs& runs_;
+  Reruns& runs_;
   DType dtype_;
   double count_;
   double terms_;
@@ -484,7 +396,7 @@ class TensorCheck {
 
 std::vector<Tally> judge_by_reference(const Comparison& comparison, const Site& site,
                                       const Vector& given, const Vector& right, Random& random) {
-  Runs runs(comparison, site, right, random);
+  Reruns runs(comparison, site, right, random);
   std::vector<Tally> tallies;
   const Map& map = *comparison.map;
   for (const Part& part : comparison.of_values ? map.outputs() : map.inputs()) {

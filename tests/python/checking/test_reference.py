@@ -114,3 +114,16 @@ def test_a_reference_that_does_not_fit_is_named():
         check(torch.sin, x, reference=lambda x: {}[0])
     with pytest.warns(InconclusiveWarning, match="has 1 floating outputs, and the reference has 2"):
         check(torch.sin, x, reference=lambda x: (x, x))
+
+
+def test_a_lost_element_fails_in_a_tensor_that_is_small_beside_its_inputs():
+    def softmax(x):
+        return x.softmax(-1)
+
+    x, last = torch.randn(4, 500).bfloat16(), torch.tensor([499])
+    assert check(softmax, x, reference=softmax, order=1)
+    lossy = custom(
+        lambda x: softmax(x).index_fill(1, last, 0),
+        lambda x, u: torch.ops.aten._softmax_backward_data(u, softmax(x), -1, x.dtype),
+    )
+    assert "wrong value" in str(failure(lossy, x, reference=softmax, order=1))
