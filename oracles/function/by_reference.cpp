@@ -194,8 +194,10 @@ class TensorCheck {
     if (!is_self()) {
       // Terms that cancel leave their rounding all over the tensor, and not in a few elements.
       const double shown = count_ < 8 ? INFINITY : 32 * usual(error_, 0.75);
-      const double in_float32 = 8 * epsilon_of(DType::kF32) * hidden;
-      return ordinary_ < hidden ? std::min(8 * roundoff_ * hidden, std::max(shown, in_float32)) : 0;
+      // A loss that is nearly zero is what is left of logits that are not, and they are float32.
+      const double unit = comparison_.of_values ? hidden : std::max(hidden, largest(site_.u));
+      const double in_float32 = ordinary_ < unit ? 32 * epsilon_of(DType::kF32) * unit : 0;
+      return std::max(in_float32, ordinary_ < hidden ? std::min(8 * roundoff_ * hidden, shown) : 0);
     }
     // A gradient that is computed from the values is as far off as they are.
     const double drift =

@@ -127,3 +127,19 @@ def test_a_lost_element_fails_in_a_tensor_that_is_small_beside_its_inputs():
         lambda x, u: torch.ops.aten._softmax_backward_data(u, softmax(x), -1, x.dtype),
     )
     assert "wrong value" in str(failure(lossy, x, reference=softmax, order=1))
+
+
+@pytest.mark.parametrize("margin", [4, 6, 8, 10])
+def test_a_loss_that_is_nearly_zero_may_keep_the_rounding_of_its_logits(margin):
+    def plain(x):
+        return (x @ weight.to(x.dtype)).log_softmax(-1)[0].neg()
+
+    def backward(x, u):
+        logits = x @ weight
+        return u * (weight @ ((logits - logits.logsumexp(-1)).exp() - torch.eye(3)[0]))
+
+    weight = torch.randn(48, 3) / 7
+    x = torch.linalg.pinv(weight.T) @ torch.tensor([12.0 + margin, 12, 11])
+    for seed in range(4):
+        assert check(custom(plain, backward), x, reference=plain, order=1, seed=seed)
+    failure(lambda x: custom(plain, backward)(scaled(x, 2)), x, reference=plain, order=1)
