@@ -20,7 +20,7 @@ std::string weighted(const Vector& weights, Span span, const Parts& parts,
 }
 
 std::string moved(const Parts& parts, Span span) {
-  const std::string first = text_of(place_of(parts, span.begin));
+  std::string first = text_of(place_of(parts, span.begin));
   if (span.size() == 1) return first;
   return fmt::format("{} to {}, along a random direction", first,
                      to_text(place_of(parts, span.end - 1).element));

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 namespace gradfuzz::black_box {
 namespace {
@@ -22,7 +21,8 @@ Vector in_proportion(const Vector& weights, const Vector& x, double least) {
 }  // namespace
 
 void append(Parts& parts, Part part) {
-  const size_t size = std::reduce(part.shape.begin(), part.shape.end(), 1UL, std::multiplies());
+  size_t size = 1;
+  for (const int64_t length : part.shape) size *= static_cast<size_t>(length);
   part.span = {size_of(parts), size_of(parts) + size};
   parts.push_back(std::move(part));
 }
@@ -102,18 +102,18 @@ std::optional<Answer> Map::observe(Situation situation, std::vector<Vector> vect
   request.kind = Kind::kGradient;
   request.situation = std::move(situation);
   request.vectors = std::move(vectors);
-  return attempt(std::move(request), size_of(inputs_) + (has_values ? size_of(outputs_) : 0));
+  return attempt(request, size_of(inputs_) + (has_values ? size_of(outputs_) : 0));
 }
 
 std::optional<Vector> Map::elements(Kind kind, std::vector<Vector> vectors, size_t expected) {
   Request request = base_;
   request.kind = kind;
   request.vectors = std::move(vectors);
-  const std::optional<Answer> answer = attempt(std::move(request), expected);
+  const std::optional<Answer> answer = attempt(request, expected);
   return answer ? std::optional(answer->elements) : std::nullopt;
 }
 
-std::optional<Answer> Map::attempt(Request request, size_t expected) try {
+std::optional<Answer> Map::attempt(const Request& request, size_t expected) try {
   trouble_.clear();
   has_refused_ = false;
   std::optional<Answer> answer = subject_->answer(request);

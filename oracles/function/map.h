@@ -50,7 +50,7 @@ class Map {
   double hidden_size(const Vector& x) const;
 
  private:
-  std::optional<Answer> attempt(Request request, size_t expected);
+  std::optional<Answer> attempt(const Request& request, size_t expected);
   std::optional<Vector> elements(Request::Kind kind, std::vector<Vector> vectors, size_t expected);
 
   Subject* subject_;
