@@ -102,6 +102,15 @@ def _may_overlap(tensor: Tensor) -> bool:
     return False
 
 
+def _stored(tensor: Tensor) -> int:
+    return int(tensor.untyped_storage().nbytes() // tensor.element_size())
+
+
+def _is_worth_copying(view: Tensor) -> bool:
+    """Its whole storage, which keeps its alignment and what `as_strided` can reach."""
+    return bool(_stored(view) <= max(4 * view.numel(), 1 << 16))
+
+
 def copy_like(values: Tensor, like: Tensor, dtype: str | None) -> Tensor:
     """With the strides of `like`, unless its elements overlap, as they have to move one by one."""
     kind = type_like(like, dtype)
@@ -110,7 +119,10 @@ def copy_like(values: Tensor, like: Tensor, dtype: str | None) -> Tensor:
     if values.device != like.device:
         # Converted first, as the device may have no float64.
         values = values.to(kind).to(like.device)
-    if like.is_contiguous() or _may_overlap(like):
+    if like.storage_offset() and not _may_overlap(like) and _is_worth_copying(like):
+        whole = like.detach().as_strided((_stored(like),), (1,), 0).to(kind, copy=True)
+        copy = whole.as_strided(like.shape, like.stride(), like.storage_offset()).detach()
+    elif like.is_contiguous() or _may_overlap(like):
         copy = torch.empty(like.shape, dtype=kind, device=like.device)
     else:
         extent = 1 + sum((size - 1) * stride for size, stride in zip(like.shape, like.stride()))

@@ -109,11 +109,11 @@ def test_inputs_are_leaves_with_their_own_type_and_strides():
     seen = []
 
     def function(x):
-        seen.append((x.is_leaf, x.dtype, x.stride()))
+        seen.append((x.is_leaf, x.dtype, x.stride(), x.storage_offset()))
         return x.sin()
 
-    assert check(function, torch.randn(4, 6).half()[:, ::2].T, order=1, widen=False)
-    assert set(seen) == {(True, torch.float16, (2, 6))}
+    assert check(function, torch.randn(4, 6).half()[:, 1::2].T, order=1, widen=False)
+    assert set(seen) == {(True, torch.float16, (2, 6), 1)}
 
 
 class Layer(torch.nn.Module):
