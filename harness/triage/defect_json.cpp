@@ -14,6 +14,7 @@ Json manner_to_json(const Defect& defect) {
   if (defect.precision != DType::kF64) json["dtype"] = name_of(defect.precision);
   if (defect.scale != 0) json["scale"] = real_to_json(defect.scale);
   if (defect.varies) json["varies"] = true;
+  if (defect.is_sampled) json["sampled"] = true;
   return json;
 }
 
@@ -33,6 +34,7 @@ Defect defect_from_json(const Json& json) {
   defect.precision = field_or(json, "dtype", as_type, DType::kF64);
   defect.scale = field_or(json, "scale", as_real, 0.0);
   defect.varies = field_or(json, "varies", as_bool, false);
+  defect.is_sampled = field_or(json, "sampled", as_bool, false);
   return defect;
 }
 

@@ -8,6 +8,7 @@
 #include "ops/rewrites/edit.h"
 #include "ops/rewrites/rewrites.h"
 #include "ops/rewrites/types.h"
+#include "ops/table/plugin_ops.h"
 #include "oracles/rounding/bounds.h"
 #include "oracles/tensor/judge_large.h"
 #include "oracles/verdict/cross_check.h"
@@ -18,6 +19,14 @@ namespace gradfuzz {
 namespace {
 
 using Kind = Defect::Kind;
+
+bool has_plugin_op(const Case& c) {
+  bool found = false;
+  for_each_statement(c.statements, [&](const Statement& call) {
+    found |= !call.is_control() && plugin_of(*call.op) != nullptr;
+  });
+  return found;
+}
 
 /// A narrow case in float64, where the second opinions are sharp.
 struct Widened {
@@ -93,6 +102,8 @@ class ReplyCheck {
     if (verdict_.defect) {
       verdict_.defect->query = query_;
       verdict_.defect->precision = precision_.dtype;
+      verdict_.defect->is_sampled =
+          precision_.dtype == DType::kF64 && has_plugin_op(trace_.source());
     }
     verdict_.refused &= verdict_.outcome == Outcome::kPass;
     return std::move(verdict_);

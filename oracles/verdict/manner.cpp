@@ -36,7 +36,9 @@ std::string_view name_of(Severity severity) {
 
 double relative_error(const Defect& defect) {
   const double given = defect.engine.value_or(0);
-  const double terms = defect.exact.error / (kStepsInBound * precision_of(defect.precision).step);
+  // Sampling loses about as many digits as float32 does.
+  const DType bounded_as = defect.is_sampled ? DType::kF32 : defect.precision;
+  const double terms = defect.exact.error / (kStepsInBound * precision_of(bounded_as).step);
   const double size =
       std::max({std::abs(given), std::abs(defect.exact.value), terms, defect.scale});
   return size > 0 && std::isfinite(given) ? std::abs(given - defect.exact.value) / size : 0;
@@ -91,6 +93,12 @@ bool is_same_size(double error, double known, Severity severity, bool may_be_dil
 }
 
 bool repeats(const Defect& now, const Defect& recorded) {
+  // The first release did not record this.
+  if (now.is_sampled && !recorded.is_sampled) {
+    Defect sampled = recorded;
+    sampled.is_sampled = true;
+    return repeats(now, sampled);
+  }
   // A wild access can kill the process in one run, and trip a check of the engine in the next.
   const auto crashes = [](const Defect& defect) { return defect.kind == Defect::Kind::kCrash; };
   if ((crashes(now) && is_raised(recorded.kind)) || (is_raised(now.kind) && crashes(recorded)))

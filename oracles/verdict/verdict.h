@@ -44,6 +44,8 @@ struct Defect {
   double scale = 0;
   /// The engine's number differs from run to run, as memory that was never written does.
   bool varies = false;
+  /// Most of `exact.error` comes from sampling a plugin's op, so it says nothing of the terms.
+  bool is_sampled = false;
   std::optional<Ball> differences;
   std::optional<double> libtorch;
   std::optional<Derivation> derivation;

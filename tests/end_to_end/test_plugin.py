@@ -46,6 +46,7 @@ def test_the_example_has_a_wrong_second_derivative_that_a_script_shows(run, tmp_
         run, plugin, "Swish", 30, *TORCH, "--statements", "2", "--max-failures", "1", status=1
     )
     assert kinds(summary) == {("wrong-second-derivative", "Swish")}
+    assert "corner" in {finding["severity"] for finding in summary["findings"]}
 
     def reproduce():
         script = [sys.executable, "-I", summary["findings"][0]["repro"]]
