@@ -103,7 +103,9 @@ def _may_overlap(tensor: Tensor) -> bool:
 
 
 def _stored(tensor: Tensor) -> int:
-    return int(tensor.untyped_storage().nbytes() // tensor.element_size())
+    # PyTorch 1.13 has only the typed storage.
+    storage = getattr(tensor, "untyped_storage", tensor.storage)()
+    return int(storage.nbytes() // tensor.element_size())
 
 
 def _is_worth_copying(view: Tensor) -> bool:
