@@ -6,14 +6,6 @@
 namespace gradfuzz::plugin {
 namespace {
 
-bool has_plugin_op(const Case& c) {
-  bool found = false;
-  for_each_statement(c.statements, [&](const Statement& call) {
-    found |= !call.is_control() && plugin_of(*call.op) != nullptr;
-  });
-  return found;
-}
-
 /// Each of its two workers starts only once it is needed.
 class Oracle : public Engine {
  public:

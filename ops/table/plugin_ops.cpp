@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "ops/ir/case.h"
+
 namespace gradfuzz {
 namespace {
 
@@ -18,6 +20,14 @@ const PluginOp* plugin_of(const Op& op) {
   if (!op.is(kAdded)) return nullptr;
   const auto found = by_index().find(op.index);
   return found == by_index().end() ? nullptr : &found->second;
+}
+
+bool has_plugin_op(const Case& c) {
+  bool found = false;
+  for_each_statement(c.statements, [&](const Statement& call) {
+    found |= !call.is_control() && plugin_of(*call.op) != nullptr;
+  });
+  return found;
 }
 
 bool is_detached(const Op& op, size_t result) {

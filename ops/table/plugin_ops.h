@@ -6,6 +6,8 @@
 
 namespace gradfuzz {
 
+struct Case;
+
 /// What is known of a plugin's op beyond its entry in the table. Its `forward` samples a function
 /// of the user's own, and takes hollow tensors too.
 struct PluginOp {
@@ -25,6 +27,7 @@ struct PluginOp {
 PluginOp& add_plugin_op(const Op& op);
 /// Null for any other op.
 const PluginOp* plugin_of(const Op& op);
+bool has_plugin_op(const Case& c);
 
 /// Whether that result of the op is a constant, whatever its operands are.
 bool is_detached(const Op& op, size_t result);

@@ -140,10 +140,10 @@ Vector Random::cotangent(const Vector& y, const Parts& parts) {
 
 Vector Random::steps(const Vector& x, double least) { return in_proportion(weights(x), x, least); }
 
-Vector Random::near(const Vector& x, const Parts& parts, double radius, double least) {
+Vector Random::near(const Vector& x, const Parts& parts, double radius) {
   const Vector drawn = weights(x);
   // Magnitudes from a quarter up, so that the moves differ even in a type of few digits.
-  const Vector move = in_proportion(drawn * abs(drawn), x, least);
+  const Vector move = in_proportion(drawn * abs(drawn), x, 0);
   return rounded(add(x, where_differentiable(move, parts), radius), parts);
 }
 

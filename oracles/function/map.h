@@ -84,8 +84,8 @@ class Random {
   Vector cotangent(const Vector& y, const Parts& parts);
   /// A direction in proportion to each element, but to no less than `least`, or to 1 for a zero.
   Vector steps(const Vector& x, double least);
-  /// Each element moved by about `radius` times such a step.
-  Vector near(const Vector& x, const Parts& parts, double radius, double least = 0);
+  /// Each element moved by about `radius` of itself, or of 1 for a zero.
+  Vector near(const Vector& x, const Parts& parts, double radius);
   uint32_t seed() { return static_cast<uint32_t>(bits_()); }
 
  private:

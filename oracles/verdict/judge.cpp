@@ -20,14 +20,6 @@ namespace {
 
 using Kind = Defect::Kind;
 
-bool has_plugin_op(const Case& c) {
-  bool found = false;
-  for_each_statement(c.statements, [&](const Statement& call) {
-    found |= !call.is_control() && plugin_of(*call.op) != nullptr;
-  });
-  return found;
-}
-
 /// A narrow case in float64, where the second opinions are sharp.
 struct Widened {
   explicit Widened(const Trace& narrow)

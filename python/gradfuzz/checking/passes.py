@@ -228,6 +228,7 @@ class TapePasses(Passes):
             tape.pull_back(y, x, self._cotangents(vectors[1], y), again=True)
         elif call.situation == "two-forwards":
             watch = _Watch(tape, outputs)
+            # Its graph must live through the backward pass of the first.
             outputs = self._another_forward(leaves, vectors[2], call, undo)
             writes = watch.writes(_EARLIER_OUTPUT, even_if_told=True)
         return Answer(subject.joined(tape.pull_back(y, x, u), subject.likes()), writes=writes)

@@ -130,11 +130,14 @@ class _Search:
             self._last_line = now
             print(f"gradfuzz, {now - self._start:.0f} s: {text}", file=sys.stderr, flush=True)
 
+    def _judged(self) -> list[tuple[Point, Result]]:
+        return [(point, t.result) for point, t in self._trials if t.result is not None]
+
     def _refusals(self) -> list[Exception | None]:
         return [trial.cause for _, trial in self._trials if trial.result is None]
 
     def _counts(self) -> str:
-        passed = sum(t.result is not None and t.result.order > 0 for _, t in self._trials)
+        passed = sum(result.order > 0 for _, result in self._judged())
         refused = len(self._refusals())
         doubtful = len(self._trials) - passed - refused
         return f"{passed} trials passed, {doubtful} were inconclusive and {refused} were refused"
@@ -184,7 +187,7 @@ class _Search:
         ), trial.cause
 
     def _summary(self, order: int) -> Result:
-        judged = [(point, t.result) for point, t in self._trials if t.result is not None]
+        judged = self._judged()
         reached = max((result.order for _, result in judged), default=0)
         passed = [(point, result) for point, result in judged if result.order == reached > 0]
         results = [result for _, result in passed]
@@ -219,7 +222,7 @@ class _Search:
         """Each listed value that the function takes must have passed once."""
         if not self._trials:
             return "the time ran out before the first trial had ended"
-        judged = [(point, t.result) for point, t in self._trials if t.result is not None]
+        judged = self._judged()
         if not judged:
             return f"every trial was refused, the first with {self._refusals()[0]!r}"
         choices: list[tuple[str, Point]] = [("", {})] + [
