@@ -33,6 +33,8 @@ constexpr double kMostForValues = 0x1p20;
 constexpr std::array kLossScales = {32.0, 1024.0};
 /// A million terms that each underflow lose no more, and looking costs several verdicts.
 constexpr double kMostUnderflow = 0x1p-3;
+/// Of float16, a little less, as the engine's value may have been rounded upward.
+constexpr double kRootOfLargest = 250;
 /// An error of this share of its element is more than lost digits, whatever a crop allows.
 constexpr double kGross = 0.25;
 
@@ -95,17 +97,31 @@ Verdict confirmed(Verdict verdict, const Trace& trace, Reference& reference, Eff
              : doubtful(std::move(verdict), "no second oracle backs a mismatch");
 }
 
+bool is_cured(const Case& c, const EnginePair& engines) {
+  const Verdict verdict = check_tensors(Trace(c), engines).verdict;
+  return !verdict.defect && verdict.outcome != Outcome::kUnsupported &&
+         verdict.reason != kAtTheEdge;
+}
+
+bool is_cured_by_range(const Case& c, const EnginePair& engines) {
+  return engines.engine.info().dtypes.contains(DType::kBF16) &&
+         is_cured(retyped(c, DType::kF16, DType::kBF16), engines);
+}
+
+/// Many a derivative's formula squares a value. If that overflows, its reciprocal is a zero, and
+/// its product with a zero cotangent is NaN.
+bool is_overflow(const Trace& trace, const EnginePair& engines, const Defect& defect,
+                 Reference& reference) {
+  const double given = defect.engine.value_or(1);
+  return (given == 0 || (std::isnan(given) && defect.exact.value == 0)) &&
+         statement_count(trace.source()) > 1 && reference.largest_value() >= kRootOfLargest &&
+         is_cured_by_range(trace.source(), engines);
+}
+
 /// Whether the wrong derivative goes away with loss scaling, which is how float16 is trained. One
 /// that has no kernel of its own also multiplies small values, and may need the range of bfloat16.
 bool is_underflow(const Trace& trace, const EnginePair& engines, const Defect& defect) {
-  const double error = std::abs(defect.engine.value_or(0) - defect.exact.value);
-  if (defect.precision != DType::kF16 || !defect.is_derivative() || !(error <= kMostUnderflow))
-    return false;
-  const auto is_cured = [&](const Case& c) {
-    const Verdict verdict = check_tensors(Trace(c), engines).verdict;
-    return !verdict.defect && verdict.outcome != Outcome::kUnsupported &&
-           verdict.reason != kAtTheEdge;
-  };
+  if (!(std::abs(defect.engine.value_or(0) - defect.exact.value) <= kMostUnderflow)) return false;
   // A later query would grow with the square of the scale.
   Case c = trace.source();
   c.queries.resize(c.producer(defect.subject) - c.queries.data() + 1);
@@ -114,12 +130,10 @@ bool is_underflow(const Trace& trace, const EnginePair& engines, const Defect& d
     Case larger = c;
     for (Input& direction : larger.seeds)
       direction.value = scaled(std::move(direction.value), scale);
-    return is_cured(larger);
+    return is_cured(larger, engines);
   };
   return std::ranges::any_of(kLossScales, is_cured_by_scale) ||
-         (mode_of(c, c.queries.back()) != Mode::kReverse &&
-          engines.engine.info().dtypes.contains(DType::kBF16) &&
-          is_cured(retyped(c, DType::kF16, DType::kBF16)));
+         (mode_of(c, c.queries.back()) != Mode::kReverse && is_cured_by_range(c, engines));
 }
 
 /// Whether the error is one that the exact oracle allows the same element of the crop. It knows the
@@ -169,7 +183,9 @@ Verdict judge_tensors(const Trace& trace, const EnginePair& engines, Effort effo
     if (is_within_crop_bound(trace, *crop, *verdict.defect))
       return doubtful(std::move(verdict), kAsOnCrop);
   }
-  if (is_underflow(trace, engines, *verdict.defect))
+  if (const Defect& defect = *verdict.defect;
+      defect.precision == DType::kF16 && defect.is_derivative() &&
+      (is_underflow(trace, engines, defect) || is_overflow(trace, engines, defect, *reference)))
     return doubtful(std::move(verdict), kAtTheEdge);
   return confirmed(std::move(verdict), trace, *reference, effort);
 }

@@ -26,6 +26,8 @@ constexpr std::array kRoundingSteps = {0x1p-45, 0x1p-39, 0x1p-34};
 /// is all cancellation has no size, and is held to the second number.
 constexpr double kMostRounding = 0x1p-17;
 constexpr double kMostResidue = 0x1p-34;
+/// Three roundings are all below a quarter of their limit one time in 64.
+constexpr double kFewSamplesMargin = 4;
 
 Case plain_straight_form(const Trace& trace) {
   const Case straight = without_updates(without_control_flow(trace));
@@ -78,6 +80,10 @@ Reference::Reference(const Trace& trace, Case written, Engine& oracle)
   for (ValueId id = 0; id < std::ssize(likes_); ++id) {
     if (likes_[id].storage >= 0 && plain.run().is_tracked(id)) varying_.insert(id);
   }
+  for_each_statement(trace.source().statements, [&](const Statement& call) {
+    if (call.kind == Statement::Kind::kInPlace && call.operands.size() == 1)
+      in_place_.insert(call.op);
+  });
   likes_.resize(program_.id_count());
   for (const Query& query : program_.queries) {
     for (const ValueId id : query.results) likes_[id] = plain.like(id);
@@ -158,6 +164,40 @@ Case Reference::with_repeats_scaled(double factor) const {
     c.statements.push_back(std::move(call));
   }
   return c;
+}
+
+Case Reference::with_writes_restored() const {
+  Case c = wide_outline(program_);
+  for (Statement& call : std::exchange(c.statements, {})) {
+    if (in_place_.contains(call.op)) {
+      c.statements.push_back(copying(call.operands[0], call.results[0]));
+      call.operands = std::exchange(call.results, {});
+      call.kind = Statement::Kind::kInPlace;
+    }
+    c.statements.push_back(std::move(call));
+  }
+  return c;
+}
+
+const Answers& Reference::rounding_in_place() {
+  if (rounding_in_place_) return *rounding_in_place_;
+  Answers& all = rounding_in_place_.emplace();
+  if (in_place_.empty()) return all;
+  for (const double step : kRoundingSteps) {
+    const Answers moved =
+        scaled_given([&](ValueId, const Shape&, size_t) { return 1 + step; }, /*rounds=*/false);
+    const Answers plain = run(wide_outline(program_), moved);
+    for (const auto& [id, written] : run(with_writes_restored(), moved)) {
+      if (!plain.contains(id)) continue;
+      std::vector<double>& found = all[id];
+      found.resize(written.size());
+      for (size_t i = 0; i < written.size(); ++i) {
+        const double left = std::abs(written[i] - plain.at(id)[i]);
+        if (left <= kMostResidue) found[i] = std::max(found[i], kFewSamplesMargin * left);
+      }
+    }
+  }
+  return all;
 }
 
 const Answers& Reference::own_rounding(uint64_t pairs) {
@@ -258,6 +298,20 @@ Answers Reference::moved(const Query& query, Answers inputs) {
   const auto is_there = [&](ValueId id) { return answers.contains(id); };
   if (!std::ranges::all_of(query.of, is_there)) answers.clear();
   return answers;
+}
+
+double Reference::largest_value() {
+  Case c = wide_outline(program_);
+  c.queries.clear();
+  c.outputs.clear();
+  for (const Statement& call : c.statements)
+    std::ranges::copy_if(call.results, std::back_inserter(c.outputs),
+                         [&](ValueId id) { return is_real(likes_[id].dtype); });
+  c.seeds.clear();
+  double largest = 0;
+  for (const auto& answer : run(std::move(c), {}))
+    largest = std::max(largest, largest_magnitude(answer.second));
+  return largest;
 }
 
 void Reference::step_aside() {

@@ -33,9 +33,14 @@ class Reference {
   /// terms that cancel inside an op. It is the largest of so many second differences, over a step
   /// so short that nothing else is left in them. Half of those are zero by chance.
   const Answers& own_rounding(uint64_t pairs);
+  /// The same for the ops that the case applies in place. They have lost their operand, so their
+  /// derivative has to come from their result, by another formula that may cancel.
+  const Answers& rounding_in_place();
   /// What `query` differentiates, with these inputs or directions in the place of their own, and
   /// with what was detached held. Empty if LibTorch has no answer there.
   Answers moved(const Query& query, Answers inputs);
+  /// The largest magnitude in any statement's result.
+  double largest_value();
   /// Moves the point itself, off the kinks that values of a narrow type lie on exactly.
   void step_aside();
 
@@ -43,6 +48,7 @@ class Reference {
   Answers run(Case c, Answers replaced);
   /// Two long sums over one tensor round alike, and so hide their rounding when they cancel.
   Case with_repeats_scaled(double factor) const;
+  Case with_writes_restored() const;
   /// The inputs and directions, each element times its factor and in its own type or in float64.
   template <class Factor>
   Answers scaled_given(const Factor& factor, bool rounds) const;
@@ -51,6 +57,7 @@ class Reference {
   Case program_;
   /// The values that depend on a differentiated input.
   std::set<ValueId> varying_;
+  std::set<const Op*> in_place_;
   /// By id.
   std::vector<Value> likes_;
   Answers given_;
@@ -58,6 +65,7 @@ class Reference {
   std::string failure_;
   Answers own_rounding_;
   uint64_t rounding_pairs_ = 0;
+  std::optional<Answers> rounding_in_place_;
 };
 
 /// Between -1 and 1, and a function of its arguments alone.

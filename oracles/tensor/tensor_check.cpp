@@ -224,9 +224,12 @@ class TensorCheck {
 
   /// In float64 the runs with noise show this by themselves.
   void allow_for_formulas(Kind kind, ValueId id) {
-    const Answers& lost = reference_->own_rounding(noisy_runs_ - 1);
-    if (!lost.contains(id)) return;
-    spreads_[id].widen(tolerance_.coarsened(lost.at(id), (*reference_)[id], is_composite(kind)));
+    const auto allow = [&](const Answers& lost, bool in_full) {
+      if (lost.contains(id))
+        spreads_[id].widen(tolerance_.coarsened(lost.at(id), (*reference_)[id], in_full));
+    };
+    allow(reference_->rounding_in_place(), true);
+    allow(reference_->own_rounding(noisy_runs_ - 1), is_composite(kind));
   }
 
   /// A derivative's formula multiplies several factors, whose product may be in range when a part

@@ -149,11 +149,12 @@ void Spread::add(std::span<const double> right, std::span<const double> noisy) {
 }
 
 void Spread::widen(std::span<const double> distances) {
-  widening = 0;
+  double squares = 0;
   for (size_t i = 0; i < distances.size(); ++i) {
     farthest[i] = std::max(farthest[i], distances[i]);
-    widening += distances[i] * distances[i];
+    squares += distances[i] * distances[i];
   }
+  widening = std::max(widening, squares);
 }
 
 Tolerance::Tolerance(const Trace& trace)

@@ -21,7 +21,7 @@ struct Spread {
   /// The squared distances of all elements and runs, added up.
   double energy = 0;
   int runs = 0;
-  /// The squares of the distances that it was widened to, added up.
+  /// The squares of the distances that it was widened to, added up, for the widest of those.
   double widening = 0;
 
   void add(std::span<const double> right, std::span<const double> noisy);

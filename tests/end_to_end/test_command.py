@@ -45,6 +45,7 @@ def test_the_readme_command_shows_known_bugs_in_pytorch(run, tmp_path):
 DEPEND_ON_THE_PROCESSOR = [
     "torch-addmv-zero-alpha-ignores-beta",
     "torch-batched-lu-on-threads",
+    "torch-convolution-bfloat16-channels-last",
     "torch-convolution-bfloat16-unused-taps",
     "torch-convolution-channels-last-crash",
     "torch-convolution-channels-last-loses-terms",

@@ -280,6 +280,35 @@ TEST(Large, NumbersThatOnlyRoundingMakesEqualRaiseNoAlarm) {
   EXPECT_FALSE(judge_on_libtorch(s.asking(Mode::kReverse, {y})).defect);
 }
 
+TEST(Large, AnOpInPlaceMayLoseWhatItsResultHasRoundedAway) {
+  Sketch s;
+  const ValueId x = add_input(
+      s.program, from_recipe(DType::kBF16, {20'000}, Recipe::constant(-0x1.38p-12)), true);
+  const ValueId y = s.call("sum", {x});
+  s.write("selu", {y});
+  const Case c = s.asking(Mode::kReverse, {y});
+  EXPECT_FALSE(judge_on_libtorch(c).defect);
+  const auto plainly_wrong = [](const Case&, Reply& reply) {
+    if (!reply.queries.empty()) last_result(reply)[7] = 1;
+  };
+  EXPECT_TRUE(judged(c, 20'000, plainly_wrong).defect);
+}
+
+TEST(Large, AFloat16SquareMayOverflowInADerivativeButNoOtherZeroIsExcused) {
+  const auto atan_of_sum = [](double element) {
+    Sketch s;
+    const ValueId x =
+        add_input(s.program, from_recipe(DType::kF16, {20'000}, Recipe::constant(element)), true);
+    return s.asking(Mode::kReverse, {s.call("atan", {s.call("sum", {x})})});
+  };
+  EXPECT_FALSE(judge_on_libtorch(atan_of_sum(0x1.cp-7)).defect);
+  const auto zeroed_in_float16 = [](const Case& run, Reply& reply) {
+    if (!reply.queries.empty() && run.inputs[0].value.dtype == DType::kF16)
+      last_result(reply)[7] = 0;
+  };
+  EXPECT_TRUE(judged(atan_of_sum(0x1p-14), 20'000, zeroed_in_float16).defect);
+}
+
 TEST(Large, TheReferenceHasTangentsWhereLibTorchHasNoForwardMode) {
   const auto second_derivative = [](Mode mode) {
     Case c = one_call("softmax", {3, 40}, DType::kF64, Recipe::ordinary(13), {{"dim", int64_t{-1}}},
