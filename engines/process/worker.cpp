@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ops/format/json.h"
 #include "ops/format/show.h"
 #include "ops/ir/error.h"
 
@@ -67,7 +68,9 @@ void Worker::start() {
     // Not through ask(): what a worker prints as it starts is often why it failed.
     const auto deadline = std::chrono::steady_clock::now() + kStartLimit;
     send_frame(process_->channel(), encode(hello_), deadline);
-    EngineInfo info = decode_info(receive_frame(process_->channel(), deadline));
+    const Frame answer = receive_frame(process_->channel(), deadline);
+    EngineInfo info = decode_info(answer);
+    restarts_itself_ = field_or(parse_answer(answer), "restarts", as_bool, false);
     info.name = hello_.engine;
     if (!info_ && on_start_) on_start_(info);
     if (!info_) info_ = std::move(info);
@@ -85,6 +88,19 @@ void Worker::start() {
 const EngineInfo& Worker::info() {
   if (!info_) start();
   return *info_;
+}
+
+void Worker::restart() {
+  runs_ = 0;
+  try {
+    if (process_ && restarts_itself_) {
+      parse_answer(ask({R"({"type":"restart"})"}, kStartLimit));
+      return;
+    }
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch)
+    // A new process does as well.
+  }
+  process_.reset();
 }
 
 bool Worker::is_worn_out() {

@@ -42,7 +42,7 @@ class Worker : public Engine {
   }
   Reproducer reproducer(const Case& c, const Claim& claim) override;
   Snippet snippet(const Case& c, const Claim& claim, const Sighting& sighting) override;
-  void restart() override { process_.reset(); }
+  void restart() override;
   std::chrono::duration<double> set_timeout(std::chrono::duration<double> limit) override;
 
   uint64_t age() const override { return process_ ? runs_ : 0; }
@@ -69,6 +69,8 @@ class Worker : public Engine {
   std::function<void(const EngineInfo&)> on_start_;
   OnWait on_wait_;
   uint64_t runs_ = 0;
+  /// It can forget its cases without loading its framework again.
+  bool restarts_itself_ = false;
   std::chrono::steady_clock::time_point weighed_;
   std::unique_ptr<Process> process_;
   std::optional<EngineInfo> info_;

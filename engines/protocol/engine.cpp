@@ -28,6 +28,11 @@ bool is_device_name(std::string_view text) {
          number.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
+const Stage* EngineInfo::stage_named(std::string_view stage) const {
+  const auto found = std::ranges::find(stages, stage, &Stage::name);
+  return found == stages.end() ? nullptr : &*found;
+}
+
 std::vector<DType> EngineInfo::real_types() const {
   std::vector<DType> types;
   std::ranges::copy_if(dtypes, std::back_inserter(types), is_real);

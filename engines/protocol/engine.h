@@ -44,6 +44,12 @@ std::string_view name_of(Ability ability);
 /// Whether it has the form of `cpu`, `cuda:1` or `my_npu`.
 bool is_device_name(std::string_view text);
 
+/// A way to run a case with less of the engine, which costs less.
+struct Stage {
+  std::string name;
+  bool compiles = false;
+};
+
 /// What an engine says of itself. Which of its ops have which derivatives is found by probing.
 struct EngineInfo {
   std::string name;
@@ -64,6 +70,15 @@ struct EngineInfo {
   bool compiles = false;
   /// It answers requests for snippets.
   bool snippets = false;
+  /// The cheapest comes first.
+  std::vector<Stage> stages;
+  /// Its first stage only stands in for it. A campaign runs most cases there, and what it reports
+  /// is the whole engine's. Otherwise a finding keeps the cheapest stage that shows it.
+  bool screens = false;
+  std::set<Style> styles;
+
+  /// Null for a name that is not in `stages`.
+  const Stage* stage_named(std::string_view stage) const;
 
   /// Declares what `run_eagerly` gives an engine with strides: all of the above but checkpoints,
   /// threads and the further layouts.

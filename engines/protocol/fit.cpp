@@ -78,6 +78,8 @@ Case fitted(Case c, const EngineInfo& engine) {
   if (lacks(c, engine, kUpdate)) c = without_updates(std::move(c));
   if (lacks(c, engine, kCheckpoints)) c = without_checkpoints(std::move(c));
   if (lacks(c, engine, kThreads)) c.threads = 1;
+  if (engine.stage_named(c.stage) == nullptr) c.stage.clear();
+  std::erase_if(c.styles, [&](Style style) { return !engine.styles.contains(style); });
   if (lacks(c, engine, kLayouts)) {
     for_each_given(c, [](Input& given) {
       if (!is_of_version_1(given.layout)) given.lay_out(Layout::kStrided);
@@ -98,6 +100,10 @@ std::string lacking(const Case& c, const EngineInfo& engine) {
   for (const Query& query : c.queries) {
     if (query.kind != Query::Kind::kUpdate && !engine.modes.contains(mode_of(c, query)))
       missing = fmt::format("{} mode", name_of(mode_of(c, query)));
+  }
+  if (!c.stage.empty() && engine.stage_named(c.stage) == nullptr) missing = "stage " + c.stage;
+  for (const Style style : c.styles) {
+    if (!engine.styles.contains(style)) missing = fmt::format("style {}", name_of(style));
   }
   for (const DType dtype : types_of(c)) {
     if (!engine.dtypes.contains(dtype)) missing = fmt::format("type {}", name_of(dtype));

@@ -129,7 +129,15 @@ EngineInfo decode_info(const Frame& frame) {
                     [](const Json& item) { return as_named<Ability>(item, kAbilityCount); }),
       .scalar_axes = field_or(json, "scalar_axes", as_bool, false),
       .compiles = field_or(json, "compiles", as_bool, false),
-      .snippets = field_or(json, "snippets", as_bool, false)};
+      .snippets = field_or(json, "snippets", as_bool, false),
+      .stages = list_field(json, "stages",
+                           [](const Json& item) {
+                             return Stage{field(item, "name", as_string),
+                                          field_or(item, "compiles", as_bool, false)};
+                           }),
+      .screens = field_or(json, "screens", as_bool, false),
+      .styles = set_field(json, "styles",
+                          [](const Json& item) { return as_named<Style>(item, kStyleCount); })};
 }
 
 Reproducer decode_reproducer(const Frame& frame) {

@@ -9,6 +9,7 @@
 #include "generators/program/operands.h"
 #include "generators/program/queries.h"
 #include "generators/program/statements.h"
+#include "generators/program/styles.h"
 #include "generators/search/coverage.h"
 #include "generators/search/mutants.h"
 #include "generators/values/layouts.h"
@@ -23,11 +24,25 @@ ValueId add_leaf(Builder& b) {
   return b.input(draw_values(shape, Domain::kAny, b.plan, b.dice), true);
 }
 
+void add_loss(Builder& b) {
+  ValueId total = kAbsent;
+  for (const ValueId end : b.loose_ends()) {
+    ValueId sum = kAbsent;
+    const bool is_added = b.attempt([&] {
+      const ValueId terms = b.dice.chance(0.2) ? b.glue("mul", {end, end}) : end;
+      sum = b.glue(b.dice.one_of({"sum", "sum", "mean"}), {terms});
+      if (total != kAbsent) sum = b.glue("add", {total, sum});
+    });
+    if (is_added) total = sum;
+  }
+}
+
 Case draw_case(const Policy& policy, Dice outline, Dice dice) {
   const Plan plan(policy, outline, dice);
   Builder b(plan, dice);
   if (plan.ancestor != nullptr) add_mutant(b, *plan.ancestor);
   if (!plan.ops.empty()) add_statements(b, plan.statements);
+  if (plan.ends_in_loss) add_loss(b);
   Case& c = b.finish();
   const auto carries_a_derivative = [&](ValueId id) {
     return b.run().is_tracked(id) && !b.run().value(id).cells.empty();
@@ -73,6 +88,7 @@ Case generate(const Policy& policy, uint64_t seed, uint64_t index) {
       dice.chance(policy.large) ? draw_large_case(policy, seed, index) : std::nullopt;
   if (!c) c = cases(policy)(rc::Random(rc::Random::Key{seed, index, 0, 0})).value();
   if (policy.all_layouts) vary_layouts(*c, dice);
+  if (!policy.styles.empty()) c->styles = draw_styles(*c, policy.styles, dice);
   return std::move(*c);
 }
 

@@ -57,7 +57,8 @@ std::optional<ValueId> pick(Builder& b, const std::function<bool(ValueId)>& fits
   const int64_t count = std::ssize(visible);
   if (count == 0) return std::nullopt;
   // Starting at the newest makes chains; starting anywhere makes fan-out and diamonds.
-  const int64_t start = b.dice.chance(0.55) ? count - 1 : b.dice.integer(0, count - 1);
+  const int64_t start =
+      b.dice.chance(b.plan.chain ? 0.8 : 0.55) ? count - 1 : b.dice.integer(0, count - 1);
   const bool any = b.dice.chance(0.15);
   std::optional<ValueId> constant;
   for (int64_t back = 0; back < std::min<int64_t>(count, 40); ++back) {

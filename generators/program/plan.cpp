@@ -5,6 +5,9 @@
 namespace gradfuzz {
 namespace {
 
+/// Of its weight, what is left in a chain to an op that a compiler does not fuse.
+constexpr double kUnfusedInChain = 0.05;
+
 std::vector<double> weights_in(const Policy& policy, const Plan& plan,
                                ModesByType OpPolicy::* supported) {
   std::vector<double> weights;
@@ -12,6 +15,9 @@ std::vector<double> weights_in(const Policy& policy, const Plan& plan,
   for (const OpPolicy& entry : policy.ops) {
     const bool has = (entry.*supported).has(plan.mode, plan.dtype);
     weights.push_back(has ? entry.weight * entry.need[is_second_order(plan.mode) ? 1 : 0] : 0);
+    if (plan.chain &&
+        !op_table()[weights.size() - 1].is(kElementwise | kView | kRearranges | kSums))
+      weights.back() *= kUnfusedInChain;
   }
   return weights;
 }
@@ -57,12 +63,14 @@ void Plan::draw_outline(Dice& outline) {
   } else {
     const int64_t longest = outline.integer(3, policy.most_statements);
     statements = outline.integer(3, longest);
-    control_flow = outline.chance(policy.control_flow_if_deep);
+    chain = policy.chain_if_deep > 0 && outline.chance(policy.chain_if_deep);
+    control_flow = !chain && outline.chance(policy.control_flow_if_deep);
     while (policy.dtypes.size() > 1 && !casts() && outline.chance(policy.casts_if_deep))
       other_dtype = outline.element(policy.dtypes);
   }
   mutation = !apart && statements > 0 && outline.chance(policy.mutation);
   unused_input = outline.chance(policy.unused_input);
+  ends_in_loss = policy.ends_in_loss > 0 && outline.chance(policy.ends_in_loss);
 }
 
 Plan::Plan(const Policy& policy, Dice& outline, Dice& dice)
@@ -90,7 +98,7 @@ Plan::Plan(const Policy& policy, Dice& outline, Dice& dice)
   if (statements <= 1 || apart) allow_extremes();
 
   for (int i = 0; i < 3; ++i) sizes.push_back(dice.one_of({1, 2, 2, 2, 3, 3, 3, 4, 5}));
-  if (dice.chance(shallow_ ? 2 * policy.long_axis : policy.long_axis / 2)) {
+  if (dice.chance(policy.long_axis * (chain ? 6 : (shallow_ ? 2 : 0.5)))) {
     // Just past the widths of vector registers, warps and blocks.
     sizes.front() = dice.one_of({8, 9, 17, 33, 35, 65, 70, 129, 257});
     sizes.push_back(sizes.front());

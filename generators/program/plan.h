@@ -34,6 +34,8 @@ struct Plan {
   DType other_dtype = DType::kF64;
   const Ancestor* ancestor = nullptr;
   bool apart = false;
+  bool chain = false;
+  bool ends_in_loss = false;
   int64_t statements = 1;
   /// `ops` is empty only if the policy leaves nothing to draw.
   std::vector<const Op*> ops;

@@ -105,6 +105,10 @@ struct Policy {
   double mutant_if_shallow = 0.1;
   /// Several ops side by side, each on its own inputs, for an engine to which a program is dear.
   double apart_if_shallow = 0;
+  /// Pointwise ops, views and sums, each on the last result, for a compiler to fuse.
+  double chain_if_deep = 0;
+  /// The program sums its results itself, so a compiler sees that their cotangent is a constant.
+  double ends_in_loss = 0;
   double casts_if_deep = 0.3;
   double control_flow_if_deep = 0.5;
   double checkpoints_if_control_flow = 0.4;
@@ -132,6 +136,8 @@ struct Policy {
   /// Whether the engine has several threads, and the layouts past those of format version 1.
   bool threads = false;
   bool all_layouts = false;
+  /// The ways of compiling that the engine has.
+  std::set<Style> styles;
   /// Whether a result counts as inside an op's domain just because the values at hand are.
   bool trusts_values = true;
 

@@ -23,6 +23,7 @@ std::exception_ptr work(int number, RunState& run, Scheduler& scheduler) {
       scheduler.open();
     }
     Job job(number, *runner, run, scheduler);
+    if (number == 0) job.take_up_backlog();
     while (const std::optional<uint64_t> position = scheduler.take(number))
       job.run_program(*position);
   } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch)

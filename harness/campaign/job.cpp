@@ -5,6 +5,7 @@
 #include "engines/process/scaled_timeout.h"
 #include "engines/protocol/fit.h"
 #include "generators/program/generate.h"
+#include "harness/triage/stages.h"
 #include "ops/ir/error.h"
 
 namespace gradfuzz {
@@ -14,8 +15,16 @@ constexpr int64_t kMostSavedOracleFaults = 20;
 constexpr size_t kMostEarlierCases = 1000;
 /// New values cost a large program about as much as a compilation does.
 constexpr uint64_t kLargeValueSets = 2;
+/// Of an engine that screens, one program in this many runs on the whole of it.
+constexpr uint64_t kUnscreened = 32;
 
 }  // namespace
+
+void Job::take_up_backlog() {
+  const double began = run_.elapsed();
+  run_.triage->take_up_backlog(runner_, scheduler_.deadline_of_reduction(reduced_));
+  reduced_ += run_.elapsed() - began;
+}
 
 void Job::run_program(uint64_t position) {
   const uint64_t sets = run_.value_sets;
@@ -25,10 +34,14 @@ void Job::run_program(uint64_t position) {
   const std::optional<Policy> own =
       sets > 1 ? std::optional(run_.steering->policy()) : std::nullopt;
   const Policy& policy = own ? *own : run_.steering->policy();
-  Case first = fitted(generate(policy, seed, program), runner_.engine().info());
+  const EngineInfo& engine = runner_.engine().info();
+  Case first = fitted(generate(policy, seed, program), engine);
+  if (engine.screens && run_.campaign.search.screens && (program + 1) % kUnscreened != 0)
+    first.stage = engine.stages.at(0).name;
   const uint64_t done = position * sets;
   const uint64_t count = std::min(sets, std::max(run_.journal->last_case(), done + 1) - done);
   met_.clear();
+  has_set_aside_ = false;
   std::vector<Point> tried;
   for (uint64_t set = 0; set < count; ++set) {
     const uint64_t number = program * sets + set;
@@ -49,10 +62,7 @@ bool Job::run_case(Case c, uint64_t number, Effort effort, std::vector<Point>& t
   const uint64_t age = runner_.engine().age();
   std::vector<Point> points;
   Verdict verdict = judge(c, number, effort, points);
-  const auto crop = verdict.defect ? failing_crop(runner_, c, *verdict.defect) : std::nullopt;
-  if (verdict.defect && !account_for({crop ? crop->first : c, crop ? crop->second : *verdict.defect,
-                                      number, run_.elapsed(), earlier_}))
-    verdict = {.outcome = Outcome::kInconclusive, .reason = "timed out once, and not again"};
+  if (verdict.defect) verdict = account_for(c, std::move(verdict), number);
   tried.insert(tried.end(), points.begin(), points.end());
 
   const std::scoped_lock lock(run_.mutex);
@@ -73,7 +83,7 @@ bool Job::run_case(Case c, uint64_t number, Effort effort, std::vector<Point>& t
   // A program that does not compile would be compiled again for each set, with the same end.
   const bool ran =
       verdict.defect ? verdict.defect->has_element() : verdict.outcome != Outcome::kUnsupported;
-  return !scheduler_.must_stop() && (ran || run_.campaign.order.cases);
+  return !scheduler_.must_stop() && ((ran && !has_set_aside_) || run_.campaign.order.cases);
 }
 
 Verdict Job::judge(Case& c, uint64_t number, Effort effort, std::vector<Point>& points) const {
@@ -90,26 +100,50 @@ Verdict Job::judge(Case& c, uint64_t number, Effort effort, std::vector<Point>& 
   }
 }
 
-bool Job::account_for(const Triage::Failure& failure) try {
-  const bool is_late_hang = failure.defect.kind == Defect::Kind::kHang && scheduler_.is_time_up();
-  std::optional<std::string> id;
+Verdict Job::account_for(const Case& c, Verdict verdict, uint64_t number) try {
+  FailingCase failing =
+      failing_crop(runner_, c, *verdict.defect).value_or(FailingCase(c, *verdict.defect));
+  const Triage::Failure failure{failing.first, failing.second, number, run_.elapsed(), earlier_};
+  const Defect seen = failure.defect;
+  for (const auto& [defect, id] : met_) {
+    if (defect.kind != seen.kind || !is_same_manner(seen, defect)) continue;
+    run_.triage->count_hit(id, failure);
+    return verdict;
+  }
+  const bool is_late_hang = seen.kind == Defect::Kind::kHang && scheduler_.is_time_up();
+  Triage::FollowUp result;
   {
     const ScaledTimeout patience(runner_.engine(), is_late_hang ? kShortWaitShare : 1);
-    id = run_.triage->attribute(runner_, failure, met_);
+    if (auto cheaper = at_cheaper_stage(runner_, failure.c, seen)) failing = std::move(*cheaper);
+    result.id = run_.triage->attribute(runner_, failure);
+    if (!result.id && is_screened(failure.c, runner_.engine().info())) {
+      Verdict whole = runner_.judge(on_whole_engine(failure.c), Effort::kSuspects);
+      if (!whole.defect) return whole;
+      if (!may_reduce_to(seen, *whole.defect))
+        failing = {on_whole_engine(failure.c), *whole.defect};
+    }
   }
-  if (!id) {
-    // Minutes of compiling would leave every other job idle at the end of the batch.
-    if (runner_.engine().info().compiles) scheduler_.stop_waiting_for(number_);
-    id = run_.triage->follow_up(runner_, failure, is_late_hang);
-  }
-  if (id) met_.emplace_back(failure.defect, *id);
-  return id.has_value();
+  if (!result.id) result = follow_up(failure, is_late_hang);
+  if (result.id) met_.emplace_back(seen, *result.id);
+  has_set_aside_ |= result.is_set_aside;
+  if (result.id || result.is_set_aside) return verdict;
+  return {.outcome = Outcome::kInconclusive, .reason = "timed out once, and not again"};
 } catch (const Interrupted&) {
-  const bool may_be_known = run_.triage->may_be_known(failure);
+  const bool may_be_known = run_.triage->may_be_known({c, *verdict.defect, number, 0, earlier_});
   const std::scoped_lock lock(run_.mutex);
-  run_.summary.count(failure.c, {.outcome = Outcome::kFail});
+  run_.summary.count(c, {.outcome = Outcome::kFail});
   run_.summary.unexplained += may_be_known ? 0 : 1;
   throw;
+}
+
+Triage::FollowUp Job::follow_up(const Triage::Failure& failure, bool is_late_hang) {
+  // Minutes of compiling would leave every other job idle at the end of the batch.
+  if (runner_.engine().info().compiles) scheduler_.stop_waiting_for(number_);
+  const double began = run_.elapsed();
+  Triage::FollowUp result = run_.triage->follow_up(
+      runner_, failure, scheduler_.deadline_of_reduction(reduced_), is_late_hang);
+  reduced_ += run_.elapsed() - began;
+  return result;
 }
 
 }  // namespace gradfuzz

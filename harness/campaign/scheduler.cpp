@@ -10,6 +10,12 @@ namespace {
 constexpr uint64_t kBatch = 2000;
 constexpr uint64_t kBatchIfCompiled = 400;
 constexpr uint64_t kFirstBatch = 32;
+/// Each job's reductions get this share of the campaign, but enough seconds for a short one to
+/// report what it has found.
+constexpr double kShareOfReductions = 1.0 / 3;
+constexpr double kLeastForReductions = 20;
+constexpr double kMostOvertime = 10;
+constexpr double kNever = 1e9;
 
 }  // namespace
 
@@ -55,6 +61,15 @@ void Scheduler::stop_waiting_for(int job) {
 bool Scheduler::is_time_up() const {
   const std::scoped_lock lock(run_.mutex);
   return spent() >= run_.journal->seconds();
+}
+
+Triage::Deadline Scheduler::deadline_of_reduction(double reduced) const {
+  const std::scoped_lock lock(run_.mutex);
+  const double budget = std::min(run_.journal->seconds(), kNever);
+  const std::chrono::duration<double> left(
+      std::min(std::max(kShareOfReductions * budget, kLeastForReductions) - reduced,
+               budget + kMostOvertime - spent()));
+  return std::chrono::steady_clock::now() + std::chrono::ceil<std::chrono::nanoseconds>(left);
 }
 
 bool Scheduler::must_stop() const {

@@ -20,6 +20,8 @@ class Scheduler {
   /// Lets the next batch begin before the job's program is finished.
   void stop_waiting_for(int job);
   bool is_time_up() const;
+  /// When a job's next reduction must end, if its earlier ones have taken so many seconds.
+  Triage::Deadline deadline_of_reduction(double reduced) const;
   /// Makes the waiting jobs see an error or an interrupt. It needs no lock.
   void wake() { turn_.notify_all(); }
 

@@ -11,6 +11,8 @@ struct Search {
   std::optional<int> candidates;
   /// Whether some cases are mutants of the corpus's.
   bool mutate = true;
+  /// Whether most programs run at the stage that stands in for the engine, if it has one.
+  bool screens = true;
 };
 
 /// Shard `index` of `count` has the program numbers that leave that remainder.

@@ -106,6 +106,8 @@ void Summary::count(const Case& c, const Verdict& verdict) {
   const Features present(c);
   for (int i = 0; i < kFeatureCount; ++i)
     features.at(i) += present.has(static_cast<Feature>(i)) ? 1 : 0;
+  for (const Style style : c.styles) ++styles[style];
+  screened += c.stage.empty() ? 0 : 1;
   refusals += verdict.refused ? 1 : 0;
   needed_allowance += verdict.needed_allowance ? 1 : 0;
   by_exact += verdict.by_exact ? 1 : 0;
@@ -197,6 +199,14 @@ std::string to_text(const Summary& summary) {
                     name_of(static_cast<Feature>(i)), 100 * share(summary.features.at(i), summary),
                     i % 4 == 3 || i + 1 == kFeatureCount ? "\n" : ",");
   }
+  std::vector<std::string> styles;
+  for (const auto& [style, count] : summary.styles)
+    styles.push_back(fmt::format("{} {:.0f}%", name_of(style), 100 * share(count, summary)));
+  if (!styles.empty()) text += fmt::format("{:<14}{}\n", "compiled with", fmt::join(styles, ", "));
+  if (summary.screened > 0) {
+    text += fmt::format("{:<14}{:.0f}% at the stage {}\n", "screened",
+                        100 * share(summary.screened, summary), summary.engine.stages.at(0).name);
+  }
   text += fmt::format("{:<14}{}, of which {} new or regressed\n", "findings",
                       summary.findings.size(), summary.alarms());
   for (const Occurrence* row : ranked(summary)) {
@@ -206,6 +216,10 @@ std::string to_text(const Summary& summary) {
         "  {:<10}{:<11}{} {:>5}x  {}{}\n", name_of(row->status), name_of(finding.severity()),
         finding.identity.id(), row->hits, finding.identity.text(),
         forms == 0 ? "" : fmt::format(", and {} other form{}", forms, forms == 1 ? "" : "s"));
+  }
+  if (summary.set_aside > 0) {
+    text += fmt::format("{:<14}{} failing, which the next run on this store reduces\n", "set aside",
+                        summary.set_aside);
   }
   if (summary.unexplained > 0)
     text +=
@@ -232,6 +246,8 @@ Json counts_to_json(const Summary& summary) {
                {"night", summary.night},
                {"interrupted", summary.interrupted},
                {"programs", summary.programs},
+               {"set_aside", summary.set_aside},
+               {"screened", summary.screened},
                {"refusals", summary.refusals},
                {"needed_allowance", summary.needed_allowance},
                {"gaps", summary.gaps},
@@ -253,6 +269,8 @@ Json counts_to_json(const Summary& summary) {
     json["shares"][std::string(name_of(static_cast<Feature>(i)))] =
         share(summary.features.at(i), summary);
   }
+  for (const auto& [style, count] : summary.styles)
+    json["shares"][std::string(name_of(style))] = share(count, summary);
   for (const auto& [op, at, slope] : summary.kinks) {
     json["kinks"].push_back({{"op", op}, {"at", at}, {"slope", real_to_json(std::stod(slope))}});
   }

@@ -67,7 +67,9 @@ struct Summary {
   std::string error;
 
   std::array<int64_t, 4> outcomes{};
-  /// Failures whose reduction was interrupted, and that no known bug could be behind.
+  /// Failures that are left for the next run to reduce.
+  int64_t set_aside = 0;
+  /// Those, and interrupted ones, that no known bug could be behind.
   int64_t unexplained = 0;
   int64_t programs = 0;
   int64_t refusals = 0;
@@ -77,6 +79,9 @@ struct Summary {
   std::map<std::string, int64_t> inconclusive_reasons;
   std::map<std::string, int64_t> unsupported_reasons;
   std::array<int64_t, kFeatureCount> features{};
+  std::map<Style, int64_t> styles;
+  /// The cases that ran at a stage, in the place of the whole engine.
+  int64_t screened = 0;
 
   int64_t by_exact = 0;
   int64_t by_differences = 0;

@@ -2,6 +2,7 @@
 
 #include "engines/protocol/fit.h"
 #include "harness/cli/commands.h"
+#include "harness/cli/progress.h"
 #include "harness/report/report.h"
 #include "harness/report/snippet.h"
 #include "harness/store/store.h"
@@ -13,6 +14,7 @@ namespace {
 
 struct CaseOptions : OutputOptions, EngineOptions, StoreOptions {
   std::vector<std::string> paths;
+  std::string time;
 };
 
 /// Of a model, the part that fails.
@@ -48,14 +50,34 @@ Json shapes_of(const Case& c) {
   }
 }
 
+/// Once its time is up, this is the simplest case that it has come to.
+std::optional<Finding> minimize_within(double seconds, const Runner& runner, const Case& c,
+                                       const Defect& defect) {
+  ReductionProgress progress;
+  const auto on_step = [&](const Case& best) {
+    if (progress.update(best) >= seconds) throw OutOfTime(best);
+  };
+  try {
+    return minimize(runner, c, defect, {.on_step = on_step});
+  } catch (const OutOfTime& late) {
+    progress.clear();
+    warn("--time is up, so the case may not be minimal. To go on, reduce the case that is saved");
+    const Defect there = runner.judge(late.best, Effort::kSuspects).defect.value_or(defect);
+    std::optional<Finding> finding = minimize(runner, late.best, there, {.keeps_case = true});
+    if (finding) finding->original = c;
+    return finding;
+  }
+}
+
 ExitStatus reduce_case(const CaseOptions& options) {
+  const double seconds = options.time.empty() ? INFINITY : parse_duration("--time", options.time);
   const EngineChoice choice = options.engine_choice();
   const Runner runner(choice);
   Case c = load_for(runner, options.paths[0]);
   const EngineInfo& engine = runner.engine().info();
   const Verdict verdict = runner.judge_what_it_has(c, Effort::kSuspects);
   std::optional<Finding> finding =
-      verdict.defect ? minimize(runner, c, *verdict.defect) : std::nullopt;
+      verdict.defect ? minimize_within(seconds, runner, c, *verdict.defect) : std::nullopt;
   if (!finding) {
     throw UsageError(
         fmt::format("{}: does not fail on {}, so there is nothing to reduce; its outcome is {}",
@@ -122,7 +144,9 @@ void add_case_commands(Flags& app) {
     auto [flags, o] = app.command(name, help, run);
     o.add_engine_flags(flags);
     flags.arguments("CASE", o.paths, "A case file", 1);
-    if (run == reduce_case) o.add_out_flag(flags);
+    if (run != reduce_case) return;
+    o.add_out_flag(flags);
+    flags.text("--time", o.time, "How long to reduce: 90s, 20m (default: until it is minimal)");
   };
   add("reduce", "Minimize a failing case, and save it as a finding", reduce_case);
   add("show", "Print a case as a short program", show_case);

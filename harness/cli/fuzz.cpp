@@ -42,6 +42,7 @@ Order order_of(const FuzzOptions& options, const EngineChoice& choice) {
                  options.statements.value_or(0), options.search.candidates.value_or(-1),
                  options.search.mutate,          choice.hello.options};
   if (!options.sizes.empty()) recipe.push_back(options.sizes);
+  if (!options.search.screens) recipe.push_back("no-screen");
   Order order{.recipe = compact(recipe),
               .seed = options.seed,
               .shard = options.chosen_shard(),
@@ -129,6 +130,9 @@ void add_fuzz(Flags& app) {
       10'000);
   flags.flag("!--no-mutants", o.search.mutate,
              "Generate only, and make no mutants of the corpus's cases");
+  flags.flag(
+      "!--no-screen", o.search.screens,
+      "Run every case on the whole engine, and none at a cheaper stage that stands in for it");
   flags.list("--fail-on", o.fail_on,
              "Which new findings fail the run, of silent, corner, not-finite, error and precision "
              "(default: all)");

@@ -15,6 +15,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr double kLogInterval = 10;
+constexpr double kRedrawInterval = 0.2;
 constexpr double kShortestWaitShown = 1;
 constexpr double kOverdueShare = 0.25;
 /// A wait is noted many times a second, so one that has not been for this long is over.
@@ -74,6 +75,25 @@ void Progress::note_wait(const Case& c, double seconds, double limit) {
 Progress::Wait Progress::current_wait() {
   const std::scoped_lock lock(mutex_);
   return Clock::now() < wait_.expires ? wait_ : Wait();
+}
+
+ReductionProgress::ReductionProgress() : live_(isatty(STDERR_FILENO) != 0) {}
+
+double ReductionProgress::update(const Case& best) {
+  const double seconds = std::chrono::duration<double>(Clock::now() - began_).count();
+  if (++tried_; seconds < shown_ + (live_ ? kRedrawInterval : kLogInterval)) return seconds;
+  shown_ = seconds;
+  int64_t elements = 0;
+  for (const Input& input : best.inputs) elements += array_size(input.value.shape);
+  clear();
+  tell(fmt::format("{:.0f} s: {} candidates tried; statements {}, input elements {}{}{}", seconds,
+                   tried_ - 1, statement_count(best), elements,
+                   best.stage.empty() ? "" : ", stage " + best.stage, live_ ? "" : "\n"));
+  return seconds;
+}
+
+void ReductionProgress::clear() const {
+  if (live_) tell(kClearLine);
 }
 
 }  // namespace gradfuzz::cli

@@ -40,4 +40,23 @@ class Progress {
   Wait wait_;
 };
 
+/// The same line for `reduce`.
+class ReductionProgress {
+ public:
+  ReductionProgress();
+  ~ReductionProgress() { clear(); }
+  ReductionProgress(const ReductionProgress&) = delete;
+  ReductionProgress& operator=(const ReductionProgress&) = delete;
+
+  /// Counts one more candidate, and gives the seconds since the start.
+  double update(const Case& best);
+  void clear() const;
+
+ private:
+  bool live_;
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+  double shown_ = 0;
+  int64_t tried_ = 0;
+};
+
 }  // namespace gradfuzz::cli

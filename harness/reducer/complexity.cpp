@@ -52,7 +52,7 @@ Complexity::Complexity(const Case& c)
     : is_large(c.is_large()),
       queries(std::ssize(c.queries)),
       query_parts(std::ssize(c.outputs)),
-      options(c.threads) {
+      options(c.threads + std::ssize(c.styles)) {
   for_each_statement(c.statements, [&](const Statement& statement) {
     ++statements;
     operands += std::ssize(statement.operands) - std::ranges::count(statement.operands, kAbsent);

@@ -109,6 +109,8 @@ std::string report(const Finding& finding, const EngineInfo& engine, const Snipp
   text += snippet.source.empty() ? indented(describe(engine)) + "\n"
                                  : snippet_section(snippet, finding.defect, engine);
   text += fmt::format("Severity: {}.\n\n", name_of(finding.severity()));
+  if (!c.stage.empty())
+    text += fmt::format("The cheapest stage of the engine that shows it is `{}`.\n\n", c.stage);
   if (!labels(finding).empty())
     text += fmt::format("Labels: {}.\n\n", fmt::join(labels(finding), ", "));
   if (!finding.earlier.empty()) {
@@ -222,6 +224,7 @@ Json to_json(const Finding& finding) {
           {"title", finding.identity.text()},
           {"culprits", finding.identity.culprits},
           {"triggers", finding.identity.triggers},
+          {"stage", finding.minimized.stage.empty() ? Json() : Json(finding.minimized.stage)},
           {"labels", labels(finding)},
           {"boundaries", boundaries},
           {"first_wrong_statement", first ? Json(*first) : Json()},

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "harness/store/backlog.h"
 #include "harness/store/database.h"
 #include "harness/store/files.h"
 #include "harness/store/history.h"
@@ -115,6 +116,7 @@ void merge_stores(const std::vector<Store>& sources, const Store& target) {
     database.execute("DETACH source");
     for (const char* folder : kCopiedFolders)
       merge_files(source.folder() / folder, target.folder() / folder);
+    Backlog::merge_marks(source.folder(), target.folder());
     merge_marks(source.folder() / "marks.txt", target.folder() / "marks.txt");
   }
   for (const auto& [engine, id] : keys) target.restore(engine, id);

@@ -20,6 +20,10 @@ constexpr int kRecordVersion = 2;
 /// value sets reach them.
 constexpr double kShallowIfCompiled = 0.55;
 constexpr double kApartIfCompiled = 0.7;
+constexpr double kChainIfCompiled = 0.35;
+constexpr double kLossIfCompiled = 0.25;
+/// A branch takes a compiler several times as long as a whole straight program.
+constexpr double kControlFlowIfCompiled = 0.35;
 /// There a program takes as long whatever its size.
 constexpr double kLargeIfCompiled = 0.3;
 
@@ -215,6 +219,7 @@ Policy within_support(Policy policy, const Support& support, const EngineInfo& e
     narrow(entry.modes, op.name);
     narrow(entry.in_place_modes, form_of(op, true));
   }
+  policy.styles = engine.styles;
   policy.threads = engine.abilities.contains(Ability::kThreads);
   policy.all_layouts = engine.abilities.contains(Ability::kLayouts);
   const bool has_large = engine.abilities.contains(Ability::kLarge);
@@ -227,6 +232,11 @@ Policy within_support(Policy policy, const Support& support, const EngineInfo& e
   if (engine.compiles) {
     policy.shallow = kShallowIfCompiled;
     policy.apart_if_shallow = kApartIfCompiled;
+    policy.control_flow_if_deep = kControlFlowIfCompiled;
+  }
+  if (engine.compiles && !engine.screens) {
+    policy.chain_if_deep = kChainIfCompiled;
+    policy.ends_in_loss = kLossIfCompiled;
   }
   for (int i = 0; i < kConstructCount; ++i)
     narrow(policy.constructs.at(i) = kAllModes, std::string(name_of(static_cast<Construct>(i))));

@@ -47,21 +47,27 @@ void CorpusBugs::add(const CorpusEntry& entry, const CorpusForm* form) {
                                    seen.value_or(Defect()).kind));
 }
 
-const KnownBug* CorpusBugs::replayed(const Runner& runner, Form& form) const {
+EngineInfo CorpusBugs::at_stage(const std::string& stage) const {
+  return {engine_.name, stage.empty() ? engine_.version : "", engine_.device};
+}
+
+const KnownBug* CorpusBugs::replayed(const Runner& runner, Form& form,
+                                     const std::string& stage) const {
   const std::scoped_lock lock(form.mutex);
-  for (int run = 0; run < kReplays && !form.is_replayed && !form.bug; ++run) {
-    std::optional<Defect> defect = runner.judge(form.c, Effort::kQuick).defect;
-    if (!defect) continue;
-    const CorpusEntry& entry = *form.entry;
-    const std::optional<Defect>& seen = form.seen;
-    if (form.form == nullptr ? !entry.has_seen(*defect, engine_)
-                             : !seen || !repeats(*defect, *seen))
-      break;
+  if (form.bugs.contains(stage)) return form.bugs.at(stage).get();
+  Case c = form.c;
+  c.stage = stage;
+  std::optional<Defect> defect;
+  for (int run = 0; run < kReplays && !defect; ++run)
+    defect = runner.judge(c, Effort::kQuick).defect;
+  const std::optional<Defect>& seen = form.seen;
+  std::unique_ptr<KnownBug> bug;
+  if (defect && (form.form == nullptr ? form.entry->has_seen(*defect, at_stage(stage))
+                                      : seen && repeats(*defect, *seen))) {
     defect->varies = seen && seen->varies;
-    form.bug = std::make_unique<KnownBug>(form.c, *defect, culprits_of(runner, form.c, *defect));
+    bug = std::make_unique<KnownBug>(c, *defect, culprits_of(runner, c, *defect));
   }
-  form.is_replayed = true;
-  return form.bug.get();
+  return (form.bugs[stage] = std::move(bug)).get();
 }
 
 /// An entry of version 1 may hold a case that is not minimal, and has only titles for other forms.
@@ -110,11 +116,11 @@ CorpusBugs::Match CorpusBugs::match(const Runner& runner, const Finding& finding
   });
   Match best;
   for (Form* form : candidates) {
-    const KnownBug* bug = replayed(runner, *form);
+    const KnownBug* bug = replayed(runner, *form, finding.minimized.stage);
     if (bug == nullptr || !(bug->explains(runner, finding) ||
                             (is_named(*form) && names(*form->entry, finding, *bug))))
       continue;
-    const Expectation* here = form->entry->expectation(engine_);
+    const Expectation* here = form->entry->expectation(at_stage(finding.minimized.stage));
     // An engine may never have had the bug in the entry's own case, and have it in another form.
     const bool is_back = here != nullptr && here->outcome == Outcome::kPass &&
                          (form->form == nullptr || form->entry->fails_on(engine_.name));

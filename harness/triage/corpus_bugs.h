@@ -34,13 +34,15 @@ class CorpusBugs {
     /// With the culprits that are evident, and else with none.
     Precondition precondition;
     std::mutex mutex;
-    bool is_replayed = false;
-    std::unique_ptr<KnownBug> bug;
+    /// By each stage at which it has been replayed.
+    std::map<std::string, std::unique_ptr<KnownBug>> bugs;
   };
 
   void add(const CorpusEntry& entry, const CorpusForm* form);
-  /// Null if the engine does not have the bug as recorded.
-  const KnownBug* replayed(const Runner& runner, Form& form) const;
+  /// No record of the whole engine speaks for one of its stages.
+  EngineInfo at_stage(const std::string& stage) const;
+  /// Null if that stage of the engine does not have the bug as recorded.
+  const KnownBug* replayed(const Runner& runner, Form& form, const std::string& stage) const;
   bool names(const CorpusEntry& entry, const Finding& finding, const KnownBug& bug) const;
 
   EngineInfo engine_;

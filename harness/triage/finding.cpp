@@ -8,7 +8,9 @@
 #include "harness/reducer/refit.h"
 #include "harness/triage/defect_json.h"
 #include "harness/triage/repair.h"
+#include "harness/triage/stages.h"
 #include "ops/ir/error.h"
+#include "ops/rewrites/edit.h"
 
 namespace gradfuzz {
 namespace {
@@ -17,6 +19,8 @@ using Kind = Defect::Kind;
 
 /// A case that fails one time in three is missed by this many runs one time in 100.
 constexpr int kFlakyRuns = 12;
+/// How many programs a stage compiles in the time that the whole engine takes for one.
+constexpr size_t kStageSpeed = 3;
 
 std::optional<Defect> recurrence(const Runner& runner, const Trace& trace, const Defect& like,
                                  Effort effort, int runs) {
@@ -54,13 +58,26 @@ auto search_starts(const Case& c, Mode mode, Examine&& examine) -> decltype(exam
 }
 
 /// Lets an engine that compiles see only so many new programs. New values cost it little.
-StillFails limited_to(size_t compilations, const Runner& runner, const StillFails& still_fails) {
-  if (!runner.engine().info().compiles) return still_fails;
-  return [compilations, &still_fails, outlines = std::set<size_t>()](const Trace& trace) mutable {
-    const size_t outline = outline_of(trace.source());
-    if (outlines.size() < compilations) outlines.insert(outline);
-    return outlines.contains(outline) && still_fails(trace);
-  };
+Case reduce_within(const ReductionOptions& options, const EngineInfo& engine, const Case& failing,
+                   const StillFails& still_fails) {
+  if (options.keeps_case) return renamed(failing);
+  size_t compilations = is_compiled(failing, engine) ? options.compilations : SIZE_MAX;
+  // A bisection takes more than a reduction does.
+  if (compilations != SIZE_MAX)
+    compilations *= (failing.is_large() ? 2 : 1) * (failing.stage.empty() ? 1 : kStageSpeed);
+  std::set<size_t> outlines;
+  Case best = failing;
+  return reduce_case(failing, [&](const Trace& trace) {
+    if (compilations != SIZE_MAX) {
+      const size_t outline = outline_of(trace.source());
+      if (outlines.size() < compilations) outlines.insert(outline);
+      if (!outlines.contains(outline)) return false;
+    }
+    options.on_step(best);
+    if (!still_fails(trace)) return false;
+    best = trace.source();
+    return true;
+  });
 }
 
 bool has_tangents(const Case& c) {
@@ -74,6 +91,58 @@ std::optional<Finding> wrong_type_behind(const Runner& runner, const Case& c) {
     return defect && defect->kind == Kind::kWrongShape ? minimize(runner, start, *defect)
                                                        : std::nullopt;
   });
+}
+
+std::optional<Finding> minimize_at_stage(const Runner& runner, const Case& failing, Defect defect,
+                                         const ReductionOptions& options) {
+  const auto by_crop = [&](const Case& large, const Defect& seen) {
+    const auto crop = failing_crop(runner, large, seen);
+    return crop ? minimize_at_stage(runner, crop->first, crop->second, options) : std::nullopt;
+  };
+  if (std::optional<Finding> small = by_crop(failing, defect)) return small;
+  const Trace trace(failing);
+  defect.varies |= number_varies(runner, failing, defect);
+  const StillFails fails_once = fails_like(runner, defect, false);
+  Finding finding{.defect = defect};
+  for (int run = 0; run < (defect.has_element() ? 4 : 2) && !finding.flaky; ++run)
+    finding.flaky = !fails_once(trace);
+  if (finding.flaky && defect.kind == Kind::kHang) return std::nullopt;
+
+  const auto reduces = [&](const StillFails& still_fails) {
+    finding.minimized = reduce_within(options, runner.engine().info(), failing, still_fails);
+    const int runs = defect.kind == Kind::kHang ? 1 : kFlakyRuns;
+    auto confirmed = recurrence(runner, Trace(finding.minimized), defect, Effort::kSuspects, runs);
+    if (!confirmed && defect.kind != Kind::kHang) {
+      runner.engine().restart();
+      confirmed = recurrence(runner, Trace(finding.minimized), defect, Effort::kSuspects, 1);
+    }
+    if (!confirmed) return false;
+    finding.defect = std::move(*confirmed);
+    finding.defect.varies = defect.varies || finding.flaky;
+    finding.identity = identify(finding.minimized, finding.defect.kind, still_fails);
+    return true;
+  };
+  // A reduction can drift to a case that fails only after the earlier ones in the same worker, or
+  // that only the quick check takes for a failure.
+  const StillFails fails_afresh = [&](const Trace& candidate) {
+    if (!fails_once(candidate)) return false;
+    runner.engine().restart();
+    return recurrence(runner, candidate, defect, Effort::kSuspects, 1).has_value();
+  };
+  if (reduces(fails_like(runner, defect, finding.flaky)) ||
+      (!finding.flaky && defect.kind != Kind::kHang && reduces(fails_afresh))) {
+    // With less around it, the element that is wrong may now be cut out.
+    if (std::optional<Finding> small = by_crop(finding.minimized, finding.defect)) return small;
+    if (defect.kind != Kind::kException || !has_tangents(finding.minimized)) return finding;
+    std::optional<Finding> cause = wrong_type_behind(runner, finding.minimized);
+    return cause ? cause : finding;
+  }
+  // The reduction drifted, or the failure does not come back, so the case is kept as it was.
+  finding.flaky = !recurrence(runner, trace, defect, Effort::kSuspects, 1);
+  if (finding.flaky && defect.kind == Kind::kHang) return std::nullopt;
+  finding.minimized = failing;
+  finding.identity = {.kind = defect.kind, .triggers = {"not-reduced"}};
+  return finding;
 }
 
 }  // namespace
@@ -103,61 +172,30 @@ bool number_varies(const Runner& runner, const Case& c, const Defect& defect) {
   return again && !repeats(*again, defect);
 }
 
-std::optional<Finding> minimize(const Runner& runner, const Case& failing, Defect defect,
-                                size_t compilations) {
-  const auto by_crop = [&](const Case& large, const Defect& seen) {
-    const auto crop = failing_crop(runner, large, seen);
-    std::optional<Finding> found =
-        crop ? minimize(runner, crop->first, crop->second, compilations) : std::nullopt;
-    if (found) found->original = failing;
-    return found;
-  };
-  if (std::optional<Finding> small = by_crop(failing, defect)) return small;
-  // A bisection takes more than a reduction does.
-  if (failing.is_large() && compilations != SIZE_MAX) compilations *= 2;
-  const Trace trace(failing);
-  defect.varies |= number_varies(runner, failing, defect);
-  const StillFails fails_once = fails_like(runner, defect, false);
-  Finding finding{.original = failing, .defect = defect};
-  for (int run = 0; run < (defect.has_element() ? 4 : 2) && !finding.flaky; ++run)
-    finding.flaky = !fails_once(trace);
-  if (finding.flaky && defect.kind == Kind::kHang) return std::nullopt;
-
-  const auto reduces = [&](const StillFails& still_fails) {
-    finding.minimized = reduce_case(failing, limited_to(compilations, runner, still_fails));
-    const int runs = defect.kind == Kind::kHang ? 1 : kFlakyRuns;
-    auto confirmed = recurrence(runner, Trace(finding.minimized), defect, Effort::kSuspects, runs);
-    if (!confirmed && defect.kind != Kind::kHang) {
-      runner.engine().restart();
-      confirmed = recurrence(runner, Trace(finding.minimized), defect, Effort::kSuspects, 1);
+std::optional<Finding> minimize(const Runner& runner, const Case& failing, const Defect& defect,
+                                const ReductionOptions& options) {
+  const EngineInfo& engine = runner.engine().info();
+  const FailingCase start =
+      at_cheaper_stage(runner, failing, defect).value_or(FailingCase(failing, defect));
+  std::optional<Finding> finding = minimize_at_stage(runner, start.first, start.second, options);
+  if (finding && is_screened(finding->minimized, engine)) {
+    finding->minimized.stage.clear();
+    if (std::optional<Defect> there =
+            recurrence(runner, Trace(finding->minimized), finding->defect, Effort::kSuspects, 1)) {
+      there->varies = finding->defect.varies;
+      finding->defect = std::move(*there);
+    } else {
+      finding = minimize_at_stage(runner, on_whole_engine(failing), defect, options);
     }
-    if (!confirmed) return false;
-    finding.defect = std::move(*confirmed);
-    finding.defect.varies = defect.varies || finding.flaky;
-    finding.identity = identify(finding.minimized, finding.defect.kind, still_fails);
-    return true;
-  };
-  // A reduction can drift to a case that fails only after the earlier ones in the same worker, or
-  // that only the quick check takes for a failure.
-  const StillFails fails_afresh = [&](const Trace& candidate) {
-    if (!fails_once(candidate)) return false;
-    runner.engine().restart();
-    return recurrence(runner, candidate, defect, Effort::kSuspects, 1).has_value();
-  };
-  if (reduces(fails_like(runner, defect, finding.flaky)) ||
-      (!finding.flaky && defect.kind != Kind::kHang && reduces(fails_afresh))) {
-    // With less around it, the element that is wrong may now be cut out.
-    if (std::optional<Finding> small = by_crop(finding.minimized, finding.defect)) return small;
-    if (defect.kind != Kind::kException || !has_tangents(finding.minimized)) return finding;
-    std::optional<Finding> cause = wrong_type_behind(runner, finding.minimized);
-    if (cause) cause->original = failing;
-    return cause ? cause : finding;
+  } else if (finding && !engine.screens && !finding->flaky) {
+    // With less around it, a case may show its bug at an earlier stage.
+    if (auto lower = at_cheaper_stage(runner, finding->minimized, finding->defect);
+        lower && lower->first.styles == finding->minimized.styles) {
+      lower->second.varies = finding->defect.varies;
+      std::tie(finding->minimized, finding->defect) = std::move(*lower);
+    }
   }
-  // The reduction drifted, or the failure does not come back, so the case is kept as it was.
-  finding.flaky = !recurrence(runner, trace, defect, Effort::kSuspects, 1);
-  if (finding.flaky && defect.kind == Kind::kHang) return std::nullopt;
-  finding.minimized = failing;
-  finding.identity = {.kind = defect.kind, .triggers = {"not-reduced"}};
+  if (finding) finding->original = on_whole_engine(failing);
   return finding;
 }
 

@@ -38,11 +38,26 @@ struct Finding {
 /// From a finding.json, which has no case.
 Finding finding_from_json(const Json& json);
 
-/// Reduces and identifies a case that failed with `defect`. Gives nothing for a hang that does
-/// not happen again, as a busy machine can cause one. An engine that compiles is given at most so
-/// many new programs.
-std::optional<Finding> minimize(const Runner& runner, const Case& failing, Defect defect,
-                                size_t compilations = SIZE_MAX);
+struct ReductionOptions {
+  /// An engine that compiles is given at most so many new programs, and a stage of it a few times
+  /// as many.
+  size_t compilations = SIZE_MAX;
+  /// Called before each candidate, with the simplest case that is known to fail. It may throw.
+  std::function<void(const Case&)> on_step = [](const Case&) {};
+  /// The case is only identified, as it stands.
+  bool keeps_case = false;
+};
+
+/// What `on_step` throws to end a reduction whose time is up.
+struct OutOfTime : std::exception {
+  explicit OutOfTime(Case so_far) : best(std::move(so_far)) {}
+  Case best;
+};
+
+/// Reduces and identifies a case that failed with `defect`, at the cheapest stage that shows it.
+/// Gives nothing for a hang that does not happen again, as a busy machine can cause one.
+std::optional<Finding> minimize(const Runner& runner, const Case& failing, const Defect& defect,
+                                const ReductionOptions& options = {});
 
 bool passes_nearby(const Runner& runner, const Case& c);
 /// Whether a second run is wrong in another way.

@@ -72,6 +72,7 @@ std::vector<std::string> triggers_of(const Case& c, bool has_culprits) {
         kUpdate, kCheckpoint, kLarge, kThreads}) {
     if (features.has(feature)) triggers.emplace_back(name_of(feature));
   }
+  for (const Style style : c.styles) triggers.emplace_back(name_of(style));
   if (!has_culprits && features.has(kInputAsOutput)) triggers.emplace_back(name_of(kInputAsOutput));
   // Where an op is to blame, only its own operands matter; otherwise any sharing may.
   const bool shared = has_culprits ? features.has(kRepeatedOperand)

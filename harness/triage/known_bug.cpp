@@ -49,6 +49,8 @@ bool KnownBug::is_like(const Defect& defect, const Case& c) const {
 }
 
 bool KnownBug::may_explain(const Case& c, const Defect& defect) const {
+  // What a stage does not show is no bug of that stage.
+  if (!minimized_.stage.empty() && minimized_.stage != c.stage) return false;
   const bool may_spread = !precondition_.culprits().empty() && statement_count(c) > 1;
   return precondition_.holds_for(c, defect) && (may_spread || is_like(defect, c));
 }
@@ -68,6 +70,11 @@ std::optional<Case> KnownBug::repaired(const Case& c) const {
       const Case straight = without_control_flow(Trace(c));
       const std::vector<size_t> calls = precondition_.calls_in(straight);
       return calls.empty() ? std::nullopt : std::optional(with_calls_replaced(straight, calls));
+    }
+    if (!minimized_.styles.empty()) {
+      Case plain = c;
+      for (const Style style : minimized_.styles) plain.styles.erase(style);
+      return plain;
     }
     for (const Feature feature : precondition_.features()) {
       if (std::optional<Case> rewritten = without(feature, c)) return rewritten;

@@ -91,6 +91,7 @@ Facts facts_of(const Case& c, bool has_culprits, Certainty certainty) {
   Facts facts;
   for (const DType dtype : types_of(c)) add_type(dtype, facts);
   if (c.threads > 1) facts.insert("threads");
+  for (const Style style : c.styles) facts.emplace(name_of(style));
   for (const Input& input : c.inputs) {
     if (has_culprits) break;
     add_values(input.value, certainty, facts);

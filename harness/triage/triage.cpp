@@ -9,6 +9,7 @@
 #include "harness/report/report.h"
 #include "harness/triage/defect_json.h"
 #include "harness/triage/recurrence.h"
+#include "harness/triage/stages.h"
 #include "ops/rewrites/edit.h"
 
 namespace gradfuzz {
@@ -32,13 +33,20 @@ bool is_evidence(const Finding& finding) {
          std::ranges::count(triggers, "earlier-cases") == 0;
 }
 
+ReductionOptions until(Triage::Deadline deadline) {
+  return {kMostCompilations, [deadline](const Case& best) {
+            if (std::chrono::steady_clock::now() >= deadline) throw OutOfTime(best);
+          }};
+}
+
 }  // namespace
 
 Triage::Triage(RunState& run)
     : run_(run),
       history_(read_history(run.store, run.campaign.marks, key_of(run.summary.engine)).at(0)),
       statuses_(run.campaign.marks, history_, run.journal->night()),
-      corpus_(run.corpus, run.summary.engine) {}
+      corpus_(run.corpus, run.summary.engine),
+      backlog_(run.store, run.summary.engine) {}
 
 std::vector<Triage::Failing> Triage::failing() const {
   std::vector<Failing> found;
@@ -124,27 +132,22 @@ void Triage::replay_stored(const Runner& runner) {
     run_.summary.findings[one.id] = std::move(occurrence);
   }
   for (const auto& [c, defect] : changed)
-    reduce(runner, {c, defect, std::nullopt, run_.elapsed(), {}}, 1);
+    reduce(runner, {c, defect, std::nullopt, run_.elapsed(), {}}, {kMostCompilations});
   // A known bug may have left the worker in any state.
   if (!stored.empty()) runner.engine().restart();
 }
 
-std::optional<std::string> Triage::attribute(const Runner& runner, const Failure& failure,
-                                             const ProgramFindings& met) {
-  const auto count = [&](const std::string& id) {
-    const std::scoped_lock lock(run_.mutex);
-    run_.summary.findings.at(id).absorb(
-        {.hits = 1, .first_case = *failure.number, .first_seconds = failure.seconds});
-    return id;
-  };
-  for (const auto& [defect, id] : met) {
-    if (defect.kind == failure.defect.kind && is_same_manner(failure.defect, defect))
-      return count(id);
-  }
+void Triage::count_hit(const std::string& id, const Failure& failure) {
+  if (!failure.number) return;
+  const std::scoped_lock lock(run_.mutex);
+  run_.summary.findings.at(id).absorb(
+      {.hits = 1, .first_case = *failure.number, .first_seconds = failure.seconds});
+}
+
+std::optional<std::string> Triage::attribute(const Runner& runner, const Failure& failure) {
   // Where each step of a reduction costs a compilation or a new worker, one hit is enough.
-  const bool compiles = runner.engine().info().compiles;
-  const bool is_costly =
-      compiles || failure.defect.kind == Kind::kCrash || failure.defect.kind == Kind::kHang;
+  const bool is_costly = runner.engine().info().compiles || !failure.number ||
+                         failure.defect.kind == Kind::kCrash || failure.defect.kind == Kind::kHang;
   if (!is_costly && *failure.number % kShortcutAudit == 0) return std::nullopt;
   // Those of the batch's start keep the result the same at any number of jobs. Where reducing is
   // costly, that would mean minutes for one bug again, so there the newest count too.
@@ -153,8 +156,10 @@ std::optional<std::string> Triage::attribute(const Runner& runner, const Failure
     return is_costly ? failing() : at_batch_start_;
   }();
   for (const Failing& one : candidates) {
-    if ((is_costly || one.is_familiar) && one.bug->explains(runner, failure.c, failure.defect))
-      return count(one.id);
+    if (!(is_costly || one.is_familiar) || !one.bug->explains(runner, failure.c, failure.defect))
+      continue;
+    count_hit(one.id, failure);
+    return one.id;
   }
   return std::nullopt;
 }
@@ -166,28 +171,76 @@ bool Triage::may_be_known(const Failure& failure) const {
          });
 }
 
-std::optional<std::string> Triage::follow_up(const Runner& runner, const Failure& failure,
-                                             bool is_late_hang) {
-  const auto set_aside = [&] {
-    return run_.store.save_case("unfinished", failure.c, run_.journal->seed(), *failure.number)
-        .string();
-  };
+void Triage::set_aside(const std::filesystem::path& file, const Case& best,
+                       const Failure& failure) {
+  Backlog::keep(file, best);
+  const bool is_explained = may_be_known(failure);
+  const std::scoped_lock lock(run_.mutex);
+  ++run_.summary.set_aside;
+  run_.summary.unexplained += is_explained ? 0 : 1;
+}
+
+Triage::FollowUp Triage::follow_up(const Runner& runner, const Failure& failure, Deadline deadline,
+                                   bool is_late_hang) {
+  const std::filesystem::path file = backlog_.file_for(run_.journal->seed(), *failure.number);
   try {
-    return reduce(runner, failure, 1, is_late_hang);
+    const ReductionOptions options = until(deadline);
+    if (!is_late_hang) options.on_step(failure.c);
+    return {reduce(runner, failure, options, 1, is_late_hang)};
+  } catch (const OutOfTime& late) {
+    set_aside(file, late.best, failure);
+    return {.is_set_aside = true};
   } catch (const EngineUnavailable& error) {
+    Backlog::keep(file, failure.c);
     throw EngineUnavailable(fmt::format("{}\nThe failing case that was being examined is {}",
-                                        error.what(), set_aside()));
+                                        error.what(), file.string()));
   } catch (const Interrupted&) {
-    run_.notice("a failing case was not reduced yet; it is " + set_aside());
+    Backlog::keep(file, failure.c);
+    run_.notice("a failing case was not reduced yet; it is " + file.string());
     throw;
   }
 }
 
-std::optional<std::string> Triage::reduce(const Runner& runner, const Failure& failure, int depth,
+void Triage::take_up_backlog(const Runner& runner, Deadline deadline) {
+  bool had_all_time = true;
+  for (const std::filesystem::path& file : backlog_.files(run_.campaign.order.shard)) {
+    if (std::chrono::steady_clock::now() >= deadline) {
+      const std::scoped_lock lock(run_.mutex);
+      ++run_.summary.set_aside;
+      continue;
+    }
+    Case c;
+    try {
+      c = renamed(fitted(load_case(file), runner.engine().info()));
+    } catch (const InvalidCase& error) {
+      run_.notice(fmt::format("cannot go on with {}: {}", file.string(), error.cause()));
+      continue;
+    }
+    if (const std::optional<Defect> defect = runner.judge(c, Effort::kSuspects).defect) {
+      const std::deque<Case> none;
+      const Failure failure{c, *defect, std::nullopt, run_.elapsed(), none};
+      try {
+        if (!attribute(runner, failure)) reduce(runner, failure, until(deadline));
+      } catch (const OutOfTime& late) {
+        if (!had_all_time || fingerprint(late.best) != fingerprint(c)) {
+          set_aside(file, late.best, failure);
+          continue;
+        }
+        // No later run of this length would get further.
+        reduce(runner, failure, {.keeps_case = true});
+      }
+    }
+    Backlog::finish(file);
+    had_all_time = false;
+  }
+}
+
+std::optional<std::string> Triage::reduce(const Runner& runner, const Failure& failure,
+                                          const ReductionOptions& options, int depth,
                                           bool is_late_hang) {
-  std::optional<Finding> finding =
-      is_late_hang ? unreduced_hang(runner, failure.c, failure.defect)
-                   : minimize(runner, failure.c, failure.defect, kMostCompilations);
+  std::optional<Finding> finding = is_late_hang
+                                       ? unreduced_hang(runner, failure.c, failure.defect)
+                                       : minimize(runner, failure.c, failure.defect, options);
   if (!finding) return std::nullopt;
   const Occurrence hit{.hits = failure.number ? 1 : 0,
                        .first_case = failure.number.value_or(0),
@@ -205,14 +258,14 @@ std::optional<std::string> Triage::reduce(const Runner& runner, const Failure& f
   }
   std::string id = record(runner, std::move(occurrence));
   // The reduction may have left another bug behind, which must not hide behind a known one.
-  const bool looks_further =
-      known != nullptr && depth < kMostBugsInOneCase && !runner.engine().info().compiles;
+  const bool looks_further = known != nullptr && depth < kMostBugsInOneCase &&
+                             !is_compiled(failure.c, runner.engine().info());
   if (const std::optional<Case> rest = looks_further ? known->repaired(failure.c) : std::nullopt;
       rest && runner.judge_if_valid(*rest).defect) {
     const Case c = renamed(fitted(*rest, runner.engine().info()));
     if (const std::optional<Defect> other = runner.judge(c, Effort::kSuspects).defect) {
       const Failure next{c, *other, failure.number, failure.seconds, failure.earlier};
-      if (!failure.number || !attribute(runner, next, {})) reduce(runner, next, depth + 1);
+      if (!failure.number || !attribute(runner, next)) reduce(runner, next, options, depth + 1);
     }
   }
   return id;

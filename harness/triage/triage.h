@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <deque>
 
 #include "harness/campaign/summary.h"
+#include "harness/store/backlog.h"
 #include "harness/store/history.h"
 #include "harness/triage/corpus_bugs.h"
 
@@ -27,15 +29,23 @@ class Triage {
     /// What the same worker ran before it.
     const std::deque<Case>& earlier;
   };
-  /// The findings that one program has had, each with the defect that led to it.
-  using ProgramFindings = std::vector<std::pair<Defect, std::string>>;
-  /// The shortcut past a reduction. It counts the failure as a hit of a finding of its program, or
-  /// of one that explains it, and gives that finding's id.
-  std::optional<std::string> attribute(const Runner& runner, const Failure& failure,
-                                       const ProgramFindings& met);
-  /// The id of the finding that it became, if it became one.
-  std::optional<std::string> follow_up(const Runner& runner, const Failure& failure,
-                                       bool is_late_hang);
+  /// Counts the failure as a hit of this finding.
+  void count_hit(const std::string& id, const Failure& failure);
+  /// The shortcut past a reduction. It counts the failure as a hit of a finding that explains it,
+  /// and gives that finding's id.
+  std::optional<std::string> attribute(const Runner& runner, const Failure& failure);
+
+  using Deadline = std::chrono::steady_clock::time_point;
+  struct FollowUp {
+    /// Of the finding that it became, if it became one.
+    std::optional<std::string> id;
+    /// Its time ran out, and the next run goes on with it.
+    bool is_set_aside = false;
+  };
+  FollowUp follow_up(const Runner& runner, const Failure& failure, Deadline deadline,
+                     bool is_late_hang);
+  /// Goes on with the failures that earlier runs have set aside.
+  void take_up_backlog(const Runner& runner, Deadline deadline);
   /// Gives the id that it is saved or counted under.
   std::string record(const Runner& runner, Occurrence occurrence);
   /// Whether some known bug could be behind it, as far as can be told without running anything.
@@ -62,13 +72,16 @@ class Triage {
   /// Finds the entry of the corpus or the other finding that it is a form of, and gives that bug.
   const KnownBug* place(const Runner& runner, Occurrence& occurrence);
   void adopt_forms(const Runner& runner, const std::string& id, const KnownBug& bug);
-  std::optional<std::string> reduce(const Runner& runner, const Failure& failure, int depth,
+  std::optional<std::string> reduce(const Runner& runner, const Failure& failure,
+                                    const ReductionOptions& options, int depth = 1,
                                     bool is_late_hang = false);
+  void set_aside(const std::filesystem::path& file, const Case& best, const Failure& failure);
 
   RunState& run_;
   EngineHistory history_;
   StatusTracker statuses_;
   CorpusBugs corpus_;
+  Backlog backlog_;
   /// By id. Findings that no case shows by itself have none.
   std::map<std::string, std::shared_ptr<const KnownBug>> bugs_;
   /// By id, how the store's findings were wrong. It is empty for one that is now wrong otherwise.

@@ -70,12 +70,15 @@ class Reader {
              kCaseVersion);
     }
     expect_only(json, {"$schema", "format", "version", "title", "inputs", "statements", "outputs",
-                       "seeds", "queries", "tensor_file", "threads"});
+                       "seeds", "queries", "tensor_file", "threads", "stage", "styles"});
     largest_integer_ = version == 1 ? limits::kInteger : limits::kLargeElements;
     const auto as_threads = [](const Json& item) {
       return as_integer_up_to(item, limits::kThreads);
     };
     case_.threads = field_or(json, "threads", as_threads, 1);
+    case_.stage = field_or(json, "stage", as_string, std::string());
+    const auto as_style = [](const Json& item) { return as_named<Style>(item, kStyleCount); };
+    for (const Style style : list_field(json, "styles", as_style)) case_.styles.insert(style);
     const auto read_input = [&](const Json& item) { return input(item); };
     case_.title = field_or(json, "title", as_string, std::string());
     case_.tensor_file = field_or(json, "tensor_file", as_string, std::string());
@@ -85,8 +88,10 @@ class Reader {
     case_.seeds = list_field(json, "seeds", read_input);
     case_.queries = list_field(json, "queries", [&](const Json& item) { return query(item); });
     if (version < version_of(case_)) {
-      within("version",
-             [] { reject("recipes, threads and layouts past `broadcast` need format version 2"); });
+      within("version", [] {
+        reject(
+            "recipes, threads, a stage, styles and layouts past `broadcast` need format version 2");
+      });
     }
     return std::move(case_);
   }

@@ -27,6 +27,9 @@ class Writer {
       out_.key("format").text("gradfuzz-case");
       out_.key("version").integer(version_of(case_));
       if (case_.threads > 1) out_.key("threads").integer(case_.threads);
+      if (!case_.stage.empty()) out_.key("stage").text(case_.stage);
+      if (!case_.styles.empty())
+        out_.key("styles").list(case_.styles, [&](Style style) { out_.text(name_of(style)); });
       for_files("title", case_.title);
       for_files("tensor_file", case_.tensor_file);
       list("inputs", case_.inputs);
@@ -153,7 +156,7 @@ std::string one_line(const Case& c, Blob* blob) {
 }  // namespace
 
 int version_of(const Case& c) {
-  bool is_newer = c.threads > 1 || c.is_large();
+  bool is_newer = c.threads > 1 || !c.stage.empty() || !c.styles.empty() || c.is_large();
   for_each_given(c, [&](const Input& given) { is_newer |= !is_of_version_1(given.layout); });
   const auto is_long = [](int64_t number) { return std::abs(number) > limits::kInteger; };
   for_each_statement(c.statements, [&](const Statement& statement) {

@@ -144,6 +144,8 @@ std::string show(const Case& c) {
     text = "# " + title + "\n";
   }
   if (c.threads > 1) text += fmt::format("threads {}\n", c.threads);
+  if (!c.stage.empty()) text += fmt::format("stage {}\n", c.stage);
+  for (const Style style : c.styles) text += fmt::format("style {}\n", name_of(style));
   for (const Input& input : c.inputs) text += show_given(c, input, "input");
   for (const Statement& statement : c.statements) {
     text += show(c, statement) + (statement.module.empty() ? "" : "  # ") +

@@ -82,6 +82,13 @@ std::string_view name_of(Query::Kind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
+std::string_view name_of(Style style) {
+  constexpr std::array kNames = {"dynamic-shapes",   "called-twice",    "rolled-loops",
+                                 "graph-breaks",     "custom-function", "func-grad",
+                                 "compiled-autograd"};
+  return kNames.at(static_cast<size_t>(style));
+}
+
 std::string_view name_of(Mode mode) {
   constexpr std::array kNames = {"reverse",
                                  "forward",

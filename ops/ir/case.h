@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -110,6 +111,20 @@ struct Query {
   const ValueIds& like_results() const { return is_reverse() ? wrt : of; }
 };
 
+/// A way in which people compile a program. None changes what a case means.
+enum class Style : uint8_t {
+  kDynamicShapes,  // compiled for any size, and first called at another one
+  kCalledTwice,    // one backward pass goes through two calls
+  kRolledLoops,    // loops are the compiler's `scan` and `while_loop`
+  // A case has at most one of those below.
+  kGraphBreaks,       // before each write, and before the last statement
+  kCustomFunction,    // the compiler traces an autograd.Function
+  kFuncGrad,          // the gradient is a compiled function of its own
+  kCompiledAutograd,  // the program runs eagerly, and its recorded backward pass is compiled
+};
+inline constexpr int kStyleCount = 7;
+inline bool is_exclusive(Style style) { return style >= Style::kGraphBreaks; }
+
 /// A program, its input values and its queries. docs/reference/cases.md gives the rules.
 struct Case {
   std::string title;
@@ -124,6 +139,9 @@ struct Case {
   std::string tensor_file;
   /// How many threads the engine's kernels may use.
   int threads = 1;
+  /// The one of the engine's stages that runs it. If empty, the whole engine does.
+  std::string stage;
+  std::set<Style> styles;
 
   /// Whether some tensor is given by a recipe. The reference interpreter then follows only the
   /// shapes of what depends on that.
@@ -175,6 +193,7 @@ inline bool is_second_order(Mode mode) { return mode > Mode::kForward; }
 std::string_view name_of(Layout layout);
 std::string_view name_of(Query::Kind kind);
 std::string_view name_of(Mode mode);
+std::string_view name_of(Style style);
 
 /// Calls `visit` on each statement, nested ones included, in the order they are written.
 template <class Statements, class Visit>

@@ -230,6 +230,14 @@ void check_structure(const Case& c) {
   };
   if (c.threads < 1 || c.threads > limits::kThreads)
     within("threads", [&] { reject("expected 1 to {}, found {}", limits::kThreads, c.threads); });
+  if (std::ranges::count_if(c.styles, is_exclusive) > 1) {
+    within("styles", [] {
+      reject(
+          "expected at most one of graph-breaks, custom-function, func-grad and compiled-autograd");
+    });
+  }
+  if (c.stage.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
+    within("stage", [] { reject("expected lowercase letters, digits and hyphens"); });
   define_all("inputs", c.inputs);
   scopes.check(c.statements, 0);
   within("outputs", [&] {

@@ -81,6 +81,8 @@ Case renamed(const Case& c) {
   Case result;
   result.title = c.title;
   result.threads = c.threads;
+  result.stage = c.stage;
+  result.styles = c.styles;
   result.inputs = c.inputs;
   result.statements = c.statements;
   result.outputs = c.outputs;

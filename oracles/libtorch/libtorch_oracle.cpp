@@ -78,6 +78,8 @@ Case plain_form(const Trace& trace) {
   copy_views(plain, plain.statements, whole);
   for_each_given(plain, [](Input& given) { given.lay_out(Layout::kContiguous); });
   plain.threads = 1;
+  plain.stage.clear();
+  plain.styles.clear();
   return plain;
 }
 

@@ -82,6 +82,14 @@ class Adapter(ABC):
     abilities: Sequence[str] = ()
     scalar_axes = False
     compiles = False
+    value_sets = 16
+    """If it compiles, how many sets of values a campaign runs each program on."""
+    stages: Mapping[str, type[Adapter]] = MappingProxyType({})
+    """By name, the classes that run a case with less of the engine. The cheapest comes first."""
+    screens = False
+    """A campaign runs its cases at the first stage, and only confirms failures on the whole."""
+    styles: Sequence[str] = ()
+    """The ways of compiling that a case may ask for."""
     may_fork = False
     """Cases run in a forked copy of the worker, so that a crash does not cost a new start."""
     is_lazy = False
@@ -111,11 +119,22 @@ class Adapter(ABC):
     def run(self, case: Case) -> Reply:
         """An exception of the framework's is part of the reply, and is not raised."""
 
+    def for_case(self, case: Case) -> Adapter:
+        """The adapter at the case's stage. It has this one's device, plugin and settings."""
+        if not case.stage:
+            return self
+        staged = object.__new__(self.stages[case.stage])
+        vars(staged).update(vars(self))
+        return staged.for_case(case._replace(stage=""))
+
     def use_threads(self, count: int) -> None:
         """With the ability `threads`, `calls` has a function of this name."""
         if count != self.threads:
             self.calls.use_threads(count)
             self.threads, self.has_used_threads = count, True
+
+    def prepare_to_fork(self) -> None:  # noqa: B027
+        """Loads what the framework would at its first use, which each copy would repeat."""
 
     def probe(self, case: Case) -> Reply:
         """Only the statuses count, so an engine that compiles can stop short of that."""

@@ -111,6 +111,10 @@ class Case(NamedTuple):
     structure: bytes = b""
     """Equal for two cases that differ only in their values."""
     threads: int = 1
+    stage: str = ""
+    """One of the engine's `stages`, or empty for the whole engine."""
+    styles: Sequence[str] = ()
+    """How the program is compiled. docs/reference/cases.md lists them."""
 
     @property
     def seeds(self) -> list[Given]:
@@ -244,4 +248,6 @@ def read_case(json: Any, blob: memoryview, structure: bytes = b"") -> Case:
         [_read_query(item) for item in json["queries"]],
         structure,
         json.get("threads", 1),
+        json.get("stage", ""),
+        tuple(json.get("styles", ())),
     )

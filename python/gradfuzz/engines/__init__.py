@@ -59,8 +59,8 @@ def _check_device_name(engine: str, device: str) -> None:
         raise UnavailableError(f"{device!r} is not a device: use auto, NAME or NAME:N, as cuda:0")
     if ENGINES[engine].framework != "torch" and not re.fullmatch(r"auto|cpu|cuda(:.*)?", device):
         raise UnavailableError(
-            f"{device!r} is not a device of {engine}: use auto, cpu, cuda or cuda:N. Only torch, "
-            "torch-func and torch-compile take other devices"
+            f"{device!r} is not a device of {engine}: use auto, cpu, cuda or cuda:N. Only the "
+            "engines of PyTorch take other devices"
         )
 
 

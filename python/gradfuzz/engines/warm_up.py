@@ -1,4 +1,4 @@
-"""Loads a GPU's libraries during the hello, as that takes longer than a case may."""
+"""Small cases that make an engine load its libraries, which takes longer than a case may."""
 
 from __future__ import annotations
 
@@ -22,8 +22,17 @@ def _ones(name: str, differentiated: bool) -> Given:
     return Given(name, Array("f32", [1, 1, 1, 1], data), differentiated=differentiated)
 
 
-def warm_up(adapter: Adapter) -> list[Reply]:
-    """A call that fails here fails in a case too, where it is reported."""
+def _case_of(call: Call) -> Case:
     inputs, directions = [_ones("a", True), _ones("b", True)], [_ones("u", False)]
     gradient = Query("grad", ["y"], ["a", "b"], ["u"], ["g", "h"])
-    return [adapter.run(Case(inputs, [call], ["y"], directions, [gradient])) for call in _CALLS]
+    return Case(inputs, [call], ["y"], directions, [gradient])
+
+
+def one_call(op: str) -> Case:
+    """Of an op with one operand and no attribute."""
+    return _case_of(Call(["y"], op, False, ["a"], {}))
+
+
+def warm_up(adapter: Adapter) -> list[Reply]:
+    """For a GPU. A call that fails here fails in a case too, where it is reported."""
+    return [adapter.run(_case_of(call)) for call in _CALLS]

@@ -41,8 +41,16 @@ class Dialect(ABC):
     def elements(self, tensor: str) -> str:
         """An expression for a flat list of floats."""
 
+    def namespace(self) -> dict[str, object]:
+        """What a program's source may name."""
+        return {**self.table.namespace, **vars(self.calls)}
+
     def has(self, function: str) -> bool:
         return hasattr(self.calls, function)
+
+    def compiled(self, function: str, examples: list[str]) -> str:
+        """An expression for the compiled function, if `calls` has `compiled`."""
+        return f"compiled({', '.join([function, *map(variable, examples)])})"
 
     def statements(self, statements: list[Statement], nested: bool = False) -> list[str]:
         lines = []

@@ -9,6 +9,7 @@ import sys
 from typing import Iterator, Mapping
 
 _STANDARD = (
+    "contextlib",
     "faulthandler",
     "importlib",
     "itertools",

@@ -21,14 +21,15 @@ def bind(names: list[str], call: str) -> str:
     return f"{variables(names)} = {call}" if names else call
 
 
-def compiled_call(name: str, arguments: list[str]) -> str:
-    return f"compiled({', '.join([name, variables(arguments)])})({variables(arguments)})"
+def compiled_call(dialect: Dialect, name: str, arguments: list[str]) -> str:
+    return f"{dialect.compiled(name, arguments)}({variables(arguments)})"
 
 
 class Program:
     """It takes the inputs, and returns what the queries name."""
 
     def __init__(self, name: str, case: Case) -> None:
+        self._name = name
         self._case = case
         inputs = names_of(case.inputs)
         self._call = f"{name}({variables(inputs)})"
@@ -36,7 +37,9 @@ class Program:
         wanted = case.outputs + [name for query in case.queries for name in query.wrt]
         self.returned = [name for name in dict.fromkeys(wanted) if name not in given]
         self.recording = bind(self.returned, self._call)
-        self.compiled_recording = bind(self.returned, compiled_call(name, inputs))
+
+    def compiled_recording(self, dialect: Dialect) -> str:
+        return bind(self.returned, compiled_call(dialect, self._name, names_of(self._case.inputs)))
 
     def definition(self, dialect: Dialect, docstring: str = "") -> str:
         body = dialect.statements(self._case.statements)

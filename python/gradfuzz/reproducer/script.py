@@ -66,7 +66,7 @@ class _Script:
         return [
             *self._inputs,
             *_definitions(self._dialect, case.directions),
-            f"{unpacking(found)} = {compiled_call('answers', arguments)}",
+            f"{unpacking(found)} = {compiled_call(self._dialect, 'answers', arguments)}",
         ]
 
     def _run(self, subject: str | None) -> list[str]:
@@ -84,7 +84,9 @@ class _Script:
             self._dialect, [given for given in case.directions if given.name in named]
         )
         recording = (
-            program.compiled_recording if self._dialect.has("compiled") else program.recording
+            program.compiled_recording(self._dialect)
+            if self._dialect.has("compiled")
+            else program.recording
         )
         if not is_result or not all(map(self._dialect.is_transform, queries)):
             lines.append(recording)
@@ -115,7 +117,9 @@ class _Script:
                     '"""A weighted sum of the outputs, at inputs that are moved a little."""',
                     *inputs,
                     *self._moves(term),
-                    program.compiled_recording if self._compiles_all else program.recording,
+                    program.compiled_recording(self._dialect)
+                    if self._compiles_all
+                    else program.recording,
                     *self._weighted_sum(term, derivation.program.outputs),
                 ],
             )
@@ -197,7 +201,7 @@ def write_script(adapter: Adapter, dialect: Dialect, case: Case, claim: Claim) -
     ending = [*dialect.setup, *threads, f"sys.exit(0 if {passes} else 1)"]
     main = "\n".join(['if __name__ == "__main__":', *indented(ending)])
     parts = _Script(adapter, dialect, case, claim).parts
-    namespace = {**vars(runtime), **vars(recipes), **dialect.table.namespace, **vars(dialect.calls)}
+    namespace = {**vars(runtime), **vars(recipes), **dialect.namespace()}
     body = "\n".join([*parts, main])
     imports, helpers = link(body, namespace, dialect.imports, _prologue(adapter))
     return "\n\n\n".join([f"{docstring}\n\n{imports}", *parts, *helpers, main]) + "\n"

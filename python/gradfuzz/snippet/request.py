@@ -41,7 +41,7 @@ def _forms(
 def _shown(adapter: Adapter, request: Any, blob: memoryview) -> dict[str, str]:
     case, claim = read_case(request["case"], blob), read_claim(request["claim"], blob)
     tried = []
-    for idiom, subject, symptom in _forms(adapter, case, claim, request):
+    for idiom, subject, symptom in _forms(adapter.for_case(case), case, claim, request):
         source = write_snippet(idiom, case, subject, request["shapes"], symptom)
         if "plugin" in names_read([source]):
             raise NoSnippetError("the case has an op of the plugin, whose file needs gradfuzz")

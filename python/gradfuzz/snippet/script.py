@@ -54,7 +54,7 @@ def write_snippet(
     symptom: Symptom,
 ) -> str:
     dialect = idiom.adapter.dialect()
-    namespace = {**vars(recipes), **dialect.table.namespace, **vars(dialect.calls)}
+    namespace = {**vars(recipes), **dialect.namespace()}
     known: dict[str, object] = {
         name: value
         for name, value in namespace.items()

@@ -1,4 +1,4 @@
-"""Answers requests in a forked copy of this process, and forks again when that dies."""
+"""Answers requests in a forked copy of this process, and forks again once that has ended."""
 
 from __future__ import annotations
 
@@ -15,11 +15,16 @@ _SET_PARENT_DEATH_SIGNAL = 1
 
 
 class ForkServer:
-    def __init__(self, answer: Callable[[Frame], Answer]) -> None:
+    def __init__(self, answer: Callable[[Frame], Answer], prepare: Callable[[], None]) -> None:
+        """`prepare` loads what every copy would, and is called before the first one is made."""
         self._answer = answer
+        self._prepare: Callable[[], None] | None = prepare
         self._child: tuple[int, socket.socket] | None = None
 
     def _fork(self) -> tuple[int, socket.socket]:
+        if self._prepare:
+            self._prepare()
+            self._prepare = None
         ours, theirs = socket.socketpair()
         process = os.fork()
         if process == 0:
@@ -33,11 +38,22 @@ class ForkServer:
         theirs.close()
         return process, ours
 
+    def _end_child(self) -> None:
+        if self._child:
+            process, connection = self._child
+            os.kill(process, signal.SIGKILL)
+            os.waitpid(process, 0)
+            connection.close()
+            self._child = None
+
     def answer(self, frame: Frame) -> Answer:
         request = json.loads(frame.text)
         # A snippet is tried in a copy of this process, which no case has left its traces in.
         if request.get("type") == "snippet":
             return self._answer(frame)
+        if request.get("type") == "restart":
+            self._end_child()
+            return {}, b""
         process, connection = self._child = self._child or self._fork()
         try:
             send(connection, request, frame.blob)

@@ -49,6 +49,11 @@ class Worker:
         adapter = self._adapter
         return adapter is not None and adapter.may_fork and not adapter.device.startswith("cuda")
 
+    def prepare_to_fork(self) -> None:
+        if self._adapter is not None:
+            self._adapter.prepare_to_fork()
+            gc.freeze()
+
     def _has_outgrown(self) -> bool:
         self._first_memory = self._first_memory or _peak_memory()
         return _peak_memory() - self._first_memory > self._most_growth
@@ -61,9 +66,10 @@ class Worker:
         if self._adapter is None:
             raise UnavailableError("the first request must be a hello")
         if kind in ("run", "run-large", "probe"):
-            run = self._adapter.probe if kind == "probe" else self._adapter.run
             case = read_case(request["case"], blob, text)
             self._adapter.use_threads(case.threads)
+            adapter = self._adapter.for_case(case)
+            run = adapter.probe if kind == "probe" else adapter.run
             reply = self._plugin.run(case, run) if self._plugin else run(case)
             if kind == "run-large":
                 reply.drop_unchanged([given.array for given in case.givens])
@@ -93,10 +99,11 @@ class Worker:
         from ..reproducer.script import write_script
 
         case, claim = read_case(request["case"], blob), read_claim(request["claim"], blob)
-        dialect = self._adapter.dialect()
+        adapter = self._adapter.for_case(case)
+        dialect = adapter.dialect()
         if self._plugin:
             self._plugin.introduce(dialect, case)
-        source = write_script(self._adapter, dialect, case, claim)
+        source = write_script(adapter, dialect, case, claim)
         return {"file_name": "repro.py", "source": source}, b""
 
     def _load_plugin(self, options: dict[str, str], adapter: Adapter, engine: str) -> None:
@@ -141,6 +148,13 @@ class Worker:
             "abilities": list(adapter.abilities),
             "scalar_axes": adapter.scalar_axes,
             "compiles": adapter.compiles,
+            "stages": [
+                {"name": name, "compiles": stage.compiles} for name, stage in adapter.stages.items()
+            ],
+            "value_sets": adapter.value_sets,
+            "restarts": self.may_fork(),
+            "screens": adapter.screens,
+            "styles": list(adapter.styles),
             "snippets": adapter.idiom is not None,
         }
 
@@ -154,7 +168,7 @@ def main() -> int:
     # A child of the framework's that held the channel open would make a crash look like a hang.
     connection.set_inheritable(False)
     worker = Worker()
-    forked = ForkServer(worker.answer)
+    forked = ForkServer(worker.answer, worker.prepare_to_fork)
     try:
         serve(connection, lambda frame: (forked if worker.may_fork() else worker).answer(frame))
     except channel.BrokenFrameError as error:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from types import MappingProxyType
+
 from ...staged import StagedAdapter
 from . import jit_calls
 from .base import JaxAdapter
 from .idiom import JitIdiom
+from .unoptimized import JaxUnoptimized
 
 
 class JaxJit(JaxAdapter, StagedAdapter):
     calls = jit_calls
     idiom = JitIdiom
+    stages = MappingProxyType({"unoptimized": JaxUnoptimized})
 
 
 start = JaxJit

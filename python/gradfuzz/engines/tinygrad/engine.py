@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import importlib.metadata
+import math
 import os
 import sys
 
@@ -26,6 +27,7 @@ _DTYPES = {
     tinygrad.dtypes.bfloat16: "bfloat16",
     tinygrad.dtypes.int64: "int64",
 }
+_MOST_EMULATED_ELEMENTS = 512
 
 
 def _count_gpus() -> int:
@@ -41,7 +43,7 @@ def _count_gpus() -> int:
     return 0 if failed else count.value
 
 
-class Tinygrad(NumpyAdapter, StagedAdapter):
+class _TinygradAdapter(NumpyAdapter, StagedAdapter):
     framework = "tinygrad"
     label = "importlib.metadata.version('tinygrad')"
     table = TABLE
@@ -49,6 +51,8 @@ class Tinygrad(NumpyAdapter, StagedAdapter):
     idiom = TinygradIdiom
     modes = REVERSE_MODES
     abilities = ("large",)
+    # It schedules the program anew for each, which takes a tenth as long as compiling it.
+    value_sets = 4
     # Not `intermediates`: two statements that are alike give one and the same node.
     scalar_axes = True
     unsupported = r"failed to compute gradient for"
@@ -84,6 +88,24 @@ class Tinygrad(NumpyAdapter, StagedAdapter):
 
     def dtype_name(self, tensor: Tensor) -> str:
         return _DTYPES.get(tensor.dtype) or super().dtype_name(tensor)
+
+
+class _Emulated(_TinygradAdapter):
+    """tinygrad's own emulator runs the kernels, so clang need not compile them. That would be too
+    slow for a large case, which runs as usual."""
+
+    def run(self, case: Case) -> Reply:
+        if sum(math.prod(given.array.shape) for given in case.givens) > _MOST_EMULATED_ELEMENTS:
+            return super().run(case)
+        with tinygrad.Context(DEV="PYTHON", NOOPT=1):
+            return super().run(case)
+
+
+class Tinygrad(_TinygradAdapter):
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        if self.device == "cpu":
+            self.stages, self.screens = {"emulated": _Emulated}, True
 
 
 start = Tinygrad

@@ -68,12 +68,9 @@ class TorchAdapter(Adapter):
             "deterministic_algorithms": torch.are_deterministic_algorithms_enabled(),
         }
         self.settings = {name: str(value).lower() for name, value in settings.items()}
-        if survives_fork(self.device):
-            self._prepare_to_fork()
+        self.may_fork = survives_fork(self.device)
 
-    def _prepare_to_fork(self) -> None:
-        """PyTorch imports these at their first use, which each copy would repeat."""
-        self.may_fork = True
+    def prepare_to_fork(self) -> None:
         if not self.is_older_than((2, 0)):
             importlib.import_module("torch._dynamo")
             importlib.import_module("torch._decomp.decompositions_for_jvp")

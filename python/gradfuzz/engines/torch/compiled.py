@@ -1,11 +1,13 @@
-"""The engine `torch-compile`: the program compiled by Inductor, and eager queries of it."""
+"""The engines `torch-compile` and `torch-aot`: the program compiled, and eager queries of it."""
 
 from __future__ import annotations
 
 import copy
+import importlib
 import math
 import re
-from typing import Any
+from types import MappingProxyType
+from typing import Any, Sequence
 
 import torch
 
@@ -16,14 +18,29 @@ from ...interpreter import Values, run_statements
 from ...recent import Recent
 from ...reply import Reply
 from ...reproducer.program import Program
+from ..warm_up import one_call
 from . import calls as eager_calls
-from . import compiled_calls
+from . import compiled_calls, rolled_calls
 from .base import TorchAdapter
+from .dialect import CompiledDialect
+from .eager import TorchEager
 from .idiom import CompiledIdiom
 from .ops import table
 
+# With the first version that has all that its calls need.
+_STYLES = {
+    "dynamic-shapes": (2, 4),
+    "called-twice": (2, 4),
+    "graph-breaks": (2, 4),
+    "custom-function": (2, 11),
+    "func-grad": (2, 11),
+    "compiled-autograd": (2, 11),
+    "rolled-loops": (2, 11),
+}
 
-class TorchCompiled(TorchAdapter, EagerAdapter):
+
+class TorchAot(TorchAdapter, EagerAdapter):
+    backend = "aot_eager_decomp_partition"
     calls: Any = compiled_calls
     idiom = CompiledIdiom
     oldest = (2, 4)
@@ -33,39 +50,60 @@ class TorchCompiled(TorchAdapter, EagerAdapter):
     views = tuple(view for view in TorchAdapter.views if view != "select_at")
     abilities = ("backward", "update", "checkpoints")
     compiles = True
+    stages = MappingProxyType({"torch": TorchEager})
     unsupported = (
         rf"{TorchAdapter.unsupported}|^Unsupported|^UncapturedHigherOrderOpError|donated buffers"
         r"|Could not guard on data-dependent|being mutated that has internal overlap"
     )
+    _case_styles: Sequence[str] = ()
 
     def __init__(self, device: str) -> None:
         super().__init__(device)
-        torch._dynamo.config.suppress_errors = False
-        self._backend = self.settings["backend"] = "inductor"
+        importlib.import_module("torch._dynamo").config.suppress_errors = False
+        self.settings["backend"] = self.backend
+        self.styles = [name for name, first in _STYLES.items() if not self.is_older_than(first)]
         # Compiling resets Dynamo, so only the last program is still compiled.
         self.recent = Recent(1)
+
+    def prepare_to_fork(self) -> None:
+        """A first compilation takes seconds to import its passes and to try the C++ compiler."""
+        super().prepare_to_fork()
+        self.run(one_call("sin"))
+        self.recent.clear()
+
+    def for_case(self, case: Case) -> Any:
+        if case.stage:
+            return super().for_case(case)
+        styled = copy.copy(self)
+        styled._case_styles = case.styles
+        styled.calls = rolled_calls if "rolled-loops" in case.styles else compiled_calls
+        return styled
+
+    def dialect(self) -> CompiledDialect:
+        return CompiledDialect(self, self.backend, self._case_styles)
 
     def record(self, case: Case, values: Values) -> None:
         # Dynamo compiles bytecode, so it gets the very function that a reproducer shows.
         program = Program("program", case)
         inputs = [values[given.name] for given in case.inputs]
-        namespace = {**self.table.namespace, **vars(self.calls), "math": math}
-        # Dynamo 2.11 looks globals up in the module that `__name__` names.
-        del namespace["__name__"]
-
-        source = program.definition(self.dialect())
 
         def compile_it() -> Function:
-            exec(source, namespace)
-            return compiled_calls.compiled(namespace["program"], backend=self._backend)
+            dialect = self.dialect()
+            namespace = {**dialect.namespace(), "math": math}
+            # Dynamo 2.11 looks globals up in the module that `__name__` names.
+            del namespace["__name__"]
+            exec(program.definition(dialect), namespace)
+            function: Function = eval(dialect.compiled("program", []), namespace)
+            return function
 
         # Of the queries, only this matters: a backward pass that frees its graph reuses buffers.
         keeps = any(query.keep_graph for query in case.queries)
         guards = tuple(
             (x.shape, x.stride(), x.storage_offset(), x.dtype, x.requires_grad) for x in inputs
         )
+        outline = repr((case.statements, program.recording, case.styles))
         try:
-            key = (source, guards, keeps, self._backend, case.threads)
+            key = (outline, guards, keeps, self.backend, case.threads)
             results = self.recent.get(key, compile_it)(*inputs)
         except torch._dynamo.exc.TorchDynamoException:
             self._raise_wrong_name(case)
@@ -84,14 +122,17 @@ class TorchCompiled(TorchAdapter, EagerAdapter):
             return
 
     def probe(self, case: Case) -> Reply:
-        self._backend = "aot_eager"
-        try:
-            return self.run(case)
-        finally:
-            self._backend = self.settings["backend"]
+        tracing = copy.copy(self)
+        tracing.backend = "aot_eager"
+        return tracing.run(case)
 
     def describe(self, error: Exception) -> str:
         return re.sub(r"raised:\n+|\n+Set TORCHDYNAMO_VERBOSE.*", " ", super().describe(error))
+
+
+class TorchCompiled(TorchAot):
+    backend = "inductor"
+    stages = MappingProxyType({"torch": TorchEager, "torch-aot": TorchAot})
 
 
 start = TorchCompiled

@@ -1,4 +1,4 @@
-"""The calls of `torch-compile` that are not ops."""
+"""The calls of `torch-compile` and `torch-aot` that are not ops."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from ...adapter import Function, Tensor, Tensors
 from .calls import backward, checkpoint, grad, update, use_threads
 
 
-def compiled(function: Callable[..., Any], *examples: Tensor, **options: str) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """The function as one graph. It raises rather than run eagerly."""
 
     def traced(*arguments: Tensor) -> tuple[Any, bool]:
         return function(*arguments), torch.compiler.is_compiling()
 
     torch.compiler.reset()
-    optimized = torch.compile(traced, fullgraph=True, dynamic=False, **options)
+    optimized = torch.compile(traced, **{"fullgraph": True, "dynamic": False, **options})
 
     def call(*arguments: Tensor) -> Any:
         results, was_compiled = optimized(*arguments)

@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+from typing import Sequence
+
 from ...adapter import Adapter
-from ...case import Given
+from ...case import Given, Statement
 from ...reproducer.dialect import Dialect
 from ...reproducer.recipes import recipe_source
 from ...source import literal, nested_literal
+from . import style_calls
 from .ops import DTYPES
+
+# A case has at most one of these styles.
+_COMPILERS = {
+    "graph-breaks": "compiled_in_pieces",
+    "custom-function": "compiled_custom_function",
+    "func-grad": "compiled_func_grad",
+    "compiled-autograd": "compiled_autograd",
+}
 
 
 class TorchDialect(Dialect):
@@ -56,3 +67,32 @@ class TorchDialect(Dialect):
 
     def elements(self, tensor: str) -> str:
         return f"elements({tensor})"
+
+
+class CompiledDialect(TorchDialect):
+    def __init__(self, adapter: Adapter, backend: str, styles: Sequence[str]) -> None:
+        super().__init__(adapter)
+        self.styles = styles
+        self.options = "" if backend == "inductor" else f", backend={literal(backend)}"
+
+    def namespace(self) -> dict[str, object]:
+        return {**vars(style_calls), **super().namespace()}
+
+    def compiled(self, function: str, examples: list[str]) -> str:
+        compiler = next((_COMPILERS[one] for one in self.styles if one in _COMPILERS), "compiled")
+        is_dynamic = "dynamic-shapes" in self.styles
+        source = f"{compiler}({function}{self.options}{', dynamic=True' * is_dynamic})"
+        if is_dynamic:
+            source = f"after_another_size({source}, {function})"
+        return f"called_twice({source})" if "called-twice" in self.styles else source
+
+    def statements(self, statements: list[Statement], nested: bool = False) -> list[str]:
+        if nested or "graph-breaks" not in self.styles:
+            return super().statements(statements, nested)
+        lines: list[str] = []
+        for statement in statements:
+            # So a graph writes to its input, and to what an earlier graph has saved.
+            if lines and (statement is statements[-1] or getattr(statement, "in_place", False)):
+                lines.append("torch._dynamo.graph_break()")
+            lines += super().statements([statement])
+        return lines

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import torch
 
@@ -91,7 +92,13 @@ class TorchIdiom(Idiom):
 
 
 class CompiledIdiom(TorchIdiom):
-    compiler = "torch.compile({}, fullgraph=True)"
+    def __init__(self, adapter: Any, cautious: bool, expects_none: bool) -> None:
+        super().__init__(adapter, cautious, expects_none)
+        dialect = adapter.dialect()
+        breaks = "graph-breaks" in dialect.styles
+        self.compiler = f"torch.compile({{0}}{', fullgraph=True' * (not breaks)}{dialect.options})"
+        if set(dialect.styles) - {"graph-breaks", "rolled-loops"}:
+            self.compiler = dialect.compiled("{0}", [])
 
 
 class FuncIdiom(TorchIdiom):
