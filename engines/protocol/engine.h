@@ -76,6 +76,8 @@ struct EngineInfo {
   /// is the whole engine's. Otherwise a finding keeps the cheapest stage that shows it.
   bool screens = false;
   std::set<Style> styles;
+  /// If it compiles, how many sets of values are worth running on one program.
+  int64_t value_sets = 16;
 
   /// Null for a name that is not in `stages`.
   const Stage* stage_named(std::string_view stage) const;

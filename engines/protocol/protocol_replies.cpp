@@ -137,7 +137,9 @@ EngineInfo decode_info(const Frame& frame) {
                            }),
       .screens = field_or(json, "screens", as_bool, false),
       .styles = set_field(json, "styles",
-                          [](const Json& item) { return as_named<Style>(item, kStyleCount); })};
+                          [](const Json& item) { return as_named<Style>(item, kStyleCount); }),
+      .value_sets =
+          std::max<int64_t>(field_or(json, "value_sets", as_integer, EngineInfo().value_sets), 1)};
 }
 
 Reproducer decode_reproducer(const Frame& frame) {

@@ -1,3 +1,4 @@
+#include <utility>
 
 #include "generators/program/operands.h"
 #include "generators/values/values.h"
@@ -9,7 +10,14 @@ namespace {
 /// Answers an op's requests for operands from the program that is being built.
 class CallDraw : public Draw {
  public:
-  CallDraw(Builder& b, Statement& call, ValueId first) : b_(b), call_(call), first_(first) {}
+  CallDraw(Builder& b, Statement& call, ValueId first) : b_(b), call_(call), first_(first) {
+    if (b.plan.focus && b.plan.focus->op == call.op) context_ = b.plan.focus->context;
+  }
+
+  /// Whether it is yet to meet its context.
+  bool lacks_context() const {
+    return context_ && context_ != Context::kInPlace && context_ != Context::kInLoop;
+  }
 
   int64_t integer(int64_t low, int64_t high) override {
     if (high < low) reject("the operand leaves nothing to choose from");
@@ -19,6 +27,10 @@ class CallDraw : public Draw {
   int64_t size() override { return b_.dice.element(b_.plan.sizes); }
 
   Shape operand(const Want& want) override {
+    const auto has_rank = [&](const Shape& own) {
+      return std::ssize(own) >= want.min_rank && std::ssize(own) <= want.max_rank;
+    };
+    if (const auto own = own_operand(has_rank, want.domain)) return give(*own);
     if (!call_.operands.empty()) return give(real_value(b_, want));
     if (first_ == kAbsent) return give(writes() ? write_target(b_, want) : real_value(b_, want));
     const Value& value = b_.run().value(first_);
@@ -29,7 +41,8 @@ class CallDraw : public Draw {
   }
 
   void shaped_operand(const Shape& shape, Domain domain) override {
-    give(shaped_value(b_, shape, domain));
+    const auto own = own_operand([&](const Shape& other) { return other == shape; }, domain);
+    give(own ? *own : shaped_value(b_, shape, domain));
   }
 
   Shape broadcast_operand(const Shape& shape, Domain domain, bool may_grow) override {
@@ -41,10 +54,10 @@ class CallDraw : public Draw {
              b_.is_inside(id, domain);
     };
     const ValueId previous = call_.operands[integer(0, std::ssize(call_.operands) - 1)];
-    std::optional<ValueId> id;
-    if (chance(writes() ? 0.2 : 0.1) && fits(previous)) {
+    std::optional<ValueId> id = own_operand([&](const Shape& own) { return own == shape; }, domain);
+    if (!id && chance(writes() ? 0.2 : 0.1) && fits(previous)) {
       id = previous;
-    } else if (chance(0.65)) {
+    } else if (!id && chance(0.65)) {
       id = pick(b_, [&](ValueId other) { return !contains(call_.operands, other) && fits(other); });
     }
     return common_shape(shape,
@@ -106,7 +119,23 @@ class CallDraw : public Draw {
     return b_.glue("add", {matrix, b_.input(std::move(identity), false)});
   }
 
+  /// An earlier operand that will do again, if the call is to have one twice.
+  std::optional<ValueId> own_operand(const std::function<bool(const Shape&)>& fits, Domain domain) {
+    if (context_ != Context::kOwnOperand) return std::nullopt;
+    for (const ValueId id : call_.operands) {
+      if (id == kAbsent || !b_.is_real(id) || !b_.run().is_tracked(id) || !fits(b_.shape(id)) ||
+          !b_.is_inside(id, domain))
+        continue;
+      context_.reset();
+      return id;
+    }
+    return std::nullopt;
+  }
+
   Shape give(ValueId id) {
+    if (lacks_context() && context_ != Context::kOwnOperand && b_.is_real(id) &&
+        b_.run().is_tracked(id))
+      id = in_context(b_, id, *std::exchange(context_, std::nullopt));
     call_.operands.push_back(id);
     return b_.shape(id);
   }
@@ -141,6 +170,7 @@ class CallDraw : public Draw {
   Builder& b_;
   Statement& call_;
   ValueId first_;
+  std::optional<Context> context_;
 };
 
 }  // namespace
@@ -150,6 +180,7 @@ void add_call(Builder& b, const Op& op, Statement::Kind kind, ValueId first) {
   call.kind = kind;
   CallDraw draw(b, call, first);
   op.draw(draw);
+  if (draw.lacks_context()) reject("no operand could be put in the context");
   if (op.attribute_index("dtype") < op.attributes.size())
     draw.set("dtype", std::string(name_of(b.plan.draw_type(b.dice))));
   b.add(std::move(call));

@@ -76,6 +76,7 @@ void add_loop(Builder& b, Kind kind, int64_t count) {
   loop.checkpointed = kind == Kind::kFor && b.plan.checkpoints && b.dice.chance(0.85);
   // One trip is a plain checkpointed region.
   if (loop.checkpointed && b.dice.chance(0.4)) loop.trips = 1;
+  if (b.plan.focus) loop.trips = std::max<int64_t>(loop.trips, 2);
   if (b.depth() > 0) loop.trips = std::min<int64_t>(loop.trips, 2);
   ValueId initial = real_value(b, {.max_rank = 3});
   const Shape shape = b.shape(initial);
@@ -100,7 +101,7 @@ void add_loop(Builder& b, Kind kind, int64_t count) {
 void add_control_flow(Builder& b, int64_t count) {
   using enum Construct;
   Construct drawn = b.dice.one_of({kIf, kIf, kFor, kFor, kWhile});
-  if (b.plan.checkpoints && b.depth() == 0) drawn = kFor;
+  if ((b.plan.checkpoints && b.depth() == 0) || b.plan.focus) drawn = kFor;
   if (!b.plan.allows(drawn)) reject("the engine lacks it");
   drawn == kIf ? add_branch(b, count)
                : add_loop(b, drawn == kFor ? Kind::kFor : Kind::kWhile, count);

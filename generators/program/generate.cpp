@@ -19,6 +19,9 @@
 namespace gradfuzz {
 namespace {
 
+/// So that short campaigns on other seeds begin with other ops and contexts.
+constexpr uint64_t kFocusStride = 389;
+
 ValueId add_leaf(Builder& b) {
   const Shape shape = draw_shape({.non_empty = true}, b.plan, b.dice);
   return b.input(draw_values(shape, Domain::kAny, b.plan, b.dice), true);
@@ -37,12 +40,9 @@ void add_loss(Builder& b) {
   }
 }
 
-Case draw_case(const Policy& policy, Dice outline, Dice dice) {
-  const Plan plan(policy, outline, dice);
-  Builder b(plan, dice);
-  if (plan.ancestor != nullptr) add_mutant(b, *plan.ancestor);
-  if (!plan.ops.empty()) add_statements(b, plan.statements);
-  if (plan.ends_in_loss) add_loss(b);
+Case finished(Builder& b) {
+  const Plan& plan = b.plan;
+  Dice& dice = b.dice;
   Case& c = b.finish();
   const auto carries_a_derivative = [&](ValueId id) {
     return b.run().is_tracked(id) && !b.run().value(id).cells.empty();
@@ -55,6 +55,32 @@ Case draw_case(const Policy& policy, Dice outline, Dice dice) {
   }
   add_queries(b, c);
   return renamed(c);
+}
+
+Case draw_case(const Policy& policy, Dice outline, Dice dice) {
+  const Plan plan(policy, outline, dice);
+  Builder b(plan, dice);
+  if (plan.ancestor != nullptr) add_mutant(b, *plan.ancestor);
+  if (!plan.ops.empty()) add_statements(b, plan.statements);
+  if (plan.ends_in_loss) add_loss(b);
+  return finished(b);
+}
+
+/// Nothing, if the policy lacks that pair of an op and a context, or it cannot be built.
+std::optional<Case> focused_case(const Policy& policy, uint64_t turn, Dice& dice) {
+  const uint64_t ops = policy.ops.size();
+  const Focus focus{&op_table()[turn % ops], static_cast<Context>(turn / ops % kContextCount)};
+  const bool writes = focus.context == Context::kInPlace;
+  const OpPolicy& op = policy.ops[focus.op->index];
+  if (op.weight == 0 || (writes && op.in_place_modes.in_any(policy.dtypes) == 0) ||
+      ((writes || focus.context == Context::kOnWrittenBase) && policy.mutation == 0) ||
+      (focus.context == Context::kInLoop && policy.control_flow_if_deep == 0) ||
+      (focus.context == Context::kOwnOperand && focus.op->operands.size() == 1 &&
+       !focus.op->is(kVariadic)))
+    return std::nullopt;
+  const Plan plan(policy, dice, dice, focus);
+  Builder b(plan, dice);
+  return add_focused(b) ? std::optional(finished(b)) : std::nullopt;
 }
 
 /// The candidates share an outline, as novelty alone would always choose the longest program.
@@ -86,6 +112,8 @@ Case generate(const Policy& policy, uint64_t seed, uint64_t index) {
   Dice dice(rc::Random(rc::Random::Key{seed, index, 2, 0}));
   std::optional<Case> c =
       dice.chance(policy.large) ? draw_large_case(policy, seed, index) : std::nullopt;
+  if (!c && policy.focus_every > 0 && !policy.statements && (index + 1) % policy.focus_every == 0)
+    c = focused_case(policy, index / policy.focus_every + seed * kFocusStride, dice);
   if (!c) c = cases(policy)(rc::Random(rc::Random::Key{seed, index, 0, 0})).value();
   if (policy.all_layouts) vary_layouts(*c, dice);
   if (!policy.styles.empty()) c->styles = draw_styles(*c, policy.styles, dice);

@@ -112,6 +112,28 @@ ValueId comparison_of(Builder& b, ValueId value) {
   return b.glue(b.dice.one_of({"gt", "lt", "ge", "le"}), {value, threshold});
 }
 
+ValueId in_context(Builder& b, ValueId id, Context context) {
+  const int64_t rank = std::ssize(b.shape(id));
+  const Builder::Attributes axis = {{"dim", b.dice.integer(0, rank)}};
+  const auto one_of = [&](ValueId pair, int64_t index) {
+    return b.glue("select", {pair}, {axis[0], {"index", index}});
+  };
+  if (context == Context::kThroughView) {
+    const ValueId other = b.glue("neg", {id});
+    return b.dice.chance(0.5) ? one_of(b.glue("stack", {id, other}, axis), 0)
+                              : one_of(b.glue("stack", {other, id}, axis), 1);
+  }
+  if (context != Context::kOnWrittenBase) return id;
+  const ValueId base = b.glue("clone", {id});
+  const ValueId part = rank == 0 ? b.glue("unsqueeze", {base})
+                                 : b.glue("select", {base}, {{"dim", b.dice.integer(0, rank - 1)}});
+  Statement write =
+      Statement::call(op_named("copy"), {part, b.input(b.run().array(part), true)}, {});
+  write.kind = Statement::Kind::kInPlace;
+  b.add(std::move(write));
+  return base;
+}
+
 ValueId write_target(Builder& b, const Want& want) {
   const bool risky = b.dice.chance(b.plan.risky_write);
   const auto fits = [&](ValueId id) {

@@ -23,4 +23,7 @@ ValueId write_target(Builder& b, const Want& want);
 /// Draws a call of `op` with its operands, and adds it. `first`, if given, is its first operand.
 void add_call(Builder& b, const Op& op, Statement::Kind kind, ValueId first = kAbsent);
 
+/// A value with the same elements, as the context wants an operand to be.
+ValueId in_context(Builder& b, ValueId id, Context context);
+
 }  // namespace gradfuzz

@@ -33,10 +33,7 @@ std::vector<const Op*> draw_ops(const std::vector<double>& weights, int64_t coun
   return ops;
 }
 
-Mode draw_mode(const Policy& policy, Dice& dice) {
-  Modes possible = 0;
-  for (const OpPolicy& op : policy.ops)
-    possible |= op.weight > 0 ? op.modes.in_any(policy.dtypes) : 0;
+Mode draw_mode(const Policy& policy, Modes possible, Dice& dice) {
   std::array<double, kModeCount> weights = policy.mode_weights;
   for (int mode = 0; mode < kModeCount; ++mode) {
     if ((possible & bit(static_cast<Mode>(mode))) == 0) weights.at(mode) = 0;
@@ -48,7 +45,10 @@ Mode draw_mode(const Policy& policy, Dice& dice) {
 
 void Plan::draw_outline(Dice& outline) {
   const Policy& policy = policy_;
-  mode = draw_mode(policy, outline);
+  Modes possible = 0;
+  for (const OpPolicy& op : policy.ops)
+    possible |= op.weight > 0 ? op.modes.in_any(policy.dtypes) : 0;
+  mode = draw_mode(policy, possible, outline);
   dtype = other_dtype = outline.element(policy.dtypes);
   shallow_ = !policy.statements && outline.chance(policy.shallow);
   if (policy.statements) {
@@ -73,12 +73,22 @@ void Plan::draw_outline(Dice& outline) {
   ends_in_loss = policy.ends_in_loss > 0 && outline.chance(policy.ends_in_loss);
 }
 
-Plan::Plan(const Policy& policy, Dice& outline, Dice& dice)
-    : constants(policy.constants), risky_write(policy.risky_write), policy_(policy) {
-  draw_outline(outline);
+void Plan::draw_focused_outline(Dice& outline) {
+  const OpPolicy& op = policy_.ops[focus->op->index];
+  dtype = other_dtype = outline.element(policy_.dtypes);
+  const ModesByType& modes = focus->context == Context::kInPlace ? op.in_place_modes : op.modes;
+  mode = draw_mode(policy_, modes[dtype], outline);
+  shallow_ = true;
+  constants = 0;
+}
+
+Plan::Plan(const Policy& policy, Dice& outline, Dice& dice, std::optional<Focus> wanted)
+    : focus(wanted), constants(policy.constants), risky_write(policy.risky_write), policy_(policy) {
+  focus ? draw_focused_outline(outline) : draw_outline(outline);
   const bool each_once = statements <= 2 || apart;
   ops = draw_ops(weights_in(policy, *this, &OpPolicy::modes),
                  each_once ? statements : dice.integer(3, 12), dice);
+  if (focus) ops = {focus->op};
   if (mutation) {
     in_place_ops = draw_ops(weights_in(policy, *this, &OpPolicy::in_place_modes), 4, dice);
     mutation = !in_place_ops.empty();
@@ -88,8 +98,8 @@ Plan::Plan(const Policy& policy, Dice& outline, Dice& dice)
   intermediates = dice.chance(policy.intermediates);
   special_values = dice.chance(shallow_ ? 1.5 * policy.special_values : policy.special_values);
   extreme_values = special_values && each_once && dice.chance(2 * policy.extreme_values);
-  kinks =
-      statements == 1 && !mutation && !is_second_order(mode) && dice.chance(policy.kink_if_alone);
+  kinks = !focus && statements == 1 && !mutation && !is_second_order(mode) &&
+          dice.chance(policy.kink_if_alone);
   empty_axis = dice.chance(policy.empty_axis);
   layouts = dice.chance(policy.layouts);
   range_ =
@@ -104,6 +114,10 @@ Plan::Plan(const Policy& policy, Dice& outline, Dice& dice)
     sizes.push_back(sizes.front());
     most_elements = 600;
   }
+  if (!focus) return;
+  empty_axis = intermediates = false;
+  // One tensor can stand in two places of most ops only if its axes are alike.
+  if (focus->context == Context::kOwnOperand) sizes = {dice.integer(2, 3)};
 }
 
 }  // namespace gradfuzz

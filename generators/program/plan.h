@@ -12,7 +12,7 @@ namespace gradfuzz {
 /// each other often.
 struct Plan {
   /// `outline` decides the mode, the length and the features, and `dice` the rest.
-  Plan(const Policy& policy, Dice& outline, Dice& dice);
+  Plan(const Policy& policy, Dice& outline, Dice& dice, std::optional<Focus> wanted = {});
 
   /// Whether the engine has this in the plan's mode. Glue is held to that too.
   bool allows(const Op& op, DType type) const {
@@ -32,6 +32,7 @@ struct Plan {
   Mode mode = Mode::kReverse;
   DType dtype = DType::kF64;
   DType other_dtype = DType::kF64;
+  std::optional<Focus> focus;
   const Ancestor* ancestor = nullptr;
   bool apart = false;
   bool chain = false;
@@ -65,6 +66,7 @@ struct Plan {
 
  private:
   void draw_outline(Dice& outline);
+  void draw_focused_outline(Dice& outline);
 
   const Policy& policy_;
   bool shallow_ = false;

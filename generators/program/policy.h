@@ -60,6 +60,16 @@ inline constexpr int kConstructCount = 4;
 
 std::string_view name_of(Construct construct);
 
+/// What an op may meet in a program, besides other ops.
+enum class Context : uint8_t { kInPlace, kThroughView, kOnWrittenBase, kInLoop, kOwnOperand };
+inline constexpr int kContextCount = 5;
+
+/// A case that is there to put one op into one context.
+struct Focus {
+  const Op* op = nullptr;
+  Context context = Context::kInPlace;
+};
+
 /// The share of large programs that gives them about a third of an eager engine's time.
 inline constexpr double kLargeShare = 0.012;
 
@@ -100,6 +110,9 @@ struct Policy {
   int64_t most_statements = 16;
   /// Makes every case straight-line, with this many drawn ops, or a few more for glue.
   std::optional<int64_t> statements;
+
+  /// One case in this many has a Focus, and these go through all of them in turn. 0 for none.
+  uint64_t focus_every = 5;
 
   // Chances per case.
   double mutant_if_shallow = 0.1;

@@ -8,6 +8,7 @@ namespace gradfuzz {
 namespace {
 
 constexpr int kTries = 6;
+constexpr int kFocusedRounds = 4;
 constexpr int kDeepestNesting = 3;
 
 bool add_drawn_call(Builder& b, const Op& op, Statement::Kind kind) {
@@ -33,6 +34,18 @@ bool add_drawn_control_flow(Builder& b, int64_t count) {
 }
 
 }  // namespace
+
+bool add_focused(Builder& b) {
+  using enum Statement::Kind;
+  const auto [op, context] = *b.plan.focus;
+  for (int round = 0; round < kFocusedRounds; ++round) {
+    if (context == Context::kInLoop
+            ? add_drawn_control_flow(b, 1)
+            : add_drawn_call(b, *op, context == Context::kInPlace ? kInPlace : kCall))
+      return true;
+  }
+  return false;
+}
 
 void add_statements(Builder& b, int64_t count) {
   const Plan& plan = b.plan;

@@ -7,6 +7,9 @@ namespace gradfuzz {
 /// Adds about `count` drawn statements to the open block: calls, writes, branches and loops.
 void add_statements(Builder& b, int64_t count);
 
+/// Adds the call that the plan focuses on, in its context. Gives whether it could.
+bool add_focused(Builder& b);
+
 /// Adds a branch or a loop whose blocks hold about `count` drawn statements.
 void add_control_flow(Builder& b, int64_t count);
 

@@ -149,6 +149,9 @@ class PointRecorder::Survey {
     if (input == nullptr) point.contexts &= ~Point::kOnInputs;
     if (point.feeder == nullptr) point.feeder = makers_[id];
     if (makers_[id] != nullptr && makers_[id]->is(kView)) point.contexts |= Point::kThroughView;
+    const auto written = written_through_.find(value.storage);
+    if (written != written_through_.end() && written->second != id)
+      point.contexts |= Point::kOnWrittenBase;
     for (const Query& query : case_.queries) {
       if (query.kind == Query::Kind::kUpdate && query.wrt[0] == id)
         point.contexts |= Point::kBeforeUpdate;
@@ -168,6 +171,7 @@ class PointRecorder::Survey {
       if (const Input* input = case_.given(id)) note_layout(*input, point);
       if (!is_real(run_->value(id).dtype)) continue;
       note_operand(id, point);
+      if (std::ranges::count(call.operands, id) > 1) point.contexts |= Point::kOwnOperand;
       if (run_->is_hollow(id)) continue;
       Tensor x = run_->read(id);
       point.values |= value_classes(x);
@@ -180,6 +184,9 @@ class PointRecorder::Survey {
     if (call.kind == Statement::Kind::kInPlace) {
       point.contexts |= Point::kAsWrite;
       use.writes.push_back(use.reads.front());
+      const Op* maker = makers_[call.operands[0]];
+      if (maker != nullptr && maker->is(kView))
+        written_through_[use.reads.front()] = call.operands[0];
     }
     for (const ValueId id : call.results) {
       use.writes.push_back(run_->value(id).storage);
@@ -200,6 +207,8 @@ class PointRecorder::Survey {
   std::map<const Statement*, uint8_t> contexts_;
   std::vector<const Op*> makers_;
   std::vector<Use> uses_;
+  /// By storage, the view through which it was last written.
+  std::map<int32_t, ValueId> written_through_;
 };
 
 PointRecorder::PointRecorder(const Case& c) : survey_(std::make_shared<Survey>(c)) {}

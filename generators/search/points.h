@@ -31,7 +31,9 @@ struct Point {
     kInBranch = 1 << 2,
     kAsWrite = 1 << 3,
     kThroughView = 1 << 4,
-    kBeforeUpdate = 1 << 5,  // of an operand, between the program and a backward pass
+    kBeforeUpdate = 1 << 5,   // of an operand, between the program and a backward pass
+    kOnWrittenBase = 1 << 6,  // an operand has been written through a view of it
+    kOwnOperand = 1 << 7,
   };
 
   const Op* op = nullptr;

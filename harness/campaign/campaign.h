@@ -12,7 +12,9 @@
 
 namespace gradfuzz {
 
-inline uint64_t value_sets_for(const EngineInfo& engine) { return engine.compiles ? 16 : 1; }
+inline uint64_t value_sets_for(const EngineInfo& engine) {
+  return engine.compiles ? engine.value_sets : 1;
+}
 
 struct Campaign {
   /// Called once on each job's thread.
@@ -28,6 +30,8 @@ struct Campaign {
   /// Cases for each program, if not `value_sets_for` the engine.
   std::optional<uint64_t> value_sets;
 
+  /// What each job may spend on reductions, if not a third of the campaign's time.
+  std::optional<double> reduction_seconds;
   /// Generating also ends once this many cases have failed.
   std::optional<int64_t> failures;
   const std::atomic<bool>* interrupt = nullptr;

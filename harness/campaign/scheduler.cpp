@@ -66,9 +66,10 @@ bool Scheduler::is_time_up() const {
 Triage::Deadline Scheduler::deadline_of_reduction(double reduced) const {
   const std::scoped_lock lock(run_.mutex);
   const double budget = std::min(run_.journal->seconds(), kNever);
+  const double share = run_.campaign.reduction_seconds.value_or(
+      std::max(kShareOfReductions * budget, kLeastForReductions));
   const std::chrono::duration<double> left(
-      std::min(std::max(kShareOfReductions * budget, kLeastForReductions) - reduced,
-               budget + kMostOvertime - spent()));
+      std::min(share - reduced, budget + kMostOvertime - spent()));
   return std::chrono::steady_clock::now() + std::chrono::ceil<std::chrono::nanoseconds>(left);
 }
 

@@ -13,6 +13,7 @@ namespace {
 
 struct FuzzOptions : OutputOptions, EngineOptions, GeneratorOptions, StoreOptions {
   std::string time;
+  std::string reduce_time;
   std::optional<int64_t> max_failures;
   std::optional<int> jobs;
   uint64_t audit = kDefaultAudit;
@@ -96,6 +97,9 @@ ExitStatus fuzz(const FuzzOptions& options) {
       .marks = read_marks(options.marks_file()),
       .audit_every = options.audit,
       .value_sets = options.value_sets,
+      .reduction_seconds = options.reduce_time.empty() ? std::nullopt
+                                                       : std::optional(parse_duration(
+                                                             "--reduce-time", options.reduce_time)),
       .failures = options.max_failures,
       .interrupt = &interrupt_requested,
       .on_progress = on_progress,
@@ -119,6 +123,8 @@ void add_fuzz(Flags& app) {
   o.add_generator_flags(flags);
   flags.text("--time", o.time,
              "How long to generate: 90s, 20m, 8h (default 60s, unless --cases is given)");
+  flags.text("--reduce-time", o.reduce_time,
+             "How much of it each job may spend on reducing (default: a third, and at least 20s)");
   flags.number("--max-failures", &o.max_failures, "Stop once this many cases have failed", 1);
   flags.number("--jobs", &o.jobs, "Workers at once (default: the cores, up to 8)", 1, 1024);
   flags.number("--audit", &o.audit,

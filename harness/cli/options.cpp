@@ -41,7 +41,8 @@ void GeneratorOptions::add_generator_flags(Flags& flags) {
                2000);
   flags.number("--cases", &cases, "How many cases to generate", 1);
   flags.number("--value-sets", &value_sets,
-               "Cases for each program (default 1, and 16 for an engine that compiles)", 1, 10'000);
+               "Cases for each program (default 1, and up to 16 for an engine that compiles)", 1,
+               10'000);
   flags.number("--seed", &seed, "The seed (default: one more than the store's last, or 1)", 0);
   flags.text("--shard", shard, "I/N: only every Nth program, from program I on");
   add_ops_flag(flags);

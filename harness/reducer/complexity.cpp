@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "ops/ir/recipe.h"
 #include "ops/rewrites/edit.h"
@@ -94,6 +95,14 @@ Complexity::Complexity(const Case& c)
       }
     }
   }
+}
+
+bool Complexity::is_surely_above(const Complexity& other) const {
+  const auto outline = [](const Complexity& c) {
+    return std::tie(c.control, c.statements, c.writes, c.mode, c.queries, c.ops, c.query_parts,
+                    c.operands, c.reuses);
+  };
+  return other.narrowness == 0 && !other.is_large && outline(*this) > outline(other);
 }
 
 }  // namespace gradfuzz

@@ -12,6 +12,8 @@ namespace gradfuzz {
 struct Complexity {
   explicit Complexity(const Case& c);
   auto operator<=>(const Complexity&) const = default;
+  /// Whatever shapes and types its directions get.
+  bool is_surely_above(const Complexity& other) const;
 
   int64_t narrowness = 0;
   bool is_large = false;

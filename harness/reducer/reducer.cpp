@@ -8,6 +8,7 @@
 #include "harness/reducer/refit.h"
 #include "ops/format/case_json.h"
 #include "ops/ir/error.h"
+#include "ops/rewrites/directions.h"
 #include "ops/rewrites/edit.h"
 
 namespace gradfuzz {
@@ -31,7 +32,9 @@ class Gate {
     Case candidate = best_;
     try {
       edit(candidate);
-      refit(candidate);
+      prune(candidate);
+      if (Complexity(candidate).is_surely_above(complexity_)) return false;
+      fit_directions(candidate);
       const Complexity complexity(candidate);
       if (complexity >= complexity_) return false;
       candidate = renamed(candidate);

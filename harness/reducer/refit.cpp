@@ -69,11 +69,15 @@ void fill(Input& direction, DirectionStyle style, size_t number) {
 
 }  // namespace
 
-void refit(Case& c) {
+void prune(Case& c) {
   drop_dangling(c);
   remove_unused(c);
   drop_dangling(c);
   check_structure(c);
+}
+
+void refit(Case& c) {
+  prune(c);
   fit_directions(c);
 }
 

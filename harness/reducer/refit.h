@@ -9,6 +9,8 @@ namespace gradfuzz {
 /// queries that name what is gone, removes what is unused, and resizes directions to fit. Throws
 /// InvalidCase if the program itself is broken.
 void refit(Case& c);
+/// The part of that which does not run the program. It leaves the directions as they are.
+void prune(Case& c);
 
 /// How the directions of the first of the standard queries are filled.
 enum class DirectionStyle : uint8_t { kOrdinary, kEvenZeros, kOddZeros, kBroadcast, kStrided };

@@ -232,6 +232,7 @@ Policy within_support(Policy policy, const Support& support, const EngineInfo& e
   if (engine.compiles) {
     policy.shallow = kShallowIfCompiled;
     policy.apart_if_shallow = kApartIfCompiled;
+    policy.focus_every = 0;
     policy.control_flow_if_deep = kControlFlowIfCompiled;
   }
   if (engine.compiles && !engine.screens) {

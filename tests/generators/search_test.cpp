@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -80,6 +81,7 @@ TEST(Mutants, KeepTheValuesOfAFailingCaseAndTryOtherOps) {
   Sketch s;
   const Case sinc = s.asking(Mode::kReverse, {s.call("sinc", {s.input({}, {0.123456})})});
   Policy policy;
+  policy.focus_every = 0;
   policy.shallow = policy.mutant_if_shallow = 1;
   policy.ancestors = std::make_shared<const std::vector<Ancestor>>(1, Ancestor{sinc, true});
   std::set<std::string> first_ops;
@@ -110,6 +112,34 @@ TEST(Generated, CasesKeepToTheTypesAskedForAndSomeCast) {
   EXPECT_GT(casting, 15);
 }
 
+TEST(Generated, EveryOpMeetsEveryContextThatItCanIn20000Cases) {
+  const Policy policy;
+  std::vector<unsigned> met(op_table().size());
+  for (uint64_t number = 0; number < 20'000; ++number) {
+    for (const Point& point : points_of(generate(policy, 5, number)))
+      met[point.op->index] |= point.contexts;
+  }
+  // Their operands differ in rank or structure, or are on a kink if they are equal.
+  const std::set<std::string> unlike = {
+      "prelu",          "mv",        "cdist",          "dist",
+      "cholesky_solve", "index_put", "select_scatter", "diagonal_scatter"};
+  std::vector<std::string> missed;
+  for (const Op& op : op_table()) {
+    const auto expect = [&](Point::Context context, const char* name) {
+      if ((met[op.index] & context) == 0) missed.push_back(op.name + " " + name);
+    };
+    const auto reals = std::ranges::count(op.operands, Role::kReal, &OperandSpec::role);
+    if (reals == 0) continue;
+    expect(Point::kThroughView, "through a view");
+    expect(Point::kOnWrittenBase, "on a written base");
+    expect(Point::kInLoop, "in a loop");
+    if (op.is(kInPlace)) expect(Point::kAsWrite, "in place");
+    if ((reals > 1 || op.is(kVariadic)) && !unlike.contains(op.name))
+      expect(Point::kOwnOperand, "twice");
+  }
+  EXPECT_EQ(fmt::format("{}", fmt::join(missed, ", ")), "");
+}
+
 TEST(Generated, EveryClassOfValueAndContextOccurs) {
   const Policy policy;
   Point all;
@@ -121,7 +151,7 @@ TEST(Generated, EveryClassOfValueAndContextOccurs) {
     }
   }
   EXPECT_EQ(all.values, 2 * Point::kSingular - 1);
-  EXPECT_EQ(all.contexts, 2 * Point::kBeforeUpdate - 1);
+  EXPECT_EQ(all.contexts, 2 * Point::kOwnOperand - 1);
   EXPECT_EQ(all.arrangements, 2 * Point::kOverlapping - 1);
 }
 

@@ -146,9 +146,10 @@ Tensor gaussian(C c) {
 void draw_gaussian(Draw& d) {
   const Shape shape = d.operand({});
   d.shaped_operand(shape, kAny);
-  d.shaped_operand(shape, kPositive);
+  const bool is_clamped = d.chance(0.25);
+  is_clamped ? d.constant(shape, kPositive) : d.shaped_operand(shape, kPositive);
   d.set("full", d.chance(0.4));
-  d.set("eps", d.one_of({0x1p-10, 0x1p-20}));
+  d.set("eps", is_clamped ? 1.375 : d.one_of({0x1p-10, 0x1p-20}));
 }
 
 Tensor margin_ranking(C c) {

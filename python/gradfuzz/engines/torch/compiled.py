@@ -50,6 +50,8 @@ class TorchAot(TorchAdapter, EagerAdapter):
     views = tuple(view for view in TorchAdapter.views if view != "select_at")
     abilities = ("backward", "update", "checkpoints")
     compiles = True
+    # Its graphs are interpreted, and so a run takes a twentieth as long as a compilation.
+    value_sets = 8
     stages = MappingProxyType({"torch": TorchEager})
     unsupported = (
         rf"{TorchAdapter.unsupported}|^Unsupported|^UncapturedHigherOrderOpError|donated buffers"
@@ -132,6 +134,7 @@ class TorchAot(TorchAdapter, EagerAdapter):
 
 class TorchCompiled(TorchAot):
     backend = "inductor"
+    value_sets = TorchAdapter.value_sets
     stages = MappingProxyType({"torch": TorchEager, "torch-aot": TorchAot})
 
 

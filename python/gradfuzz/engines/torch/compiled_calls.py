@@ -16,7 +16,8 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
     def traced(*arguments: Tensor) -> tuple[Any, bool]:
         return function(*arguments), torch.compiler.is_compiling()
 
-    torch.compiler.reset()
+    # A full reset would also drop what shape inference has cached.
+    torch._dynamo.reset_code_caches()
     optimized = torch.compile(traced, **{"fullgraph": True, "dynamic": False, **options})
 
     def call(*arguments: Tensor) -> Any:

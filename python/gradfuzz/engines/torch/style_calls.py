@@ -27,7 +27,7 @@ def unlisted(results: Sequence[Tensor]) -> Any:
 
 def compiled_in_pieces(program: Program, **options: Any) -> Program:
     """With graph breaks allowed. It raises if no piece at all was compiled."""
-    torch.compiler.reset()
+    torch._dynamo.reset_code_caches()
     optimized = torch.compile(program, **{"dynamic": False, **options})
     counts = torch._dynamo.utils.counters["stats"]
     before = counts["unique_graphs"]

@@ -1,0 +1,180 @@
+// Stages, styles, and reductions that one run leaves to the next.
+#include "harness/triage/stages.h"
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "engines/protocol/fit.h"
+#include "harness/campaign/campaign.h"
+#include "harness/store/backlog.h"
+#include "harness/store/merge.h"
+#include "ops/ir/error.h"
+#include "tests/support/engines.h"
+#include "tests/support/sketch.h"
+
+namespace gradfuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Stages : public testing::Test {
+ protected:
+  void SetUp() override {
+    fs::create_directories(folder / "corpus");
+    info = shared_libtorch().info();
+    info.stages = {{"eager", false}, {"traced", true}};
+    info.styles = {Style::kDynamicShapes, Style::kCalledTwice};
+    campaign.policy.restrict_to({&op_named("erf"), &op_named("cos")});
+    campaign.policy.restrict_to(bit(Mode::kReverse));
+    campaign.policy.mutation = 0;
+    campaign.order.cases = 40;
+    campaign.order.seed = 1;
+  }
+  void TearDown() override { fs::remove_all(folder); }
+
+  /// The derivative of erf is wrong at these stages. The whole engine's name is empty.
+  static Tampering wrong_at(const std::set<std::string>& stages) {
+    return [stages](const Case& c, Reply& reply) {
+      if (stages.contains(c.stage) && uses_op(c, "erf")) scale_derivatives(reply, 1.5);
+    };
+  }
+
+  static Case chain() {
+    Sketch s;
+    return s.asking(Mode::kReverse,
+                    {s.call("cos", {s.call("erf", {s.call("sin", {s.input({2}, {0.5, 0.25})})})})});
+  }
+
+  Finding minimized(const Tampering& tamper, const Case& c) const {
+    const auto runner = runner_of(tamper, false, info);
+    return minimize(*runner, c, runner->judge(c, Effort::kSuspects).defect.value()).value();
+  }
+
+  Summary run(const Tampering& tamper, const char* store = "out") {
+    campaign.make_runner = [&] { return runner_of(tamper, false, info); };
+    return run_campaign(campaign, Corpus(folder / "corpus"), Store(folder / store));
+  }
+
+  size_t backlog(const char* store, const Shard& shard = {}) const {
+    return Backlog(Store(folder / store), info).files(shard).size();
+  }
+
+  fs::path folder = fs::temp_directory_path() / ("gradfuzz-stages-" + std::to_string(getpid()));
+  Campaign campaign;
+  EngineInfo info;
+};
+
+TEST_F(Stages, AFindingNamesTheCheapestStageThatShowsIt) {
+  EXPECT_EQ(minimized(wrong_at({"eager", "traced", ""}), chain()).minimized.stage, "eager");
+  EXPECT_EQ(minimized(wrong_at({"traced", ""}), chain()).minimized.stage, "traced");
+  EXPECT_EQ(minimized(wrong_at({""}), chain()).minimized.stage, "");
+}
+
+TEST_F(Stages, AnEagerBugCostsNoFurtherCompilation) {
+  int compiled = 0;
+  const Finding finding = minimized(
+      [&](const Case& c, Reply& reply) {
+        // Finite differences have no query.
+        compiled += c.stage != "eager" && !c.queries.empty() ? 1 : 0;
+        if (uses_op(c, "erf")) scale_derivatives(reply, 1.5);
+      },
+      chain());
+  EXPECT_EQ(statement_count(finding.minimized), 1U);
+  EXPECT_EQ(compiled, 1);
+}
+
+TEST_F(Stages, OnlyTheStyleThatABugNeedsIsKeptAndNamed) {
+  Case c = chain();
+  c.styles = info.styles;
+  const Finding finding = minimized(
+      [](const Case& asked, Reply& reply) {
+        if (asked.styles.contains(Style::kCalledTwice) && uses_op(asked, "erf"))
+          scale_derivatives(reply, 1.5);
+      },
+      c);
+  EXPECT_EQ(finding.minimized.styles, std::set{Style::kCalledTwice});
+  EXPECT_EQ(finding.identity.text(), "wrong-derivative in erf (reverse, called-twice)");
+}
+
+TEST_F(Stages, ACaseKeepsItsStageAndStylesOnlyOnAnEngineThatHasThem) {
+  Case c = chain();
+  c.stage = "traced";
+  c.styles = {Style::kDynamicShapes, Style::kGraphBreaks};
+  const Case read = case_from_text(case_to_text(c));
+  EXPECT_EQ(std::tie(read.stage, read.styles), std::tie(c.stage, c.styles));
+  EXPECT_EQ(fitted(c, info).stage, "traced");
+  EXPECT_EQ(fitted(c, info).styles, std::set{Style::kDynamicShapes});
+  EXPECT_EQ(fingerprint(fitted(c, shared_libtorch().info())), fingerprint(chain()));
+  c.styles.insert(Style::kFuncGrad);
+  EXPECT_THROW(case_from_text(case_to_text(c)), InvalidCase);
+}
+
+TEST_F(Stages, WhatAScreenFindsIsReportedAsTheWholeEngines) {
+  info.screens = true;
+  const Summary summary = run(wrong_at({"eager", ""}));
+  EXPECT_GT(summary.screened, summary.cases() / 2);
+  EXPECT_LT(summary.screened, summary.cases());
+  ASSERT_EQ(summary.findings.size(), 1U);
+  EXPECT_EQ(summary.findings.begin()->second.finding.minimized.stage, "");
+}
+
+TEST_F(Stages, AFaultOfTheScreenAloneIsNoFinding) {
+  info.screens = true;
+  const Summary summary = run(wrong_at({"eager"}));
+  EXPECT_EQ(summary.with(Outcome::kFail), 0);
+  EXPECT_GT(summary.with(Outcome::kPass), summary.cases() * 3 / 4);
+}
+
+TEST_F(Stages, WithNoScreenABugOfTheWholeEngineAloneFailsEveryCaseOfItsOp) {
+  info.screens = true;
+  const int64_t screened = run(wrong_at({""})).with(Outcome::kFail);
+  campaign.search.screens = false;
+  const Summary summary = run(wrong_at({""}), "other");
+  EXPECT_EQ(summary.screened, 0);
+  EXPECT_GT(summary.with(Outcome::kFail), screened + 5);
+}
+
+TEST_F(Stages, WhatARunHasNoTimeToReduceIsFinishedByTheNext) {
+  campaign.reduction_seconds = 0;
+  const Summary first = run(wrong_at({""}));
+  EXPECT_TRUE(first.findings.empty());
+  EXPECT_GT(first.set_aside, 1);
+  EXPECT_EQ(first.unexplained, first.set_aside);
+  EXPECT_EQ(backlog("out"), first.set_aside);
+  EXPECT_EQ(backlog("out", {0, 2}) + backlog("out", {1, 2}), first.set_aside);
+  merge_stores({sound_store(folder / "out")}, Store(folder / "merged"));
+  EXPECT_EQ(backlog("merged"), first.set_aside);
+
+  campaign.reduction_seconds.reset();
+  campaign.order.cases = 1;
+  campaign.policy.restrict_to({&op_named("cos")});
+  const Summary second = run(wrong_at({""}));
+  ASSERT_EQ(second.findings.size(), 1U);
+  EXPECT_EQ(second.findings.begin()->second.finding.identity.culprits,
+            std::vector<std::string>{"erf"});
+  EXPECT_EQ(second.alarms(), 1);
+  EXPECT_EQ(backlog("out"), 0U);
+  merge_stores({sound_store(folder / "out")}, Store(folder / "merged"));
+  EXPECT_EQ(backlog("merged"), 0U);
+}
+
+TEST_F(Stages, AReductionThatIsCutShortKeepsWhatItHasGained) {
+  const auto runner = runner_of(wrong_at({""}), false, info);
+  const Case c = chain();
+  const Defect defect = runner->judge(c, Effort::kSuspects).defect.value();
+  const auto until_shorter = [](const Case& best) {
+    if (statement_count(best) < 3) throw OutOfTime(best);
+  };
+  try {
+    minimize(*runner, c, defect, {.on_step = until_shorter});
+    FAIL();
+  } catch (const OutOfTime& late) {
+    const Finding kept = minimize(*runner, late.best, defect, {.keeps_case = true}).value();
+    EXPECT_EQ(fingerprint(kept.minimized), fingerprint(late.best));
+  }
+}
+
+}  // namespace
+}  // namespace gradfuzz
