@@ -29,7 +29,16 @@ def is_variant(finding: Any, of: Any) -> bool:
 def measure(fault: str, dtype: str, seeds: int, failures: int) -> Row:
     firsts, met = [], []
     for seed in range(1, seeds + 1):
-        budget = ["--dtype", dtype, "--time", "60s", "--max-failures", str(failures)]
+        budget = [
+            "--dtype",
+            dtype,
+            "--time",
+            "60s",
+            "--reduce-time",
+            "10m",
+            "--max-failures",
+            str(failures),
+        ]
         findings = fuzz("--fault", fault, "--seed", str(seed), *budget)["findings"]
         met += findings
         if findings:

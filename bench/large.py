@@ -122,7 +122,16 @@ def faults(options: argparse.Namespace, folder: Path) -> None:
         start = time.perf_counter()
         findings = gradfuzz(
             *("fuzz", "--fault", name, "--ops", op, "--dtype", dtype, "--size", "large"),
-            *("--time", "60s", "--max-failures", "1", "--seed", options.seed),
+            *(
+                "--time",
+                "60s",
+                "--reduce-time",
+                "10m",
+                "--max-failures",
+                "1",
+                "--seed",
+                options.seed,
+            ),
             *("--out", folder / name),
         )["findings"]
         boundaries = [

@@ -8,9 +8,11 @@ from __future__ import annotations
 import argparse
 import json
 import math
+import re
 import sys
 import time
 from array import array
+from collections import Counter
 from pathlib import Path
 from typing import Any, Callable
 
@@ -50,17 +52,25 @@ def gradcheck(adapter: Adapter, case: Case, fast: bool) -> None:
         torch.autograd.gradgradcheck(function, inputs, check_fwd_over_rev=forward, **options)
 
 
-def mean_seconds(work: Callable[[Any], object], items: list[Any]) -> dict[str, float]:
+def mean_seconds(work: Callable[[Any], object], items: list[Any]) -> dict[str, Any]:
     """Over those that raise nothing, as a failure of fast mode would be timed in slow mode."""
     seconds = []
+    reasons: Counter[str] = Counter()
     for item in items:
         start = time.process_time()
         try:
             work(item)
-        except Exception:
+        except Exception as error:
+            # Without its numbers, and the name of the op.
+            words = re.sub(r"\d+|(?<=with )\w+(?= that)|(?<=for )\S+(?= is not)", "…", str(error))
+            reasons[words.strip().split("\n")[0][:90]] += 1
             continue
         seconds.append(time.process_time() - start)
-    return {"seconds": sum(seconds) / len(seconds), "share": len(seconds) / len(items)}
+    return {
+        "seconds": sum(seconds) / len(seconds),
+        "share": len(seconds) / len(items),
+        "reasons": {words: count / len(items) for words, count in reasons.most_common(8)},
+    }
 
 
 def nnsmith(programs: int) -> dict[str, float]:

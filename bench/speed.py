@@ -109,12 +109,12 @@ def rivals(options: Any, folder: Path) -> None:
         "`gradcheck` in fast and in default mode",
         f"{1000 * fast:.1f} and {1000 * default:.0f} ms; it accepts {theirs['fast']['share']:.0%}",
     )
-    row("`libtorch` against fast mode", f"{fast / ours['libtorch']:.1f} times as fast", "10")
+    for words, share in theirs["fast"]["reasons"].items():
+        row(f"fast mode rejects a case with: {words}", f"{share:.1%}")
+    row("`libtorch` against fast mode", f"{fast / ours['libtorch']:.1f} times as fast", "20")
     row("`libtorch` against default mode", f"{default / ours['libtorch']:.0f} times as fast", "80")
     row("`torch` against fast mode", f"{fast / ours['torch']:.1f} times as fast", "4")
-    row(
-        "`libtorch` against the bare engine", f"{ours['libtorch'] / bare:.1f} times the time", "2.5"
-    )
+    row("`libtorch` against the bare engine", f"{ours['libtorch'] / bare:.1f} times the time", "2")
     program, other = (
         float(measure(BIN / "gradfuzz-time-generator", 5000, 12).output),
         theirs["nnsmith"]["seconds"],

@@ -30,7 +30,7 @@ struct Campaign {
   /// Cases for each program, if not `value_sets_for` the engine.
   std::optional<uint64_t> value_sets;
 
-  /// What each job may spend on reductions, if not a third of the campaign's time.
+  /// What each job may spend on reductions, if not a share of the campaign's time.
   std::optional<double> reduction_seconds;
   /// Generating also ends once this many cases have failed.
   std::optional<int64_t> failures;

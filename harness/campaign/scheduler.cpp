@@ -10,10 +10,11 @@ namespace {
 constexpr uint64_t kBatch = 2000;
 constexpr uint64_t kBatchIfCompiled = 400;
 constexpr uint64_t kFirstBatch = 32;
-/// Each job's reductions get this share of the campaign, but enough seconds for a short one to
-/// report what it has found.
+/// No reduction takes more of a campaign, and on an engine that compiles not all of a job's do
+/// together. A short campaign gets enough seconds to report what it has found.
 constexpr double kShareOfReductions = 1.0 / 3;
-constexpr double kLeastForReductions = 20;
+constexpr double kLeastForOne = 20;
+constexpr double kLeastForAll = 60;
 constexpr double kMostOvertime = 10;
 constexpr double kNever = 1e9;
 
@@ -66,10 +67,15 @@ bool Scheduler::is_time_up() const {
 Triage::Deadline Scheduler::deadline_of_reduction(double reduced) const {
   const std::scoped_lock lock(run_.mutex);
   const double budget = std::min(run_.journal->seconds(), kNever);
-  const double share = run_.campaign.reduction_seconds.value_or(
-      std::max(kShareOfReductions * budget, kLeastForReductions));
-  const std::chrono::duration<double> left(
-      std::min(share - reduced, budget + kMostOvertime - spent()));
+  const double share = kShareOfReductions * budget;
+  double seconds = std::max(share, kLeastForOne);
+  if (const std::optional<double> asked = run_.campaign.reduction_seconds) {
+    seconds = *asked - reduced;
+  } else if (run_.summary.engine.compiles) {
+    // One must leave time for later ones, which may be far quicker.
+    seconds = std::min(seconds, (std::max(share, kLeastForAll) - reduced) / 2);
+  }
+  const std::chrono::duration<double> left(std::min(seconds, budget + kMostOvertime - spent()));
   return std::chrono::steady_clock::now() + std::chrono::ceil<std::chrono::nanoseconds>(left);
 }
 

@@ -124,7 +124,7 @@ void add_fuzz(Flags& app) {
   flags.text("--time", o.time,
              "How long to generate: 90s, 20m, 8h (default 60s, unless --cases is given)");
   flags.text("--reduce-time", o.reduce_time,
-             "How much of it each job may spend on reducing (default: a third, and at least 20s)");
+             "How much of it each job may spend on reducing (default: about a third)");
   flags.number("--max-failures", &o.max_failures, "Stop once this many cases have failed", 1);
   flags.number("--jobs", &o.jobs, "Workers at once (default: the cores, up to 8)", 1, 1024);
   flags.number("--audit", &o.audit,

@@ -61,6 +61,13 @@ bool simplify_query(const Case& current, size_t q, const Offer& offer) {
 
 }  // namespace
 
+bool halve_outputs(const Trace& trace, const Offer& offer) {
+  const int64_t half = std::ssize(trace.source().outputs) / 2;
+  return half > 1 && (offer([&](Case& c) { c.outputs.resize(half); }) || offer([&](Case& c) {
+                        c.outputs.erase(c.outputs.begin(), c.outputs.begin() + half);
+                      }));
+}
+
 bool simplify_queries(const Trace& trace, const Offer& offer) {
   const Case& current = trace.source();
   if (offer([](Case& c) { c.queries.clear(); })) return true;

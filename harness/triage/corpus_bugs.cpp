@@ -81,7 +81,10 @@ bool CorpusBugs::names(const CorpusEntry& entry, const Finding& finding,
 
 bool CorpusBugs::may_explain(const Case& c, const Defect& defect) const {
   return std::ranges::any_of(forms_, [&](const Form& form) {
-    return !form.precondition.culprits().empty() && form.precondition.holds_for(c, defect);
+    const bool has_its_words =
+        form.seen && !defect.has_element() && is_same_manner(defect, *form.seen);
+    return (has_its_words || !form.precondition.culprits().empty()) &&
+           form.precondition.holds_for(c, defect);
   });
 }
 

@@ -114,7 +114,7 @@ class Case(NamedTuple):
     stage: str = ""
     """One of the engine's `stages`, or empty for the whole engine."""
     styles: Sequence[str] = ()
-    """How the program is compiled. docs/reference/cases.md lists them."""
+    """How the program is compiled. docs/reference/engines.md lists them."""
 
     @property
     def seeds(self) -> list[Given]:

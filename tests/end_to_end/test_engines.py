@@ -35,6 +35,7 @@ EXPECTED = [
     Engine("jax-jit", 320, ("lax.cond(", "lax.scan(", ".compile()"), True),
     Engine("torch-func", 600, ("torch.func.vjp(",), True),
     Engine("torch-compile", 64, ("torch.cond(", "fullgraph=True", "use_reentrant=False")),
+    Engine("torch-aot", 96, ("torch.cond(", "aot_eager_decomp_partition"), True),
     Engine("tensorflow", 320, ("tf.cond(", "tf.while_loop(", "tf.recompute_grad(")),
     Engine("tinygrad", 64, (".gradient(",)),
     Engine("mlx", 1000, ("mx.vjp(", "mx.checkpoint(")),
@@ -73,7 +74,9 @@ def test_a_seeded_campaign_compares_most_cases_and_finds_only_known_bugs(run, en
 
 
 def test_the_adapter_conforms(run, engine, in_full):
-    slow = engine.name == "torch-compile" or (engine.name.startswith("jax") and not in_full)
+    slow = engine.name == "torch-compile" or (
+        engine.name.startswith(("jax", "torch-aot")) and not in_full
+    )
     ops = ["--ops", "gelu,conv1d,avg_pool2d,scatter"] if slow else []
     assert run("conform", "--engine", engine.name, *ops, "--json")["ok"] > 10
 
@@ -100,7 +103,7 @@ def test_the_reproducers_in_the_corpus_fail_with_only_the_framework(run, engine,
 
 
 def test_reproducers_show_the_frameworks_own_calls_and_run(run, engine, tmp_path, in_full):
-    if engine.name in ("torch-func", "paddle-static") and not in_full:
+    if engine.name in ("torch-func", "torch-aot", "paddle-static") and not in_full:
         pytest.skip("only in `./run test engines`")
     sources = ""
     for case in sorted(CORPUS.glob("conformance/*.json"))[16:]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import torch
 
 from ...adapter import Function, Tensor, Tensors
-from .compiled_calls import backward, branch, checkpoint, compiled, grad, owned, update, use_threads
+from .calls import backward, checkpoint, grad, update, use_threads
+from .compiled_calls import branch, compiled, owned
 
 
 def for_loop(trips: int, body: Function, carried: Tensors) -> Tensors:
