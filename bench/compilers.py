@@ -60,6 +60,7 @@ def bare_seconds(folder: Path) -> float:
 def bare(options: Any) -> float:
     with tempfile.TemporaryDirectory() as folder:
         which = ["--engine", "torch-compile", "--seed", options.seed, "--value-sets", "1"]
+        which += ["--python", interpreter("torch")]
         gradfuzz("gen", *which, *SIX, "--cases", str(options.programs + 2), "--out", folder)
         command = [interpreter("torch"), __file__, "--bare-on", folder]
         return float(subprocess.check_output(command))

@@ -5,8 +5,11 @@
 #include "engines/process/scaled_timeout.h"
 #include "engines/protocol/fit.h"
 #include "generators/program/generate.h"
+#include "harness/reducer/passes.h"
+#include "harness/reducer/refit.h"
 #include "harness/triage/stages.h"
 #include "ops/ir/error.h"
+#include "ops/rewrites/edit.h"
 
 namespace gradfuzz {
 namespace {
@@ -51,15 +54,18 @@ void Job::run_program(uint64_t position) {
     Case c = set > 0 ? revalued(first, policy, seed, number)
                      : (count == 1 ? std::exchange(first, {}) : first);
     const bool is_last = c.is_large() && set + 1 >= kLargeValueSets && !run_.campaign.order.cases;
-    if (!run_case(std::move(c), number, audited ? Effort::kAll : Effort::kSuspects, tried) ||
-        is_last)
-      break;
+    const uint64_t age = runner_.engine().age();
+    const bool goes_on = run_case(c, number, audited ? Effort::kAll : Effort::kSuspects, tried);
+    if (set == 0 && c.outputs.size() < first.outputs.size()) first = c;
+    earlier_.push_back(std::move(c));
+    if (earlier_.size() > kMostEarlierCases) earlier_.pop_front();
+    if (runner_.engine().age() < age) earlier_.clear();
+    if (!goes_on || is_last) break;
   }
   scheduler_.finish(number_, std::move(tried));
 }
 
-bool Job::run_case(Case c, uint64_t number, Effort effort, std::vector<Point>& tried) {
-  const uint64_t age = runner_.engine().age();
+bool Job::run_case(Case& c, uint64_t number, Effort effort, std::vector<Point>& tried) {
   std::vector<Point> points;
   Verdict verdict = judge(c, number, effort, points);
   if (verdict.defect) verdict = account_for(c, std::move(verdict), number);
@@ -77,9 +83,6 @@ bool Job::run_case(Case c, uint64_t number, Effort effort, std::vector<Point>& t
     const std::string file = run_.store.save_case("oracle-faults", c, summary.seed, number);
     run_.campaign.on_notice(fmt::format("BUG IN GRADFUZZ: {} ({})", verdict.oracle_fault, file));
   }
-  earlier_.push_back(std::move(c));
-  if (earlier_.size() > kMostEarlierCases) earlier_.pop_front();
-  if (runner_.engine().age() < age) earlier_.clear();
   // A program that does not compile would be compiled again for each set, with the same end.
   const bool ran =
       verdict.defect ? verdict.defect->has_element() : verdict.outcome != Outcome::kUnsupported;
@@ -92,12 +95,34 @@ Verdict Job::judge(Case& c, uint64_t number, Effort effort, std::vector<Point>& 
     const Trace trace(c, recorder.watcher());
     points = recorder.points();
     Verdict verdict = runner_.or_first_order(runner_.judge(trace, effort), c, effort);
-    if (!verdict.gap.empty()) points = points_of(c);
+    const bool is_halved = verdict.outcome == Outcome::kUnsupported &&
+                           runner_.engine().info().compiles && judge_half(c, effort, verdict);
+    if (is_halved || !verdict.gap.empty()) points = points_of(c);
     return verdict;
   } catch (const InvalidCase& error) {
     throw std::logic_error(fmt::format("a bug in gradfuzz: case {} of seed {} is invalid: {}",
                                        number, run_.summary.seed, error.what()));
   }
+}
+
+bool Job::judge_half(Case& c, Effort effort, Verdict& verdict) const {
+  const Case whole = c;
+  return halve_outputs(Trace(whole), [&](const auto& edit) {
+    Case half = whole;
+    try {
+      edit(half);
+      refit(half);
+      half = renamed(half);
+      if (half.queries.empty()) return false;
+      Verdict there = runner_.judge_what_it_has(half, effort);
+      if (there.outcome == Outcome::kUnsupported) return false;
+      verdict = std::move(there);
+    } catch (const InvalidCase&) {
+      return false;
+    }
+    c = std::move(half);
+    return true;
+  });
 }
 
 Verdict Job::account_for(const Case& c, Verdict verdict, uint64_t number) try {

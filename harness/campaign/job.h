@@ -18,9 +18,12 @@ class Job {
 
  private:
   /// Whether its program gets more value sets.
-  bool run_case(Case c, uint64_t number, Effort effort, std::vector<Point>& tried);
+  bool run_case(Case& c, uint64_t number, Effort effort, std::vector<Point>& tried);
   /// Judges the case, or puts in its place the part that the engine has.
   Verdict judge(Case& c, uint64_t number, Effort effort, std::vector<Point>& points) const;
+  /// One corner that the engine lacks need not waste all the ops that stand beside it. Gives
+  /// whether half of the case has taken its place.
+  bool judge_half(Case& c, Effort effort, Verdict& verdict) const;
   /// Counts a failure under a finding of its program, one that explains it, or a new one. Gives the
   /// verdict that then stands.
   Verdict account_for(const Case& c, Verdict verdict, uint64_t number);

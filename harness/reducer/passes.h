@@ -11,6 +11,7 @@ using Pass = bool (*)(const Trace& trace, const Offer& offer);
 bool widen_types(const Trace& trace, const Offer& offer);
 bool remove_control_flow(const Trace& trace, const Offer& offer);
 bool halve_outputs(const Trace& trace, const Offer& offer);
+bool drop_unused_inputs(const Trace& trace, const Offer& offer);
 bool isolate_statements(const Trace& trace, const Offer& offer);
 bool cut_after_statements(const Trace& trace, const Offer& offer);
 bool simplify_queries(const Trace& trace, const Offer& offer);

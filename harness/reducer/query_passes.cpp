@@ -68,6 +68,13 @@ bool halve_outputs(const Trace& trace, const Offer& offer) {
                       }));
 }
 
+bool drop_unused_inputs(const Trace& trace, const Offer& offer) {
+  const std::vector<int> uses = program_uses(trace.source());
+  return offer([&](Case& c) {
+    for (Input& input : c.inputs) input.differentiated &= uses[input.id] > 0;
+  });
+}
+
 bool simplify_queries(const Trace& trace, const Offer& offer) {
   const Case& current = trace.source();
   if (offer([](Case& c) { c.queries.clear(); })) return true;

@@ -1,7 +1,7 @@
 #include "harness/triage/finding.h"
 
 #include <algorithm>
-#include <set>
+#include <chrono>
 
 #include "engines/process/scaled_timeout.h"
 #include "harness/reducer/passes.h"
@@ -19,8 +19,6 @@ using Kind = Defect::Kind;
 
 /// A case that fails one time in three is missed by this many runs one time in 100.
 constexpr int kFlakyRuns = 12;
-/// How many programs a stage compiles in the time that the whole engine takes for one.
-constexpr size_t kStageSpeed = 3;
 
 std::optional<Defect> recurrence(const Runner& runner, const Trace& trace, const Defect& like,
                                  Effort effort, int runs) {
@@ -57,22 +55,16 @@ auto search_starts(const Case& c, Mode mode, Examine&& examine) -> decltype(exam
   return std::nullopt;
 }
 
-/// Lets an engine that compiles see only so many new programs. New values cost it little.
 Case reduce_within(const ReductionOptions& options, const EngineInfo& engine, const Case& failing,
                    const StillFails& still_fails) {
   if (options.keeps_case) return renamed(failing);
-  size_t compilations = is_compiled(failing, engine) ? options.compilations : SIZE_MAX;
-  // A bisection takes more than a reduction does.
-  if (compilations != SIZE_MAX)
-    compilations *= (failing.is_large() ? 2 : 1) * (failing.stage.empty() ? 1 : kStageSpeed);
-  std::set<size_t> outlines;
-  Case best = failing;
+  const auto began = std::chrono::steady_clock::now();
+  Case best = renamed(failing);
   return reduce_case(failing, [&](const Trace& trace) {
-    if (compilations != SIZE_MAX) {
-      const size_t outline = outline_of(trace.source());
-      if (outlines.size() < compilations) outlines.insert(outline);
-      if (!outlines.contains(outline)) return false;
-    }
+    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - began;
+    if (spent.count() > options.seconds_of_compiling && is_compiled(failing, engine) &&
+        outline_of(trace.source()) != outline_of(best))
+      return false;
     options.on_step(best);
     if (!still_fails(trace)) return false;
     best = trace.source();

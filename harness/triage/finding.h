@@ -39,9 +39,8 @@ struct Finding {
 Finding finding_from_json(const Json& json);
 
 struct ReductionOptions {
-  /// An engine that compiles is given at most so many new programs, and a stage of it a few times
-  /// as many.
-  size_t compilations = SIZE_MAX;
+  /// After so many seconds it tries only new values, and no program that has to be compiled.
+  double seconds_of_compiling = INFINITY;
   /// Called before each candidate, with the simplest case that is known to fail. It may throw.
   std::function<void(const Case&)> on_step = [](const Case&) {};
   /// The case is only identified, as it stands.

@@ -21,8 +21,8 @@ using Kind = Defect::Kind;
 constexpr int64_t kFamiliarHits = 4;
 /// One failure in this many is reduced whatever explains it, as a check on the shortcut.
 constexpr uint64_t kShortcutAudit = 31;
-/// For one reduction. With control flow, each can take ten seconds.
-constexpr size_t kMostCompilations = 40;
+/// For one reduction. Its last passes would take hundreds of compilations to gain little.
+constexpr double kSecondsOfCompiling = 150;
 constexpr int kMostBugsInOneCase = 3;
 
 /// Whether its case is minimal, and fails by itself.
@@ -34,7 +34,7 @@ bool is_evidence(const Finding& finding) {
 }
 
 ReductionOptions until(Triage::Deadline deadline) {
-  return {kMostCompilations, [deadline](const Case& best) {
+  return {kSecondsOfCompiling, [deadline](const Case& best) {
             if (std::chrono::steady_clock::now() >= deadline) throw OutOfTime(best);
           }};
 }
@@ -132,7 +132,7 @@ void Triage::replay_stored(const Runner& runner) {
     run_.summary.findings[one.id] = std::move(occurrence);
   }
   for (const auto& [c, defect] : changed)
-    reduce(runner, {c, defect, std::nullopt, run_.elapsed(), {}}, {kMostCompilations});
+    reduce(runner, {c, defect, std::nullopt, run_.elapsed(), {}}, {kSecondsOfCompiling});
   // A known bug may have left the worker in any state.
   if (!stored.empty()) runner.engine().restart();
 }

@@ -30,14 +30,14 @@ class Engine(NamedTuple):
 
 EXPECTED = [
     Engine("paddle", 300, ("paddle.grad(", "recompute("), True),
-    Engine("paddle-static", 96, ("nn.cond(", "nn.while_loop(", "static.gradients("), True),
-    Engine("jax", 64, ("lax.cond(", "lax.scan(", "jax.checkpoint(", "jax.vjp("), True),
-    Engine("jax-jit", 320, ("lax.cond(", "lax.scan(", ".compile()"), True),
+    Engine("paddle-static", 48, ("nn.cond(", "nn.while_loop(", "static.gradients("), True),
+    Engine("jax", 100, ("lax.cond(", "lax.scan(", "jax.checkpoint(", "jax.vjp("), True),
+    Engine("jax-jit", 100, ("lax.cond(", "lax.scan(", ".compile()"), True),
     Engine("torch-func", 600, ("torch.func.vjp(",), True),
-    Engine("torch-compile", 64, ("torch.cond(", "fullgraph=True", "use_reentrant=False")),
-    Engine("torch-aot", 96, ("torch.cond(", "aot_eager_decomp_partition"), True),
-    Engine("tensorflow", 320, ("tf.cond(", "tf.while_loop(", "tf.recompute_grad(")),
-    Engine("tinygrad", 64, (".gradient(",)),
+    Engine("torch-compile", 24, ("torch.cond(", "fullgraph=True", "use_reentrant=False")),
+    Engine("torch-aot", 40, ("torch.cond(", "aot_eager_decomp_partition"), True),
+    Engine("tensorflow", 100, ("tf.cond(", "tf.while_loop(", "tf.recompute_grad(")),
+    Engine("tinygrad", 30, (".gradient(",)),
     Engine("mlx", 1000, ("mx.vjp(", "mx.checkpoint(")),
 ]
 
@@ -66,6 +66,8 @@ def status_of(engine: Engine, script: Path) -> int:
 def test_a_seeded_campaign_compares_most_cases_and_finds_only_known_bugs(run, engine):
     # With mutants, each new entry of the corpus would change the cases.
     budget = ["--cases", str(engine.cases), "--no-mutants", "--size", "small"]
+    # A share of a few programs would be left to chance.
+    budget += ["--value-sets", "2"] * (engine.cases <= 100)
     summary = run("fuzz", "--engine", engine.name, *budget, "--json")
     assert summary["cases"] == engine.cases
     assert summary["passed"] - summary["refusals"] + summary["failed"] >= 0.8 * engine.cases

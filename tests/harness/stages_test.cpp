@@ -136,6 +136,23 @@ TEST_F(Stages, WithNoScreenABugOfTheWholeEngineAloneFailsEveryCaseOfItsOp) {
   EXPECT_GT(summary.with(Outcome::kFail), screened + 5);
 }
 
+TEST_F(Stages, AnOpThatACompilerDeclinesDoesNotWasteAllThoseBesideIt) {
+  info.compiles = true;
+  campaign.value_sets = 1;
+  campaign.policy = Policy();
+  campaign.policy.restrict_to(
+      {&op_named("erf"), &op_named("cos"), &op_named("exp"), &op_named("atan")});
+  campaign.policy.restrict_to(bit(Mode::kReverse));
+  std::set<size_t> declined;
+  const Summary summary = run([&](const Case& c, Reply& reply) {
+    if (c.outputs.size() < 4 || !uses_op(c, "erf")) return;
+    reply = {.status = Status::kUnsupported, .message = "no erf among so many"};
+    declined.insert(fingerprint(c));
+  });
+  EXPECT_GT(declined.size(), 5U);
+  EXPECT_LT(summary.with(Outcome::kUnsupported), 3);
+}
+
 TEST_F(Stages, WhatARunHasNoTimeToReduceIsFinishedByTheNext) {
   campaign.reduction_seconds = 0;
   const Summary first = run(wrong_at({""}));

@@ -186,7 +186,7 @@ Tensor distances_of_rows(const Tensor& a, const Tensor& b, const Call& c, bool k
 Scalar above_eps(const Scalar& x, const Call& c) {
   const double eps = positive_real(c, "eps");
   if (compare(x, eps) > 0) return x;
-  if (x.tracked) ++Tape::current().hazards().singularities;
+  ++Tape::current().hazards().singularities;
   return eps;
 }
 

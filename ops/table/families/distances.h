@@ -12,8 +12,8 @@ void draw_p(Draw& d);
 /// The norms of `a - b + eps` along the last axis.
 Tensor distances_of_rows(const Tensor& a, const Tensor& b, const Call& c, bool keep_axis = false);
 
-/// `x`, clamped from below at the attribute `eps`. Engines differ on whether its derivative is
-/// clamped too, so only a constant may lie there.
+/// `x`, whose domain ends at the attribute `eps`. Below it the value is clamped, and engines
+/// differ on whether the derivative is.
 Scalar above_eps(const Scalar& x, const Call& c);
 
 }  // namespace gradfuzz

@@ -136,7 +136,8 @@ void draw_poisson(Draw& d) {
 Tensor gaussian(C c) {
   expect_shape(c[2], "var", c[0].shape);
   const auto term = [&](X x, X t, X var) {
-    const Scalar spread = above_eps(var, c);
+    const bool is_clamped_constant = !var.tracked && var.value() > 0 && var.value() < c.real("eps");
+    const Scalar spread = is_clamped_constant ? Scalar(c.real("eps")) : above_eps(var, c);
     const Scalar gap = x - t;
     return 0.5 * (log(spread) + gap * gap / spread + (c.flag("full") ? std::log(2 * pi) : 0));
   };

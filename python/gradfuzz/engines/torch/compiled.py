@@ -56,6 +56,7 @@ class TorchAot(TorchAdapter, EagerAdapter):
     unsupported = (
         rf"{TorchAdapter.unsupported}|^Unsupported|^UncapturedHigherOrderOpError|donated buffers"
         r"|Could not guard on data-dependent|being mutated that has internal overlap"
+        r"|NotImplementedError: There was no rule registered"
     )
     _case_styles: Sequence[str] = ()
 

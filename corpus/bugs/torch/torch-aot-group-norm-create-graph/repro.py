@@ -1,0 +1,72 @@
+"""exception with conv2d, group_norm: RuntimeError: a leaf Variable that requires grad is being
+used in an in-place operation.
+
+Found by gradfuzz in PyTorch 2.14.1, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import sys
+
+import torch
+import torch.nn.functional as F
+
+
+def program(x0, x1, x2, x3, x4):
+    v0 = F.conv2d(x0, x1, x2, stride=[1, 1], padding=[1, 1], dilation=[1, 1], groups=4)
+    torch._dynamo.graph_break()
+    v1 = F.group_norm(v0, 4, weight=x3, bias=x4, eps=7.62939453125e-06)
+    return v1
+
+
+def run():
+    x0 = channels_last(torch.full([2, 4, 2, 2], 1.0, dtype=torch.float64)).requires_grad_()
+    x1 = channels_last(torch.full([4, 1, 3, 3], 1.0, dtype=torch.float64))
+    x2 = torch.tensor([1.0, 1.0, 1.0, 1.0], dtype=torch.float64, requires_grad=True)
+    x3 = torch.tensor([1.0, 1.0, 1.0, 1.0], dtype=torch.float64)
+    x4 = torch.tensor([1.0, 1.0, 1.0, 1.0], dtype=torch.float64, requires_grad=True)
+    u0 = channels_last(torch.full([2, 4, 2, 2], 1.0, dtype=torch.float64))
+    v1 = compiled_in_pieces(program, backend='aot_eager_decomp_partition')(x0, x1, x2, x3, x4)
+    (g0,) = grad([v1], [x2], cotangents=[u0], keep_graph=True, create_graph=True)
+
+
+def check():
+    run()
+    print(f"PyTorch {torch.__version__}", "raises nothing.")
+    return True
+
+
+def channels_last(tensor):
+    """The same values, with axis 1 the innermost in memory."""
+    return tensor.new_empty(tensor.movedim(1, -1).shape).movedim(-1, 1).copy_(tensor).detach()
+
+
+def grad(outputs, inputs, cotangents, keep_graph=False, create_graph=False):
+    """torch.autograd.grad, with None where nothing is connected."""
+    pairs = [(y, u) for y, u in zip(outputs, cotangents) if y is not None and y.requires_grad]
+    xs = [x for x in inputs if x.requires_grad]
+    if not pairs or not xs:
+        return [None] * len(inputs)
+    ys, us = zip(*pairs)
+    found = iter(torch.autograd.grad(ys, xs, us, keep_graph, create_graph, allow_unused=True))
+    return [next(found) if x.requires_grad else None for x in inputs]
+
+
+def compiled_in_pieces(program, **options):
+    """With graph breaks allowed. It raises if no piece at all was compiled."""
+    torch._dynamo.reset_code_caches()
+    optimized = torch.compile(program, **{"dynamic": False, **options})
+    counts = torch._dynamo.utils.counters["stats"]
+    before = counts["unique_graphs"]
+
+    def call(*inputs):
+        results = optimized(*inputs)
+        if counts["unique_graphs"] == before:
+            raise NotImplementedError("torch.compile ran the program eagerly")
+        return results
+
+    return call
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    sys.exit(0 if check() else 1)
