@@ -11,8 +11,11 @@ namespace gradfuzz {
 /// To an engine that compiles, the whole program is one op, which may save any input it reads.
 bool may_refuse(const Trace& trace, const EngineInfo& engine, size_t query) {
   const Case& c = trace.source();
+  // These styles put an autograd.Function around it, which saves the unused ones too.
+  const bool saves_all = c.styles.lower_bound(Style::kCustomFunction) != c.styles.end();
   const auto updates_used_input = [&](const Query& earlier) {
-    return earlier.kind == Query::Kind::kUpdate && program_uses(c)[earlier.wrt[0]] > 0;
+    return earlier.kind == Query::Kind::kUpdate &&
+           (saves_all || program_uses(c)[earlier.wrt[0]] > 0);
   };
   return trace.may_refuse(query) ||
          (engine.compiles &&

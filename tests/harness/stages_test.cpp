@@ -11,6 +11,7 @@
 #include "harness/store/backlog.h"
 #include "harness/store/merge.h"
 #include "ops/ir/error.h"
+#include "ops/rewrites/edit.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 
@@ -109,6 +110,23 @@ TEST_F(Stages, ACaseKeepsItsStageAndStylesOnlyOnAnEngineThatHasThem) {
   EXPECT_EQ(fingerprint(fitted(c, shared_libtorch().info())), fingerprint(chain()));
   c.styles.insert(Style::kFuncGrad);
   EXPECT_THROW(case_from_text(case_to_text(c)), InvalidCase);
+}
+
+TEST_F(Stages, OnlyAFunctionAroundTheProgramMayRefuseOverAnUnusedInput) {
+  info.compiles = true;
+  info.styles = {Style::kGraphBreaks, Style::kFuncGrad};
+  Case c = chain();
+  const ValueId unused = add_input(c, Array::filled(DType::kF64, {}, 1));
+  const ValueId step = add_direction(c, Array::filled(DType::kF64, {}, 1));
+  c.queries.insert(c.queries.begin(),
+                   {.kind = Query::Kind::kUpdate, .wrt = {unused}, .seeds = {step}});
+  const auto runner = runner_of(
+      [](const Case&, Reply& reply) { reply.queries.back() = {Status::kRefused, "overwritten"}; },
+      false, info);
+  c.styles = {Style::kFuncGrad};
+  EXPECT_TRUE(runner->judge(c, Effort::kQuick).refused);
+  c.styles = {Style::kGraphBreaks};
+  EXPECT_EQ(runner->judge(c, Effort::kQuick).outcome, Outcome::kFail);
 }
 
 TEST_F(Stages, WhatAScreenFindsIsReportedAsTheWholeEngines) {
