@@ -1,5 +1,7 @@
 #include "harness/store/backlog.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "harness/store/files.h"

@@ -4,6 +4,7 @@
 
 #include "engines/protocol/fit.h"
 #include "harness/reducer/refit.h"
+#include "harness/triage/stages.h"
 
 namespace gradfuzz {
 namespace {
@@ -42,9 +43,11 @@ void CorpusBugs::add(const CorpusEntry& entry, const CorpusForm* form) {
   for (const Expectation& e : entry.expected) {
     if (form == nullptr && e.seen && (!seen || &e == entry.expectation(engine_))) seen = e.seen;
   }
-  forms_.emplace_back(&entry, form, seen, c,
-                      Precondition(c, evident_culprits(c).value_or(std::vector<std::string>()),
-                                   seen.value_or(Defect()).kind));
+  forms_.emplace_back(
+      &entry, form, seen, c,
+      Precondition(
+          c, telling_culprits(c, evident_culprits(c).value_or(std::vector<std::string>()), engine_),
+          seen.value_or(Defect()).kind));
 }
 
 EngineInfo CorpusBugs::at_stage(const std::string& stage) const {
@@ -65,7 +68,8 @@ const KnownBug* CorpusBugs::replayed(const Runner& runner, Form& form,
   if (defect && (form.form == nullptr ? form.entry->has_seen(*defect, at_stage(stage))
                                       : seen && repeats(*defect, *seen))) {
     defect->varies = seen && seen->varies;
-    bug = std::make_unique<KnownBug>(c, *defect, culprits_of(runner, c, *defect));
+    bug = std::make_unique<KnownBug>(c, *defect,
+                                     telling_culprits(c, culprits_of(runner, c, *defect), engine_));
   }
   return (form.bugs[stage] = std::move(bug)).get();
 }

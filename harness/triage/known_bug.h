@@ -4,6 +4,7 @@
 
 #include "harness/triage/finding.h"
 #include "harness/triage/precondition.h"
+#include "harness/triage/stages.h"
 
 namespace gradfuzz {
 
@@ -13,8 +14,9 @@ namespace gradfuzz {
 class KnownBug {
  public:
   KnownBug(Case minimized, Defect defect, std::vector<std::string> culprits);
-  explicit KnownBug(const Finding& finding)
-      : KnownBug(finding.minimized, finding.defect, finding.identity.culprits) {}
+  explicit KnownBug(const Finding& finding, const EngineInfo& engine = {})
+      : KnownBug(finding.minimized, finding.defect,
+                 telling_culprits(finding.minimized, finding.identity.culprits, engine)) {}
 
   const Precondition& precondition() const { return precondition_; }
   const Case& minimized() const { return minimized_; }

@@ -1,5 +1,6 @@
 #include "harness/triage/stages.h"
 
+#include "ops/ir/features.h"
 #include "oracles/verdict/manner.h"
 
 namespace gradfuzz {
@@ -21,6 +22,12 @@ std::optional<FailingCase> at_cheaper_stage(const Runner& runner, const Case& c,
 bool is_compiled(const Case& c, const EngineInfo& engine) {
   const Stage* stage = engine.stage_named(c.stage);
   return stage != nullptr ? stage->compiles : engine.compiles;
+}
+
+std::vector<std::string> telling_culprits(const Case& c, std::vector<std::string> culprits,
+                                          const EngineInfo& engine) {
+  if (is_compiled(c, engine) && Features(c).has(Feature::kUpdate)) culprits.clear();
+  return culprits;
 }
 
 }  // namespace gradfuzz

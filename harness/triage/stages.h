@@ -27,4 +27,9 @@ inline Case on_whole_engine(Case c) {
 /// Whether each new program costs a compilation, at the case's stage.
 bool is_compiled(const Case& c, const EngineInfo& engine);
 
+/// The culprits that another failure must have to be the same bug. To a compiler the whole program
+/// is one op, so a missed update is one bug whichever op shows it.
+std::vector<std::string> telling_culprits(const Case& c, std::vector<std::string> culprits,
+                                          const EngineInfo& engine);
+
 }  // namespace gradfuzz

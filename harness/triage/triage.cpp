@@ -128,7 +128,7 @@ void Triage::replay_stored(const Runner& runner) {
     const std::scoped_lock lock(run_.mutex);
     if (is_alarm(occurrence.status)) run_.campaign.on_finding(occurrence);
     if (replayed->defect && is_evidence(finding))
-      bugs_[one.id] = std::make_shared<KnownBug>(finding);
+      bugs_[one.id] = std::make_shared<KnownBug>(finding, runner.engine().info());
     run_.summary.findings[one.id] = std::move(occurrence);
   }
   for (const auto& [c, defect] : changed)
@@ -292,7 +292,7 @@ bool Triage::is_free_for(const std::string& id, const Occurrence& occurrence) co
 std::string Triage::record(const Runner& runner, Occurrence occurrence) {
   Finding& finding = occurrence.finding;
   const std::shared_ptr<const KnownBug> bug =
-      is_evidence(finding) ? std::make_shared<KnownBug>(finding) : nullptr;
+      is_evidence(finding) ? std::make_shared<KnownBug>(finding, runner.engine().info()) : nullptr;
   occurrence.result = finding.flaky ? Result::kFlaky : Result::kFails;
   std::unique_lock lock(run_.mutex);
   std::map<std::string, Occurrence>& findings = run_.summary.findings;

@@ -171,6 +171,20 @@ TEST_F(Stages, AnOpThatACompilerDeclinesDoesNotWasteAllThoseBesideIt) {
   EXPECT_LT(summary.with(Outcome::kUnsupported), 3);
 }
 
+TEST_F(Stages, AnUpdateThatACompilerMissesIsOneBugWhicheverOpShowsIt) {
+  info.compiles = true;
+  info.stages.clear();
+  info.styles.clear();
+  campaign.value_sets = 5;
+  campaign.order.cases = 150;
+  const Summary summary = run([](const Case& c, Reply& reply) {
+    if (Features(c).has(Feature::kUpdate) && (uses_op(c, "erf") || uses_op(c, "cos")))
+      scale_derivatives(reply, 2);
+  });
+  ASSERT_EQ(summary.findings.size(), 1U);
+  EXPECT_GT(summary.findings.begin()->second.hits, 4);
+}
+
 TEST_F(Stages, WhatARunHasNoTimeToReduceIsFinishedByTheNext) {
   campaign.reduction_seconds = 0;
   const Summary first = run(wrong_at({""}));
