@@ -42,9 +42,12 @@ def gradcheck(adapter: Adapter, case: Case, fast: bool) -> None:
     def function(*tensors: Any) -> tuple[Any, ...]:
         own = {**values, **dict(zip(names, tensors))}
         run_statements(adapter, case.statements, own)
-        return tuple(own[name] for name in case.outputs)
+        return tuple(own[name] for name in outputs)
 
     inputs = [values[name] for name in names]
+    # Fast mode pairs its random vectors with the wrong outputs if one of them is a constant.
+    outputs = case.outputs
+    outputs = [name for name, y in zip(outputs, function(*inputs)) if y.requires_grad]
     forward = any(query.kind == "jvp" for query in case.queries)
     options = {"fast_mode": fast, "check_undefined_grad": False}
     torch.autograd.gradcheck(function, inputs, check_forward_ad=forward, **options)
