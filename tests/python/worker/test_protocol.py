@@ -104,3 +104,16 @@ def test_a_worker_that_has_grown_asks_to_be_replaced() -> None:
     assert "spoiled" not in ask(request)
     ballast = b"x" * (1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     assert ask(request)["spoiled"], len(ballast)
+
+
+def test_a_restart_replaces_the_copy_that_ran_the_cases() -> None:
+    with Client() as client:
+        process = client.process.pid
+        children = Path(f"/proc/{process}/task/{process}/children")
+        assert client.ask({**HELLO, "engine": "torch-aot"})["restarts"]
+        client.run(cube(GRAD))
+        (before,) = children.read_text().split()
+        assert client.ask({"type": "restart"}) == {}
+        assert client.run(cube(GRAD))["queries"][0]["results"][0]["data"] == [12]
+        (after,) = children.read_text().split()
+        assert after != before

@@ -64,6 +64,8 @@ class TorchAot(TorchAdapter, EagerAdapter):
         super().__init__(device)
         importlib.import_module("torch._dynamo").config.suppress_errors = False
         self.settings["backend"] = self.backend
+        # With a GPU autograd has threads, which a copy would lack.
+        self.may_fork |= self.device == "cpu" and torch.cuda.device_count() == 0
         self.styles = [name for name, first in _STYLES.items() if not self.is_older_than(first)]
         # Compiling resets Dynamo, so only the last program is still compiled.
         self.recent = Recent(1)
