@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import subprocess
 import tempfile
@@ -12,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from command import BIN, gradfuzz
+from command import gradfuzz
 
 ENGINES = (
     "torch-compile",
@@ -69,13 +68,9 @@ def bare(options: Any) -> float:
 def campaign(options: Any, engine: str) -> Any:
     """From an empty store, so with start-up and all reductions."""
     with tempfile.TemporaryDirectory() as out:
-        command = [BIN / "gradfuzz", "fuzz", "--engine", engine, "--python", interpreter(engine)]
-        command += ["--time", options.time, "--jobs", "1", "--seed", options.seed, "--json"]
-        command += [*SIX * options.six, "--out", f"{options.out or out}/{engine}"]
-        done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode > 1:
-        raise SystemExit(done.stderr)
-    return json.loads(done.stdout)
+        which = ["--engine", engine, "--python", interpreter(engine), *SIX * options.six]
+        budget = ["--time", options.time, "--jobs", "1", "--seed", options.seed]
+        return gradfuzz("fuzz", *which, *budget, "--out", f"{options.out or out}/{engine}")
 
 
 def main() -> None:

@@ -115,15 +115,12 @@ ValueId comparison_of(Builder& b, ValueId value) {
 ValueId in_context(Builder& b, ValueId id, Context context) {
   const int64_t rank = std::ssize(b.shape(id));
   const Builder::Attributes axis = {{"dim", b.dice.integer(0, rank)}};
-  const auto one_of = [&](ValueId pair, int64_t index) {
-    return b.glue("select", {pair}, {axis[0], {"index", index}});
-  };
   if (context == Context::kThroughView) {
-    const ValueId other = b.glue("neg", {id});
-    return b.dice.chance(0.5) ? one_of(b.glue("stack", {id, other}, axis), 0)
-                              : one_of(b.glue("stack", {other, id}, axis), 1);
+    ValueIds pair(2, b.glue("neg", {id}));
+    const int64_t index = b.dice.chance(0.5) ? 0 : 1;
+    pair[index] = id;
+    return b.glue("select", {b.glue("stack", pair, axis)}, {axis[0], {"index", index}});
   }
-  if (context != Context::kOnWrittenBase) return id;
   const ValueId base = b.glue("clone", {id});
   const ValueId part = rank == 0 ? b.glue("unsqueeze", {base})
                                  : b.glue("select", {base}, {{"dim", b.dice.integer(0, rank - 1)}});

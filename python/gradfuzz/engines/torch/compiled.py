@@ -26,6 +26,7 @@ from .dialect import CompiledDialect
 from .eager import TorchEager
 from .idiom import CompiledIdiom
 from .ops import table
+from .style_calls import listed
 
 # With the first version that has all that its calls need.
 _STYLES = {
@@ -113,7 +114,7 @@ class TorchAot(TorchAdapter, EagerAdapter):
         except torch._dynamo.exc.TorchDynamoException:
             self._raise_wrong_name(case)
             raise
-        values.update(zip(program.returned, results if isinstance(results, tuple) else [results]))
+        values.update(zip(program.returned, listed(results)))
 
     def _raise_wrong_name(self, case: Case) -> None:
         """Dynamo calls a name that is not there unsupported. Without it, Python tells."""
