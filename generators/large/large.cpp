@@ -27,7 +27,7 @@ constexpr int64_t kMostInDeepFloat16 = 1 << 15;
 /// Of the small cases that are lengthened. Their few values must stand for all of a domain.
 Policy policy_of_small(Policy policy) {
   policy.special_values = policy.kink_if_alone = policy.empty_axis = policy.long_axis = 0;
-  policy.risky_write = policy.apart_if_shallow = 0;
+  policy.risky_write = 0;
   policy.ancestors = nullptr;
   policy.coverage = nullptr;
   policy.trusts_values = false;

@@ -48,6 +48,12 @@ ValueId Builder::input(Array value, bool differentiated, Layout layout) {
   return visible_.emplace_back(case_.inputs.back().id);
 }
 
+ValueId Builder::input(const Input& other) {
+  const ValueId id = input(other.value, other.differentiated, other.layout);
+  case_.inputs.back().order = other.order;
+  return id;
+}
+
 void Builder::check_result(ValueId id) const {
   const Tensor tensor = run_.read(id);
   if (tensor.size() > plan.most_elements * 2) reject("too many elements");

@@ -27,12 +27,12 @@ class Builder {
 
   /// A real value is rounded to a type of the plan.
   ValueId input(Array value, bool differentiated, Layout layout = Layout::kContiguous);
+  /// A copy of another case's input.
+  ValueId input(const Input& other);
   /// Runs the statement and appends it to the open block, after casts of a call's operands to the
   /// type of its first. Gives a call its results, and returns them.
   ValueIds add(Statement statement);
   ValueId cast(ValueId id, DType dtype);
-  /// Keeps later statements from using what there is so far.
-  void hide_all() { visible_.clear(); }
   /// Adds a call that a program needs besides its drawn ops.
   ValueId glue(std::string_view op, ValueIds operands, const Attributes& attributes = {});
 

@@ -43,20 +43,23 @@ Mode draw_mode(const Policy& policy, Modes possible, Dice& dice) {
 
 }  // namespace
 
+void Plan::draw_mode_and_type(Dice& outline) {
+  Modes possible = 0;
+  for (const OpPolicy& op : policy_.ops)
+    possible |= op.weight > 0 ? op.modes.in_any(policy_.dtypes) : 0;
+  mode = draw_mode(policy_, possible, outline);
+  dtype = other_dtype = outline.element(policy_.dtypes);
+}
+
 void Plan::draw_outline(Dice& outline) {
   const Policy& policy = policy_;
-  Modes possible = 0;
-  for (const OpPolicy& op : policy.ops)
-    possible |= op.weight > 0 ? op.modes.in_any(policy.dtypes) : 0;
-  mode = draw_mode(policy, possible, outline);
-  dtype = other_dtype = outline.element(policy.dtypes);
+  draw_mode_and_type(outline);
   shallow_ = !policy.statements && outline.chance(policy.shallow);
   if (policy.statements) {
     statements = *policy.statements;
   } else if (shallow_) {
-    apart = outline.chance(policy.apart_if_shallow);
-    statements = apart ? outline.integer(4, 8) : outline.one_of({1, 1, 1, 2});
-    if (!apart && policy.ancestors && outline.chance(policy.mutant_if_shallow)) {
+    statements = outline.one_of({1, 1, 1, 2});
+    if (policy.ancestors && outline.chance(policy.mutant_if_shallow)) {
       ancestor = &(*policy.ancestors)[outline.integer(0, std::ssize(*policy.ancestors) - 1)];
       statements = outline.one_of({0, 0, 1, 2});
     }
@@ -68,7 +71,7 @@ void Plan::draw_outline(Dice& outline) {
     while (policy.dtypes.size() > 1 && !casts() && outline.chance(policy.casts_if_deep))
       other_dtype = outline.element(policy.dtypes);
   }
-  mutation = !apart && statements > 0 && outline.chance(policy.mutation);
+  mutation = statements > 0 && outline.chance(policy.mutation);
   unused_input = outline.chance(policy.unused_input);
   ends_in_loss = policy.ends_in_loss > 0 && outline.chance(policy.ends_in_loss);
 }
@@ -83,9 +86,25 @@ void Plan::draw_focused_outline(Dice& outline) {
 }
 
 Plan::Plan(const Policy& policy, Dice& outline, Dice& dice, std::optional<Focus> wanted)
-    : focus(wanted), constants(policy.constants), risky_write(policy.risky_write), policy_(policy) {
+    : Plan(policy) {
+  focus = wanted;
   focus ? draw_focused_outline(outline) : draw_outline(outline);
-  const bool each_once = statements <= 2 || apart;
+  draw_details(dice);
+}
+
+Plan Plan::of_parts(const Policy& policy, Dice& outline, Dice& dice) {
+  Plan plan(policy);
+  plan.draw_mode_and_type(outline);
+  plan.apart = plan.shallow_ = true;
+  plan.unused_input = outline.chance(policy.unused_input);
+  plan.ends_in_loss = outline.chance(policy.ends_in_loss);
+  plan.draw_details(dice);
+  return plan;
+}
+
+void Plan::draw_details(Dice& dice) {
+  const Policy& policy = policy_;
+  const bool each_once = statements <= 2;
   ops = draw_ops(weights_in(policy, *this, &OpPolicy::modes),
                  each_once ? statements : dice.integer(3, 12), dice);
   if (focus) ops = {focus->op};
@@ -98,14 +117,14 @@ Plan::Plan(const Policy& policy, Dice& outline, Dice& dice, std::optional<Focus>
   intermediates = dice.chance(policy.intermediates);
   special_values = dice.chance(shallow_ ? 1.5 * policy.special_values : policy.special_values);
   extreme_values = special_values && each_once && dice.chance(2 * policy.extreme_values);
-  kinks = !focus && statements == 1 && !mutation && !is_second_order(mode) &&
+  kinks = !focus && !apart && statements == 1 && !mutation && !is_second_order(mode) &&
           dice.chance(policy.kink_if_alone);
   empty_axis = dice.chance(policy.empty_axis);
   layouts = dice.chance(policy.layouts);
   range_ =
       10 * std::min(precision_of(dtype).near_overflow, precision_of(other_dtype).near_overflow);
   largest = std::min(largest, range_);
-  if (statements <= 1 || apart) allow_extremes();
+  if (statements <= 1) allow_extremes();
 
   for (int i = 0; i < 3; ++i) sizes.push_back(dice.one_of({1, 2, 2, 2, 3, 3, 3, 4, 5}));
   if (dice.chance(policy.long_axis * (chain ? 6 : (shallow_ ? 2 : 0.5)))) {

@@ -13,6 +13,8 @@ namespace gradfuzz {
 struct Plan {
   /// `outline` decides the mode, the length and the features, and `dice` the rest.
   Plan(const Policy& policy, Dice& outline, Dice& dice, std::optional<Focus> wanted = {});
+  /// For ops side by side, and for each of them.
+  static Plan of_parts(const Policy& policy, Dice& outline, Dice& dice);
 
   /// Whether the engine has this in the plan's mode. Glue is held to that too.
   bool allows(const Op& op, DType type) const {
@@ -65,8 +67,13 @@ struct Plan {
   void allow_extremes() { largest = std::min(1e60, range_); }
 
  private:
+  explicit Plan(const Policy& policy)
+      : constants(policy.constants), risky_write(policy.risky_write), policy_(policy) {}
+
+  void draw_mode_and_type(Dice& outline);
   void draw_outline(Dice& outline);
   void draw_focused_outline(Dice& outline);
+  void draw_details(Dice& dice);
 
   const Policy& policy_;
   bool shallow_ = false;

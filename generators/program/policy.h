@@ -113,11 +113,11 @@ struct Policy {
 
   /// One case in this many has a Focus, and these go through all of them in turn. 0 for none.
   uint64_t focus_every = 5;
+  /// The same for ops side by side, each on its own inputs, where a program is dear.
+  uint64_t side_by_side_every = 0;
 
   // Chances per case.
   double mutant_if_shallow = 0.1;
-  /// Several ops side by side, each on its own inputs, for an engine to which a program is dear.
-  double apart_if_shallow = 0;
   /// Pointwise ops, views and sums, each on the last result, for a compiler to fuse.
   double chain_if_deep = 0;
   /// The program sums its results itself, so a compiler sees that their cotangent is a constant.

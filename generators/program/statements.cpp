@@ -47,6 +47,21 @@ bool add_focused(Builder& b) {
   return false;
 }
 
+void add_program(Builder& b, const Case& c, const std::function<ValueId(const Input&)>& give,
+                 const std::function<void(Statement&)>& change) {
+  ValueIds ids(c.id_count(), kAbsent);
+  for (const Input& input : c.inputs) ids[input.id] = give(input);
+  for (const Statement& old : c.statements) {
+    Statement call = old;
+    call.results.clear();
+    for (ValueId& id : call.operands) id = id == kAbsent ? id : ids[id];
+    if (change) change(call);
+    const ValueIds results = b.add(std::move(call));
+    for (size_t i = 0; i < old.results.size(); ++i)
+      ids[old.results[i]] = results[std::min(i, results.size() - 1)];
+  }
+}
+
 void add_statements(Builder& b, int64_t count) {
   const Plan& plan = b.plan;
   const bool top = b.depth() == 0;
@@ -62,8 +77,7 @@ void add_statements(Builder& b, int64_t count) {
     } else if (done >= write_at || (plan.mutation && b.dice.chance(top ? 0.18 : 0.3))) {
       write_at = INT64_MAX;
       add_drawn_call(b, *b.dice.element(plan.in_place_ops), Statement::Kind::kInPlace);
-    } else if (plan.statements <= 2 || plan.apart) {
-      if (plan.apart) b.hide_all();
+    } else if (plan.statements <= 2) {
       add_drawn_call(b, *plan.ops[done % std::ssize(plan.ops)], Statement::Kind::kCall);
     } else {
       add_drawn_call(b, *b.dice.element(plan.ops), Statement::Kind::kCall);

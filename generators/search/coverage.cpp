@@ -5,7 +5,7 @@
 namespace gradfuzz {
 namespace {
 
-enum Facet : uint8_t { kMode, kType, kCorner, kAllCorners, kValues, kArrangement, kContext };
+enum Facet : uint8_t { kMode, kType, kCorner, kAllCorners, kValues, kArrangement, kContext, kLongAxes };
 
 uint64_t at_order(Facet facet, Mode mode) { return 2 * facet + (is_second_order(mode) ? 1 : 0); }
 
@@ -35,6 +35,7 @@ std::vector<Coverage::Key> Coverage::keys_of(std::span<const Point> points) {
     each(kValues, point.values, 1);
     each(kArrangement, point.arrangements, 1);
     each(kContext, point.contexts, 2);
+    one(kLongAxes, point.long_axes, 0.25F * static_cast<float>(point.long_axes));
     uint64_t rest = point.values;
     for (const uint64_t part :
          {point.arrangements, point.contexts, static_cast<uint8_t>(point.dtype),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "generators/program/operands.h"
+#include "generators/program/statements.h"
 
 namespace gradfuzz {
 namespace {
@@ -35,25 +36,17 @@ void swap_for_sibling(Statement& call, Dice& dice) {
 }
 
 void replay(Builder& b, const Ancestor& ancestor) {
-  const Case& c = ancestor.program;
-  ValueIds ids(c.id_count(), kAbsent);
-  for (const Input& input : c.inputs) {
+  const auto give = [&](const Input& input) {
     const bool redrawn = is_real(input.value.dtype) && b.dice.chance(0.15);
     const Layout layout = is_of_version_1(input.layout) ? input.layout : Layout::kTransposed;
-    ids[input.id] = redrawn ? new_input(b, input.value.shape, Domain::kAny)
-                            : b.input(input.value, input.differentiated, layout);
-  }
-  for (const Statement& old : c.statements) {
-    Statement call = old;
-    call.results.clear();
-    for (ValueId& id : call.operands) id = id == kAbsent ? id : ids[id];
+    return redrawn ? new_input(b, input.value.shape, Domain::kAny)
+                   : b.input(input.value, input.differentiated, layout);
+  };
+  add_program(b, ancestor.program, give, [&](Statement& call) {
     // Left as it is, a case that fails here would only find its own bug again.
     if ((ancestor.fails && !call.op->is(kStandIn)) || b.dice.chance(0.4))
       swap_for_sibling(call, b.dice);
-    const ValueIds results = b.add(std::move(call));
-    for (size_t i = 0; i < old.results.size(); ++i)
-      ids[old.results[i]] = results[std::min(i, results.size() - 1)];
-  }
+  });
 }
 
 }  // namespace

@@ -39,6 +39,17 @@ uint64_t corners_of(const Statement& call, const Interpreter& run) {
   return corners;
 }
 
+int64_t count_long_axes(const Shape& shape) {
+  return std::ranges::count_if(shape, [](int64_t length) { return length > 1; });
+}
+
+/// Whether its elements really lie in another order than a packed tensor's.
+bool is_channels_last(const Input& input) {
+  const Shape& shape = input.value.shape;
+  return input.layout == Layout::kChannelsLast && shape.size() > 2 && shape[1] > 1 &&
+         count_long_axes({shape.begin() + 2, shape.end()}) > 0;
+}
+
 /// Of the first matrix. Only rows that are multiples of the first count as singular.
 uint16_t matrix_class(const Tensor& x) {
   const int64_t n = x.rank() < 2 ? 0 : x.shape.back();
@@ -145,6 +156,7 @@ class PointRecorder::Survey {
     const bool strided = has_gaps || (input != nullptr && input->layout != Layout::kContiguous);
     point.arrangements |=
         value.overlapping ? Point::kOverlapping : (strided ? Point::kStrided : Point::kPacked);
+    if (input != nullptr && is_channels_last(*input)) point.arrangements |= Point::kChannelsLast;
     point.dtype = value.dtype;
     if (input == nullptr) point.contexts &= ~Point::kOnInputs;
     if (point.feeder == nullptr) point.feeder = makers_[id];
@@ -188,6 +200,8 @@ class PointRecorder::Survey {
       if (maker != nullptr && maker->is(kView))
         written_through_[use.reads.front()] = call.operands[0];
     }
+    const ValueId first = call.results.empty() ? call.operands[0] : call.results[0];
+    point.long_axes = static_cast<uint8_t>(count_long_axes(run_->value(first).shape));
     for (const ValueId id : call.results) {
       use.writes.push_back(run_->value(id).storage);
       makers_[id] = call.op;

@@ -11,7 +11,7 @@ namespace gradfuzz {
 /// The circumstances in which a case differentiates one call. Each set has a bit for what holds of
 /// any operand.
 struct Point {
-  enum Arrangement : uint8_t { kPacked = 1, kStrided = 2, kOverlapping = 4 };
+  enum Arrangement : uint8_t { kPacked = 1, kStrided = 2, kOverlapping = 4, kChannelsLast = 8 };
   enum Values : uint16_t {
     kOrdinary = 1 << 0,
     kZero = 1 << 1,
@@ -45,6 +45,8 @@ struct Point {
   uint16_t values = 0;
   uint8_t arrangements = 0;
   uint8_t contexts = 0;
+  /// How many axes of its first result are longer than 1. A wrong stride shows on no other.
+  uint8_t long_axes = 0;
   DType dtype = DType::kF64;
   Mode mode = Mode::kReverse;
   // These do not steer the search.

@@ -16,16 +16,16 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kRecordVersion = 2;
-/// An engine that compiles gets through few programs, so most should put several ops where the
-/// value sets reach them.
-constexpr double kShallowIfCompiled = 0.55;
-constexpr double kApartIfCompiled = 0.7;
+/// An engine that compiles gets through few programs, so few should have just one op, and many
+/// should put several where the value sets reach them.
+constexpr double kShallowIfCompiled = 0.25;
+constexpr uint64_t kSideBySideEvery = 3;
 constexpr double kChainIfCompiled = 0.35;
 constexpr double kLossIfCompiled = 0.25;
 /// A branch takes a compiler several times as long as a whole straight program.
 constexpr double kControlFlowIfCompiled = 0.35;
 /// There a program takes as long whatever its size.
-constexpr double kLargeIfCompiled = 0.3;
+constexpr double kLargeIfCompiled = 0.4;
 
 /// An op of the user's own changes while the engine's version does not, so no record holds it.
 bool is_added(std::string_view form) {
@@ -231,7 +231,7 @@ Policy within_support(Policy policy, const Support& support, const EngineInfo& e
         has_large && policy.wants_large ? (engine.compiles ? kLargeIfCompiled : kLargeShare) : 0;
   if (engine.compiles) {
     policy.shallow = kShallowIfCompiled;
-    policy.apart_if_shallow = kApartIfCompiled;
+    policy.side_by_side_every = kSideBySideEvery;
     policy.focus_every = 0;
     policy.control_flow_if_deep = kControlFlowIfCompiled;
   }
