@@ -201,7 +201,8 @@ class PointRecorder::Survey {
         written_through_[use.reads.front()] = call.operands[0];
     }
     const ValueId first = call.results.empty() ? call.operands[0] : call.results[0];
-    point.long_axes = static_cast<uint8_t>(count_long_axes(run_->value(first).shape));
+    point.long_axes = static_cast<uint8_t>(std::min(count_long_axes(run_->value(first).shape),
+                                                    count_long_axes(run_->value(call.operands[0]).shape)));
     for (const ValueId id : call.results) {
       use.writes.push_back(run_->value(id).storage);
       makers_[id] = call.op;

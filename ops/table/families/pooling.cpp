@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "ops/table/families/sliding.h"
 
@@ -135,10 +136,23 @@ Op power_pooling(const char* name, int64_t axes) {
           .forward = [axes](const Call& c) { return power_pool(c, axes); }};
 }
 
+/// Networks pool down, most often by a whole factor, for which a compiler has code of its own.
+void draw_adaptive(Draw& d, int64_t axes) {
+  const Shape shape = draw_batch(d, axes, 48);
+  if (d.chance(0.15)) return d.set("output_size", draw_sizes(d, shape));
+  const bool divides = d.chance(0.75);
+  Shape sizes = spatial(shape);
+  for (int64_t& size : sizes) {
+    const int64_t whole = std::exchange(size, d.integer(1, size));
+    while (divides && whole % size != 0) --size;
+  }
+  d.set("output_size", sizes);
+}
+
 Op adaptive_pooling(const char* name, int64_t axes, Scalar (*fold)(Scalars)) {
   return {.name = name,
           .attributes = {integers("output_size", Ints(axes, 1))},
-          .draw = [axes](Draw& d) { d.set("output_size", draw_sizes(d, draw_batch(d, axes, 48))); },
+          .draw = [axes](Draw& d) { draw_adaptive(d, axes); },
           .forward =
               [=](const Call& c) {
                 return adaptive_pool(c[0], per_axis(c, "output_size", axes, 1), fold);
