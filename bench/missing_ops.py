@@ -31,24 +31,33 @@ OTHER_NAMES = {
     "interpolate": "upsample_bilinear upsample_nearest _upsample_bilinear2d_aa",
     "inv": "inv_ex",
     "layer_norm": "native_layer_norm",
+    "lu_factor": "lu_factor_ex",
     "matmul": "__rmatmul__ mm",
     "mul": "__rmul__",
     "pad": "constant_pad_nd",
+    "pinv": "pinverse",
+    "polar_decomposition": "linalg.polar",
     "pow": "__rpow__",
     "remainder": "__rmod__",
     "repeat": "tile",
     "reshape": "reshape_as view view_as",
+    "scaled_dot_product_attention": "torch.ops.aten._scaled_dot_product_flash_attention_for_cpu",
     "solve": "solve_ex",
     "sort": "msort",
     "split": "chunk",
     "sub": "__rsub__ rsub",
-    "to": "bfloat16 double float half",
+    "to": "bfloat16 cdouble cfloat double float half",
     "transpose": "H T mH mT t",
+    "trapezoid": "trapz",
 }
 
 
 def bare(name: str) -> str:
-    return re.sub(r"^(nn\.functional|linalg|special)\.", "", name)
+    """As the op table spells it. `linalg.polar` is another function than `polar`."""
+    if name in " ".join(OTHER_NAMES.values()).split():
+        return name
+    name = re.sub(r"^(nn\.functional|linalg|special|fft|torch\.ops\.aten)\.", "", name)
+    return name.removesuffix(".default").strip("_").replace(".", "_")
 
 
 def operators() -> dict[str, set[str]]:

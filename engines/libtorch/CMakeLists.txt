@@ -6,7 +6,8 @@ file(CONFIGURE OUTPUT helpers_text.inc CONTENT "R\"text(@helpers@)text\"\n" @ONL
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS helpers.h)
 
 add_executable(gradfuzz-libtorch-worker calls.cpp dialect.cpp failure.cpp main.cpp
-                                        layer_rows.cpp pointwise_rows.cpp saved_rounding.cpp structure_rows.cpp)
+                                        layer_rows.cpp pointwise_rows.cpp saved_rounding.cpp spectral_rows.cpp
+                                        structure_rows.cpp variant_rows.cpp)
 target_include_directories(gradfuzz-libtorch-worker PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(gradfuzz-libtorch-worker PRIVATE gradfuzz_engines LibTorch::LibTorch)
 # A PyTorch wheel has its own fmt among its headers, which need not match the library that we link.

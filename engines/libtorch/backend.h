@@ -30,13 +30,14 @@ class Backend {
   }
 
   static Array read(const Tensor& x) {
-    for (const DType dtype :
-         {DType::kF64, DType::kF32, DType::kF16, DType::kBF16, DType::kBool, DType::kI64}) {
+    for (int number = 0; number < kTypeCount; ++number) {
+      const auto dtype = static_cast<DType>(number);
       if (scalar_type(dtype) == x.scalar_type()) return {dtype, x.sizes().vec(), elements(x)};
     }
     throw std::runtime_error(std::string("a result has the type ") + toString(x.scalar_type()));
   }
 
+  static void seed(int64_t number) { libtorch::seed(number); }
   static bool is_defined(const Tensor& x) { return x.defined(); }
   static bool requires_grad(const Tensor& x) { return x.requires_grad(); }
 
@@ -72,6 +73,7 @@ class Backend {
     if (input.layout == Layout::kPermuted) x = permuted(x, input.order);
     if (input.layout == Layout::kSliced) x = sliced(x);
     if (input.layout == Layout::kUnaligned) x = unaligned(x);
+    if (input.layout == Layout::kConjugated) x = conjugated(x);
     if (input.differentiated) leaves_.push_back(leaf(x));
     return x;
   }

@@ -1,8 +1,10 @@
 #include "engines/libtorch/calls.h"
 
 #include <ATen/Context.h>
+#include <ATen/ops/stack.h>
 
 #include <array>
+#include <utility>
 
 #include "engines/libtorch/rows.h"
 
@@ -18,6 +20,27 @@ std::vector<std::vector<const Row*>> rows_by_op() {
   return found;
 }
 
+/// As an oracle for `vmap`, it must use no batching rule.
+Tensors run_each_row(Statement call, const Tensors& operands) {
+  const Ints axes = std::exchange(call.vmap, {});
+  std::vector<Tensors> operands_of_rows;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i] == kShared) continue;
+    const Tensors rows = operands[i].unbind(axes[i]);
+    operands_of_rows.resize(rows.size(), operands);
+    for (size_t row = 0; row < rows.size(); ++row)
+      operands_of_rows[row][i] = rows[row].contiguous();
+  }
+  std::vector<Tensors> rows_of_results(call.results.size());
+  for (Tensors& own : operands_of_rows) {
+    const Tensors results = run_call(call, std::move(own));
+    for (size_t k = 0; k < results.size(); ++k) rows_of_results.at(k).push_back(results[k]);
+  }
+  Tensors results(rows_of_results.size());
+  for (size_t k = 0; k < results.size(); ++k) results[k] = at::stack(rows_of_results[k]);
+  return results;
+}
+
 }  // namespace
 
 void take_detours() {
@@ -31,7 +54,8 @@ void take_detours() {
 const std::vector<Row>& rows() {
   static const std::vector<Row> kRows = [] {
     std::vector<Row> all;
-    for (const auto& families : {pointwise_families(), layer_families(), structure_families()}) {
+    for (const auto& families : {pointwise_families(), layer_families(), structure_families(),
+                                 spectral_families(), variant_families()}) {
       for (const Rows& family : families) all.insert(all.end(), family.begin(), family.end());
     }
     return all;
@@ -50,13 +74,14 @@ const Row& row_for(const Statement& call) {
 }
 
 Tensors run_call(const Statement& call, Tensors operands) {
+  if (!call.vmap.empty()) return run_each_row(call, operands);
   Arguments arguments(call, std::move(operands));
   return row_for(call).run(arguments);
 }
 
 c10::ScalarType scalar_type(DType dtype) {
-  constexpr std::array kTypes = {at::kDouble,   at::kFloat, at::kHalf,
-                                 at::kBFloat16, at::kBool,  at::kLong};
+  constexpr std::array kTypes = {at::kDouble, at::kFloat, at::kHalf,          at::kBFloat16,
+                                 at::kBool,   at::kLong,  at::kComplexDouble, at::kComplexFloat};
   return kTypes.at(static_cast<size_t>(dtype));
 }
 

@@ -24,7 +24,7 @@ struct Row {
   std::string_view text;
   bool gives_list = false;
   std::vector<at::Tensor> (*run)(Arguments&) = nullptr;
-  /// It goes around a kernel that is known to give wrong values.
+  /// It goes around a kernel that is known to give wrong values, or that would draw anew.
   bool is_detour = false;
 };
 

@@ -25,8 +25,9 @@ constexpr std::string_view kPreamble = R"(#include <ATen/ATen.h>
 
 using at::Tensor;)";
 
-constexpr std::array kTypeNames = {"at::kDouble",   "at::kFloat", "at::kHalf",
-                                   "at::kBFloat16", "at::kBool",  "at::kLong"};
+constexpr std::array kTypeNames = {"at::kDouble",        "at::kFloat",       "at::kHalf",
+                                   "at::kBFloat16",      "at::kBool",        "at::kLong",
+                                   "at::kComplexDouble", "at::kComplexFloat"};
 
 }  // namespace
 

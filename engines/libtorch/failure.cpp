@@ -38,7 +38,11 @@ Failure classify(const std::exception& error) {
              mentions(message,
                       {"is not implemented", "not implemented for '", "that does not support it",
                        "Low precision dtypes not supported", "Double backward is unsupported",
-                       "must be either float or double"})) {
+                       "must be either float or double", "types other than float and double",
+                       "cfloat or cdouble types", "and integer tensors, but got",
+                       "floating-point or complex tensor, but got",
+                       "does not support 3rd+ order derivatives",
+                       "does not support automatic differentiation for outputs with complex"})) {
     failure.status = Status::kUnsupported;
   }
   return failure;

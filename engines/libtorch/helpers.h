@@ -8,8 +8,14 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/_make_dual.h>
 #include <ATen/ops/_unpack_dual.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/eye.h>
 #include <ATen/ops/from_blob.h>
+#include <ATen/ops/real.h>
+#include <ATen/ops/sparse_coo_tensor.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/view_as_real.h>
 #include <ATen/ops/zeros.h>
 #include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/autograd.h>
@@ -34,7 +40,8 @@ inline void make_cuda_repeatable() {
 inline Tensor make_tensor(const Values& values, at::IntArrayRef shape, at::TensorOptions type) {
   // It is only read.
   auto* data = const_cast<double*>(values.data());
-  return at::empty(shape, type).copy_(at::from_blob(data, shape, at::kDouble));
+  const Tensor x = at::empty(shape, type);
+  return x.copy_(at::from_blob(data, shape, x.is_complex() ? at::kComplexDouble : at::kDouble));
 }
 
 // Column-major.
@@ -83,14 +90,21 @@ inline Tensor unaligned(const Tensor& x) {
       .detach();
 }
 
+// A lazily conjugated view of its conjugate.
+inline Tensor conjugated(const Tensor& x) { return x.conj_physical().conj().detach(); }
+
+inline void seed(int64_t number) { at::manual_seed(number); }
+
 inline void use_threads(int count) { at::set_num_threads(count); }
 
 inline Tensor leaf(const Tensor& x) { return x.requires_grad_(); }
 
+// A complex element gives its real part and then its imaginary one.
 inline Values elements(const Tensor& x) {
   if (!x.defined()) return {};
-  Values values(x.numel());
-  at::from_blob(values.data(), x.sizes(), at::kDouble).copy_(x.detach());
+  Values values(x.numel() * (x.is_complex() ? 2 : 1));
+  at::from_blob(values.data(), x.sizes(), x.is_complex() ? at::kComplexDouble : at::kDouble)
+      .copy_(x.detach().to_dense());
   return values;
 }
 
@@ -153,6 +167,68 @@ Tensors jvp(Tensors primals, const Tensors& tangents, const Function& function) 
   Tensors results = function(primals);
   for (Tensor& y : results) y = y.defined() ? std::get<1>(at::_unpack_dual(y, index)) : Tensor();
   return results;
+}
+
+// The singular values, and the product of each left singular vector with its right one.
+inline Tensors singular_terms(const std::tuple<Tensor, Tensor, Tensor>& factors) {
+  const auto& [u, s, vh] = factors;
+  const int64_t count = s.size(-1);
+  return {s, u.narrow(-1, 0, count).mT().unsqueeze(-1).mul(vh.narrow(-2, 0, count).unsqueeze(-2))};
+}
+
+// The eigenvalues, and the projection onto each eigenvector.
+inline Tensors hermitian_projectors(const std::tuple<Tensor, Tensor>& factors) {
+  const auto& [values, vectors] = factors;
+  return {values, vectors.mT().unsqueeze(-1).mul(vectors.mH().unsqueeze(-2))};
+}
+
+inline Tensor order_of_eigenvalues(const Tensor& values) {
+  const Tensor parts = at::view_as_real(values.detach());
+  return parts.select(-1, 0).add(parts.select(-1, 1), 0.5).argsort(-1, false);
+}
+
+inline Tensor in_order(const Tensor& values) {
+  return values.gather(-1, order_of_eigenvalues(values));
+}
+
+// The eigenvalues in a fixed order, and the projection onto each eigenvector along the others.
+inline Tensors projectors(const std::tuple<Tensor, Tensor>& factors) {
+  const auto& [values, unordered] = factors;
+  const Tensor vectors =
+      unordered.gather(-1, order_of_eigenvalues(values).unsqueeze(-2).expand_as(unordered));
+  return {in_order(values), vectors.mT().unsqueeze(-1).mul(vectors.inverse().unsqueeze(-2))};
+}
+
+inline Tensors with_positive_diagonal(const std::tuple<Tensor, Tensor>& factors) {
+  const auto& [q, r] = factors;
+  const Tensor signs = at::real(r.detach().diagonal(0, -2, -1)).sign();
+  return {q.mul(signs.unsqueeze(-2)), r.mul(signs.unsqueeze(-1))};
+}
+
+inline Tensors with_rows_in_place(const std::tuple<Tensor, Tensor, Tensor>& factors) {
+  const auto& [p, l, u] = factors;
+  return {p.matmul(l), u};
+}
+
+template <class Tuple>
+Tensors all_of(const Tuple& results) {
+  return std::apply([](const auto&... each) { return Tensors{each...}; }, results);
+}
+
+inline Tensors after(const Tensors& all, int64_t count) { return {all.begin() + count, all.end()}; }
+
+// With an identity matrix beside it, so that attention gives its weights too.
+inline Tensor beside_identity(const Tensor& values) {
+  const int64_t keys = values.size(2);
+  const Tensor unit =
+      at::eye(keys, values.options()).expand({values.size(0), values.size(1), keys, keys});
+  return at::cat({values, unit}, -1);
+}
+
+inline Tensor sparse_matrix(const Tensor& values, const Tensor& rows, const Tensor& columns,
+                            at::IntArrayRef size) {
+  return at::sparse_coo_tensor(at::stack({rows, columns}), values, size,
+                               values.options().layout(at::kSparse));
 }
 
 }  // namespace gradfuzz::libtorch

@@ -70,6 +70,11 @@ void warm_up(at::Device device) {
   }
 }
 
+/// Dual tensors have only one level.
+bool nests_forward_mode(Mode mode) {
+  return std::ranges::count(passes_of(mode), Mode::kForward) > 1;
+}
+
 class LibTorchEngine : public Engine {
  public:
   explicit LibTorchEngine(const Hello& hello)
@@ -78,10 +83,7 @@ class LibTorchEngine : public Engine {
               .version = fmt::format("{}.{}.{}", TORCH_VERSION_MAJOR, TORCH_VERSION_MINOR,
                                      TORCH_VERSION_PATCH),
               .device = device_.str(),
-              // Dual tensors have only one level, so there is no forward over forward.
-              .modes = {Mode::kReverse, Mode::kForward, Mode::kReverseOverReverse,
-                        Mode::kForwardOverReverse, Mode::kReverseOverForward},
-              .dtypes = {DType::kF64, DType::kF32, DType::kF16, DType::kBF16},
+              .dtypes = {kFloatingTypes.begin(), kFloatingTypes.end()},
               .settings = apply_settings(device_)} {
     for (const auto& [name, value] : hello.options) {
       if (name != "role" || value != "oracle")
@@ -91,7 +93,12 @@ class LibTorchEngine : public Engine {
     }
     for (const Row& row : rows()) (row.in_place ? info_.in_place_ops : info_.ops).emplace(row.op);
     info_.declare_eager();
-    info_.abilities.insert(Ability::kLayouts);
+    for (int number = 0; number < kModeCount; ++number) {
+      const auto mode = static_cast<Mode>(number);
+      if (!nests_forward_mode(mode)) info_.modes.insert(mode);
+    }
+    info_.abilities.insert({Ability::kLayouts, Ability::kPromotion});
+    if (is_oracle_) info_.abilities.insert(Ability::kVmap);
     if (device_.is_cpu()) info_.abilities.insert(Ability::kThreads);
     if (!device_.is_cpu()) warm_up(device_);
   }
@@ -100,7 +107,7 @@ class LibTorchEngine : public Engine {
 
   Reply run(const Case& c) override {
     for (const Query& query : c.queries) {
-      if (mode_of(c, query) != Mode::kForwardOverForward) continue;
+      if (!nests_forward_mode(mode_of(c, query))) continue;
       return {.status = Status::kUnsupported, .message = "forward mode cannot be nested"};
     }
     if (std::exchange(threads_, c.threads) != c.threads) use_threads(c.threads);
@@ -114,7 +121,8 @@ class LibTorchEngine : public Engine {
     if (!large_device_) apply_settings(large_device_.emplace(choose_device("auto")));
     // Only a run that imitates rounding casts to a narrow type.
     const std::set<DType> types = types_of(c);
-    const SavedRounding rounding(types.empty() ? DType::kF64 : *types.rbegin());
+    const SavedRounding rounding(types.empty() ? DType::kF64
+                                               : real_type(std::ranges::max(types, {}, real_type)));
     ReferenceBackend backend(*large_device_);
     Reply reply = run_eagerly(backend, c);
     const auto is_answered = [](const QueryReply& query) { return query.status == Status::kOk; };

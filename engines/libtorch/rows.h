@@ -69,5 +69,7 @@ using Rows = std::vector<Row>;
 std::vector<Rows> pointwise_families();
 std::vector<Rows> layer_families();
 std::vector<Rows> structure_families();
+std::vector<Rows> spectral_families();
+std::vector<Rows> variant_families();
 
 }  // namespace gradfuzz::libtorch

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engines/protocol/engine.h"
+#include "ops/ir/features.h"
 
 namespace gradfuzz {
 
@@ -17,7 +18,8 @@ struct Failure {
 };
 
 /// What a define-by-run engine in C++ provides so that `run_eagerly` can run cases on it. Its
-/// Tensor is a shared handle, and a default one stands for an absent operand or no gradient.
+/// Tensor is a shared handle, and a default one stands for an absent operand or no gradient. If
+/// it has random ops, it also has `seed(int64_t)`.
 template <class B, class Tensor = typename B::Tensor, class Tensors = std::vector<Tensor>>
 concept EagerBackend =
     requires(B backend, const Tensor& tensor, const Tensors& tensors, const Input& input,
@@ -62,7 +64,12 @@ class EagerRun {
     }
   }
 
-  void run_program() { run(case_.statements); }
+  void run_program() {
+    if constexpr (requires { backend_.seed(case_.random_seed); }) {
+      if (has_op_that(case_, kDraws)) backend_.seed(case_.random_seed);
+    }
+    run(case_.statements);
+  }
 
   void ask(const Query& query) {
     if (query.kind == Query::Kind::kUpdate) {
@@ -155,8 +162,7 @@ class EagerRun {
         EagerRun again = *this;
         again.assign(query.wrt, primals);
         again.run_program();
-        for (Query inner : case_.queries) {
-          if (std::ranges::find_first_of(query.of, inner.results) == query.of.end()) continue;
+        for (Query& inner : case_.queries_behind(query)) {
           inner.keep_graph = true;
           again.ask(inner);
         }

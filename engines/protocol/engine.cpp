@@ -16,8 +16,9 @@ std::string_view name_of(Claim::Check check) {
 }
 
 std::string_view name_of(Ability ability) {
-  constexpr std::array kNames = {"backward",    "update", "intermediates", "block-writes",
-                                 "checkpoints", "large",  "layouts",       "threads"};
+  constexpr std::array kNames = {"backward",    "update",   "intermediates", "block-writes",
+                                 "checkpoints", "large",    "layouts",       "threads",
+                                 "promotion",   "autocast", "vmap"};
   return kNames.at(static_cast<size_t>(ability));
 }
 
@@ -36,6 +37,12 @@ const Stage* EngineInfo::stage_named(std::string_view stage) const {
 std::vector<DType> EngineInfo::real_types() const {
   std::vector<DType> types;
   std::ranges::copy_if(dtypes, std::back_inserter(types), is_real);
+  return types;
+}
+
+std::vector<DType> EngineInfo::floating_types() const {
+  std::vector<DType> types;
+  std::ranges::copy_if(dtypes, std::back_inserter(types), is_floating);
   return types;
 }
 

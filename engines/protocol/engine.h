@@ -26,7 +26,7 @@ class WrongOption : public EngineUnavailable {
 };
 
 /// What a case may need of an engine besides ops, modes and types. `fitted` rewrites each away,
-/// except for being large.
+/// except for being large and the last three.
 enum class Ability : uint8_t {
   kBackward,
   kUpdate,
@@ -36,8 +36,11 @@ enum class Ability : uint8_t {
   kLarge,    // it takes millions of elements, and writes reproducers from recipes
   kLayouts,  // those past format version 1
   kThreads,
+  kPromotion,  // of operands that differ in type
+  kAutocast,
+  kVmap,
 };
-inline constexpr int kAbilityCount = 8;
+inline constexpr int kAbilityCount = 11;
 
 std::string_view name_of(Ability ability);
 
@@ -82,14 +85,16 @@ struct EngineInfo {
   /// Null for a name that is not in `stages`.
   const Stage* stage_named(std::string_view stage) const;
 
-  /// Declares what `run_eagerly` gives an engine with strides: all of the above but checkpoints,
-  /// threads and the further layouts.
+  /// Declares what `run_eagerly` gives an engine with strides: views, `scalar_axes`, and the
+  /// abilities from `backward` to `block-writes`, and `large`.
   void declare_eager();
 
   /// The device without its number, such as `cuda`.
   std::string device_type() const { return device.substr(0, device.find(':')); }
   /// The most precise first.
   std::vector<DType> real_types() const;
+  /// Those, and then the complex ones.
+  std::vector<DType> floating_types() const;
 };
 
 enum class Status : uint8_t {

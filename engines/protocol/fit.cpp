@@ -46,6 +46,13 @@ bool needs(const Case& c, Ability ability) {
              !std::ranges::all_of(c.seeds, is_of_version_1, &Input::layout);
     case Ability::kThreads:
       return c.threads > 1;
+    case Ability::kPromotion:
+      return false;  // Only a trace knows the types of the operands.
+    case Ability::kAutocast:
+      return any_statement(c.statements,
+                           [](const Statement& call) { return !call.autocast.empty(); });
+    case Ability::kVmap:
+      return any_statement(c.statements, [](const Statement& call) { return !call.vmap.empty(); });
   }
   return false;
 }

@@ -15,7 +15,7 @@ struct Move {
   std::vector<std::pair<ValueId, Array>> inputs;
 };
 
-/// The derivative, along one move or two, of a weighted sum of outputs.
+/// The derivative, along each of its moves in turn, of a weighted sum of outputs.
 struct Difference {
   /// Each with the position of its output.
   std::vector<std::pair<size_t, Array>> weights;
@@ -46,7 +46,7 @@ struct Claim {
   /// An output, a query's result (zeros if the engine gives none), or an input or direction as it
   /// is after the last query.
   ValueId subject = kAbsent;
-  /// In row-major order.
+  /// In row-major order, with two positions for a complex element.
   int64_t element = 0;
   double expected = 0;
   double tolerance = 0;

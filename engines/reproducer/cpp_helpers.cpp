@@ -65,9 +65,9 @@ Values as_floats(Values values) {
   return values;
 }
 
-Values plus_diagonal(Values values, size_t rows, size_t columns, double added) {
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (i / columns % rows == i % columns) values[i] += added;
+Values plus_diagonal(Values values, size_t rows, size_t columns, double added, size_t parts = 1) {
+  for (size_t i = 0; i < values.size() / parts; ++i) {
+    if (i / columns % rows == i % columns) values[i * parts] += added;
   }
   return values;
 }
@@ -111,6 +111,17 @@ double second_derivative(double (*f)(double, double), double step_s, double step
   return extrapolated([&](double h) {
     const double s = h * step_s, t = h * step_t;
     return (f(s, t) - f(s, -t) - f(-s, t) + f(-s, -t)) / (4 * s * t);
+  });
+}
+
+double third_derivative(double (*f)(double, double, double), double step_s, double step_t,
+                        double step_u) {
+  return extrapolated([&](double h) {
+    const double s = h * step_s, t = h * step_t, u = h * step_u;
+    const auto mixed = [&](double at) {
+      return f(s, t, at) - f(s, -t, at) - f(-s, t, at) + f(-s, -t, at);
+    };
+    return (mixed(u) - mixed(-u)) / (8 * s * t * u);
   });
 }
 

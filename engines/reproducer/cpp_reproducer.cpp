@@ -15,7 +15,8 @@ namespace gradfuzz {
 namespace {
 
 constexpr std::string_view kProgram = "program";
-constexpr std::array kSteps = {"s", "t"};
+constexpr std::array kSteps = {"s", "t", "u"};
+constexpr std::array kOrders = {"first", "second", "third"};
 
 /// A comment that its text cannot end or extend: it has no control character, and no backslash.
 std::string comment(std::string_view text) {
@@ -95,8 +96,8 @@ Case in_float64(Case c) {
 /// Defines the term's weighted sum as a function of its steps. Returns the call that derives it.
 std::string write_term(CppWriter& out, const Case& c, const Difference& term,
                        const std::string& function, std::string_view program) {
-  const bool second = term.moves.size() > 1;
-  out.open(fmt::format("double {}(double s{})", function, second ? ", double t" : ""));
+  out.open(fmt::format("double {}(double {})", function,
+                       fmt::join(std::span(kSteps).first(term.moves.size()), ", double ")));
   for (const Input& input : c.inputs) {
     std::string values = cpp_list(input.value.data);
     for (size_t k = 0; k < term.moves.size(); ++k) {
@@ -116,7 +117,7 @@ std::string write_term(CppWriter& out, const Case& c, const Difference& term,
   }
   out.line(fmt::format("return {}{};", fmt::join(parts, " + "), parts.empty() ? "0" : ""));
   out.close("}\n");
-  std::string call = fmt::format("{}_derivative({}", second ? "second" : "first", function);
+  std::string call = fmt::format("{}_derivative({}", kOrders.at(term.moves.size() - 1), function);
   for (const Move& move : term.moves) call.append(", ").append(cpp_literal(move.step));
   return call + ")";
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <regex>
 
+#include "ops/ir/features.h"
 #include "ops/ir/recipe.h"
 #include "ops/rewrites/edit.h"
 
@@ -54,7 +55,7 @@ std::string cpp_elements(const Array& array) {
   using enum Recipe::Distribution;
   const Recipe& recipe = *array.recipe;
   const Shape& shape = array.shape;
-  const int64_t count = array_size(shape);
+  const int64_t count = array.number_count();
   std::string text = fmt::format("offsets({})", count);
   if (recipe.has_bounds()) {
     text = fmt::format("uniform({}, /*seed=*/{}, {}, {}, /*gap=*/{})", count, recipe.seed,
@@ -68,8 +69,9 @@ std::string cpp_elements(const Array& array) {
                        array_size({end, shape.end()}));
   }
   if (recipe.diagonal != 0) {
-    text = fmt::format("plus_diagonal({}, {}, {}, {})", text, shape.end()[-2], shape.back(),
-                       cpp_literal(recipe.diagonal));
+    text =
+        fmt::format("plus_diagonal({}, {}, {}, {}{})", text, shape.end()[-2], shape.back(),
+                    cpp_literal(recipe.diagonal), is_complex(array.dtype) ? ", /*parts=*/2" : "");
   }
   for (const auto& [offset, value] : recipe.set)
     text = fmt::format("with_element({}, {}, {})", text, offset, cpp_literal(value));
@@ -117,6 +119,7 @@ void CppWriter::define_program(std::string_view function) {
   std::string type = count == 0 ? "void" : "Tensor";
   if (count > 1) type = fmt::format("std::array<Tensor, {}>", count);
   open(fmt::format("{} {}({})", type, function, fmt::join(parameters, ", ")));
+  if (has_op_that(case_, kDraws)) line(fmt::format("seed({});", case_.random_seed));
   statements(case_.statements);
   if (count == 1) line(fmt::format("return {};", names(returned_)));
   if (count > 1) line(fmt::format("return {{{}}};", names(returned_)));
@@ -163,8 +166,7 @@ void CppWriter::forward_query(const Query& query, std::string_view program) {
     line(fmt::format("Tensor {} = duals[{}];", case_.name(query.wrt[i]), i));
   }
   call_program(program);
-  for (Query inner : case_.queries) {
-    if (std::ranges::find_first_of(query.of, inner.results) == query.of.end()) continue;
+  for (Query& inner : case_.queries_behind(query)) {
     inner.keep_graph = true;
     this->query(inner, program);
   }

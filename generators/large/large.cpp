@@ -36,7 +36,7 @@ Policy policy_of_small(Policy policy) {
   // The reference for a large case is PyTorch, which lacks an op that was added in C++.
   for (const Op& op : op_table()) {
     const PluginOp* plugin = plugin_of(op);
-    if (plugin != nullptr ? !plugin->why_not_large.empty() : op.is(kAdded))
+    if (plugin != nullptr ? !plugin->why_not_large.empty() : op.is(kAdded | kSelects))
       policy.ops[op.index].weight = 0;
   }
   return policy;

@@ -21,6 +21,7 @@ Recipe recipe_like(const Array& array) {
   const auto is_in = [&](Domain domain) {
     return std::ranges::all_of(array.data, [&](double x) { return is_inside(domain, x); });
   };
+  if (is_complex(array.dtype)) return Recipe::ordinary(0);
   if (array.dtype == DType::kBool) return {Distribution::kWhole, 0, 0, 2};
   if (std::ranges::count(array.data, 0) == std::ssize(array.data)) return Recipe::constant(0);
   if (is_in(kSign) && std::ranges::min(array.data) < 0) return {.gap = 1};
@@ -35,7 +36,8 @@ Recipe recipe_like(const Array& array) {
 
 bool is_identity(const Input& input) {
   const Array& array = input.value;
-  if (input.differentiated || array.shape.size() != 2 || array.shape[0] != array.shape[1])
+  if (input.differentiated || is_complex(array.dtype) || array.shape.size() != 2 ||
+      array.shape[0] != array.shape[1])
     return false;
   for (int64_t at = 0; at < std::ssize(array.data); ++at) {
     if (array.data[at] != (at % (array.shape[0] + 1) == 0 ? 1 : 0)) return false;
@@ -119,7 +121,8 @@ void condition_recipes(Case& c) {
   const double terms = Trace(c).run().extent().terms;
   for (Input& input : c.inputs) {
     Array& array = input.value;
-    if (!array.recipe || !is_real(array.dtype) || array.recipe->high == array.recipe->low) continue;
+    if (!array.recipe || !is_floating(array.dtype) || array.recipe->high == array.recipe->low)
+      continue;
     Recipe recipe = *array.recipe;
     const Shape& shape = array.shape;
     if (factorizes && shape.size() > 1 && shape.end()[-2] == shape.back()) {
@@ -127,7 +130,9 @@ void condition_recipes(Case& c) {
       recipe = {.low = recipe.low * scale, .high = recipe.high * scale, .diagonal = 1};
     } else if (terms > 16 && is_operand_of(c, input.id, kMultiplies)) {
       const double reach = power_of_two_near(1 / std::sqrt(terms));
-      recipe = {.low = 1 - reach, .high = 1 + reach};
+      // Both parts of a complex factor have the one recipe, and its magnitude must stay near 1.
+      const double middle = is_complex(array.dtype) ? std::sqrt(0.5) : 1;
+      recipe = {.low = middle - reach, .high = middle + reach};
     }
     array = from_recipe(array.dtype, shape, recipe);
   }

@@ -18,6 +18,7 @@ bool Builder::attempt(const std::function<void()>& step) {
   const size_t inputs = case_.inputs.size();
   const size_t statements = open_.size();
   const size_t visible = visible_.size();
+  const bool wanted_real = wants_real;
   const size_t intermediates = intermediates_.size();
   try {
     step();
@@ -32,6 +33,7 @@ bool Builder::attempt(const std::function<void()>& step) {
     }
   } catch (const InvalidCase&) {  // NOLINT(bugprone-empty-catch): undone like any other failed step
   }
+  wants_real = wanted_real;
   run_.rollback(before);
   run_.tape().work() = work;
   case_.inputs.resize(inputs);
@@ -42,7 +44,11 @@ bool Builder::attempt(const std::function<void()>& step) {
 }
 
 ValueId Builder::input(Array value, bool differentiated, Layout layout) {
-  if (gradfuzz::is_real(value.dtype)) value = converted(std::move(value), plan.draw_type(dice));
+  if (gradfuzz::is_floating(value.dtype)) {
+    const DType drawn = plan.draw_type(dice);
+    const bool stays_complex = is_complex(value.dtype) && plan.has_complex();
+    value = converted(std::move(value), stays_complex ? complex_type(drawn) : real_type(drawn));
+  }
   case_.inputs.push_back({case_.fresh('x'), std::move(value), layout, differentiated});
   run_.bind(case_.inputs.back());
   return visible_.emplace_back(case_.inputs.back().id);
@@ -55,29 +61,68 @@ ValueId Builder::input(const Input& other) {
 }
 
 void Builder::check_result(ValueId id) const {
-  const Tensor tensor = run_.read(id);
-  if (tensor.size() > plan.most_elements * 2) reject("too many elements");
-  if (!is_well_conditioned(tensor, run_.precision())) reject("not finite, or ill-conditioned");
+  if (run_.value(id).size() > plan.most_elements * 2) reject("too many elements");
+  if (!is_well_conditioned(run_.numbers(id), run_.precision()))
+    reject("not finite, or ill-conditioned");
 }
 
 ValueId Builder::cast(ValueId id, DType dtype) {
+  if (is_complex(run_.value(id).dtype) && !is_complex(dtype))
+    id = glue(dice.chance(0.7) ? "real" : "imag", {id});
   if (run_.value(id).dtype == dtype) return id;
   return glue("to", {id}, {{"dtype", std::string(name_of(dtype))}});
 }
 
 DType Builder::unify_types(Statement& call) {
-  std::optional<DType> first;
+  const Op& op = *call.op;
+  std::optional<DType> common;
   for (ValueId& id : call.operands) {
-    if (id == kAbsent || !is_real(id)) continue;
-    if (!first) first = run_.value(id).dtype;
-    id = cast(id, *first);
+    if (id == kAbsent || !is_floating(id)) continue;
+    if (is_complex(run_.value(id).dtype) && !op.is(kComplex)) id = glue("real", {id});
+    const DType own = run_.value(id).dtype;
+    if (!common) common = op.is(kNeedsComplex) ? complex_type(own) : own;
+    if (is_complex(own) && call.kind == Statement::Kind::kCall) common = complex_type(*common);
   }
-  return first.value_or(plan.dtype);
+  if (!common) return real_type(plan.dtype);
+  const bool is_autocast = !call.autocast.empty() && call.autocast.back() != kAutocastOff &&
+                           op.autocast > Autocast::kKeeps;
+  for (ValueId& id : call.operands) {
+    if (id == kAbsent || !is_floating(id) || run_.value(id).dtype == *common) continue;
+    if (!is_autocast && !(op.is(kPromotes) && plan.allows_promotion() && dice.chance(0.7)))
+      id = cast(id, *common);
+  }
+  return *common;
+}
+
+void Builder::place_in_regions(Statement& call) {
+  if (regions_.size() < 3 && dice.chance(regions_.empty() ? 0.85 : 0.12))
+    regions_.push_back(regions_.empty() || regions_.back() == kAutocastOff ? plan.autocast
+                                                                           : kAutocastOff);
+  else if (!regions_.empty() && dice.chance(regions_.back() == kAutocastOff ? 0.4 : 0.05))
+    regions_.pop_back();
+  call.autocast = regions_;
+  const Autocast rule = call.op->autocast;
+  const bool fits =
+      call.kind == Statement::Kind::kCall ? rule != Autocast::kUndefined : rule == Autocast::kKeeps;
+  if (!fits && !regions_.empty() && regions_.back() != kAutocastOff)
+    call.autocast.push_back(kAutocastOff);
 }
 
 ValueIds Builder::add(Statement statement) {
-  if (!statement.is_control() && !plan.allows(*statement.op, unify_types(statement)))
-    reject("the engine lacks it");
+  if (!statement.is_control()) {
+    if (plan.autocast != kAutocastOff) place_in_regions(statement);
+    if (!plan.allows(*statement.op, unify_types(statement))) reject("the engine lacks it");
+  }
+  if (!statement.is_control() && statement.op->is(kSparse) &&
+      case_.given(statement.operands[0]) == nullptr)
+    reject("few backward passes take a sparse gradient, so it must go to a leaf");
+  if (!statement.is_control() && statement.op->is(kDraws)) {
+    // The outputs must show what was drawn, and its operand is there for nothing else.
+    const ValueId drawn = statement.operands.back();
+    if (depth_ > 0 || case_.given(drawn) == nullptr) reject("what it draws would not show");
+    std::erase(visible_, drawn);
+    run_.freeze(statement.operands[0]);
+  }
   if (statement.kind == Statement::Kind::kCall) {
     run_.execute_new(statement, [&] { return case_.fresh('v'); });
   } else {
@@ -164,7 +209,7 @@ ValueIds Builder::loose_ends() const {
   ValueIds ends;
   for (const Statement& statement : open_) {
     for (const ValueId id : statement.results) {
-      if (!used[id] && is_real(id)) ends.push_back(id);
+      if (!used[id] && is_floating(id)) ends.push_back(id);
     }
   }
   return ends;
@@ -185,8 +230,13 @@ Case& Builder::finish() {
   for (const Statement& statement : open_) {
     for (const ValueId id : statement.results) {
       const bool written = run_.storage(id).writes > run_.value(id).writes_before;
-      if (is_real(id) && !contains(case_.outputs, id) && dice.chance(written ? 0.7 : 0.04))
+      if (is_floating(id) && !contains(case_.outputs, id) && dice.chance(written ? 0.7 : 0.04))
         case_.outputs.push_back(id);
+    }
+    if (statement.is_control() || !statement.op->is(kDraws)) continue;
+    case_.random_seed = dice.integer(0, 999);
+    for (const ValueId id : {statement.operands[0], statement.results.back()}) {
+      if (case_.given(id) == nullptr && !contains(case_.outputs, id)) case_.outputs.push_back(id);
     }
   }
   case_.statements = std::move(open_);

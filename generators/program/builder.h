@@ -25,12 +25,12 @@ class Builder {
   /// Runs `step`, and undoes it if it is invalid, or leads to a point that no oracle can judge.
   bool attempt(const std::function<void()>& step);
 
-  /// A real value is rounded to a type of the plan.
+  /// A floating value is rounded to the precision of a type of the plan.
   ValueId input(Array value, bool differentiated, Layout layout = Layout::kContiguous);
   /// A copy of another case's input.
   ValueId input(const Input& other);
-  /// Runs the statement and appends it to the open block, after casts of a call's operands to the
-  /// type of its first. Gives a call its results, and returns them.
+  /// Runs the statement and appends it to the open block, after the casts that a call's operands
+  /// need, and in the autocast regions that are open. Gives a call its results, and returns them.
   ValueIds add(Statement statement);
   ValueId cast(ValueId id, DType dtype);
   /// Adds a call that a program needs besides its drawn ops.
@@ -51,7 +51,7 @@ class Builder {
 
   const Interpreter& run() const { return run_; }
   Shape shape(ValueId id) const { return run_.value(id).shape; }
-  bool is_real(ValueId id) const { return gradfuzz::is_real(run_.value(id).dtype); }
+  bool is_floating(ValueId id) const { return gradfuzz::is_floating(run_.value(id).dtype); }
   bool is_inside(ValueId id, Domain domain) const;
   /// Says that the value is inside the domain whatever the inputs are, and returns it.
   ValueId vouch(ValueId id, Domain domain) { return vouched_.emplace_back(id, domain).first; }
@@ -62,10 +62,13 @@ class Builder {
 
   const Plan& plan;
   Dice& dice;
+  /// While the operands of an op that takes no complex numbers are drawn.
+  bool wants_real = false;
 
  private:
   void check_result(ValueId id) const;
   DType unify_types(Statement& call);
+  void place_in_regions(Statement& call);
 
   Case case_;
   Interpreter run_;
@@ -74,6 +77,7 @@ class Builder {
   ValueIds intermediates_;
   std::vector<LoopIndex> loops_;
   std::vector<std::pair<ValueId, Domain>> vouched_;
+  std::vector<DType> regions_;
   int depth_ = 0;
 };
 

@@ -49,7 +49,7 @@ class CallDraw : public Draw {
     may_grow &= !writes();
     const auto fits = [&](ValueId id) {
       const Shape& own = b_.run().value(id).shape;
-      return b_.is_real(id) &&
+      return b_.is_floating(id) &&
              (may_grow ? broadcast_shapes(own, shape).has_value() : broadcasts_to(own, shape)) &&
              b_.is_inside(id, domain);
     };
@@ -67,11 +67,24 @@ class CallDraw : public Draw {
   void definite_operand() override {
     const ValueId factor = real_value(b_, {.min_rank = 2, .max_rank = 2, .non_empty = true});
     const int64_t n = b_.shape(factor)[0];
-    give(plus_identity(b_.glue("matmul", {factor, b_.glue("transpose", {factor})}), n));
+    give(plus_identity(b_.glue("matmul", {factor, adjoint(factor)}), n));
+  }
+
+  void hermitian_operand(const Shape& batch, int64_t size) override {
+    Shape shape = batch;
+    shape.insert(shape.end(), 2, size);
+    const ValueId half = shaped_value(b_, shape, Domain::kAny);
+    give(b_.glue("add", {half, adjoint(half)}));
   }
 
   void triangular_operand(int64_t size, bool upper) override {
-    const ValueId full = shaped_value(b_, {size, size}, Domain::kPositive);
+    ValueId full = shaped_value(b_, {size, size}, Domain::kPositive);
+    if (is_complex(b_.run().value(full).dtype)) {
+      // A factor has a real diagonal.
+      const ValueId beside =
+          b_.glue(upper ? "triu" : "tril", {full}, {{"diagonal", int64_t{upper ? 1 : -1}}});
+      full = b_.glue("add", {beside, b_.glue("abs", {full})});
+    }
     give(plus_identity(b_.glue(upper ? "triu" : "tril", {full}), size));
   }
 
@@ -113,6 +126,13 @@ class CallDraw : public Draw {
  private:
   bool writes() const { return call_.kind == Statement::Kind::kInPlace; }
 
+  ValueId adjoint(ValueId matrices) {
+    const int64_t rank = std::ssize(b_.shape(matrices));
+    const ValueId flipped =
+        b_.glue("transpose", {matrices}, {{"dim0", rank - 2}, {"dim1", rank - 1}});
+    return is_complex(b_.run().value(flipped).dtype) ? b_.glue("conj", {flipped}) : flipped;
+  }
+
   ValueId plus_identity(ValueId matrix, int64_t n) {
     Array identity = Array::filled(DType::kF64, {n, n}, 0);
     for (int64_t i = 0; i < n; ++i) identity.data[i * n + i] = 1;
@@ -123,7 +143,7 @@ class CallDraw : public Draw {
   std::optional<ValueId> own_operand(const std::function<bool(const Shape&)>& fits, Domain domain) {
     if (context_ != Context::kOwnOperand) return std::nullopt;
     for (const ValueId id : call_.operands) {
-      if (id == kAbsent || !b_.is_real(id) || !b_.run().is_tracked(id) || !fits(b_.shape(id)) ||
+      if (id == kAbsent || !b_.is_floating(id) || !b_.run().is_tracked(id) || !fits(b_.shape(id)) ||
           !b_.is_inside(id, domain))
         continue;
       context_.reset();
@@ -133,7 +153,7 @@ class CallDraw : public Draw {
   }
 
   Shape give(ValueId id) {
-    if (lacks_context() && context_ != Context::kOwnOperand && b_.is_real(id) &&
+    if (lacks_context() && context_ != Context::kOwnOperand && b_.is_floating(id) &&
         b_.run().is_tracked(id))
       id = in_context(b_, id, *std::exchange(context_, std::nullopt));
     call_.operands.push_back(id);
@@ -157,7 +177,7 @@ class CallDraw : public Draw {
     };
     if (const auto id = pick(b_, is_mask); id && chance(0.7)) return give(*id);
     const auto is_source = [&](ValueId id) {
-      return b_.is_real(id) && fits(b_.shape(id)) && b_.is_inside(id, Domain::kAny);
+      return b_.is_floating(id) && fits(b_.shape(id)) && b_.is_inside(id, Domain::kAny);
     };
     if (const auto id = pick(b_, is_source); id && b_.plan.statements > 1 && chance(0.7)) {
       return give(comparison_of(b_, *id));
@@ -179,7 +199,9 @@ void add_call(Builder& b, const Op& op, Statement::Kind kind, ValueId first) {
   Statement call = Statement::call(op, {}, {});
   call.kind = kind;
   CallDraw draw(b, call, first);
+  const bool wanted_real = std::exchange(b.wants_real, !op.is(kComplex));
   op.draw(draw);
+  b.wants_real = wanted_real;
   if (draw.lacks_context()) reject("no operand could be put in the context");
   if (op.attribute_index("dtype") < op.attributes.size())
     draw.set("dtype", std::string(name_of(b.plan.draw_type(b.dice))));

@@ -19,11 +19,12 @@ ValueId gather_into(Builder& b, ValueId base) {
   const ValueIds ends = b.loose_ends();
   if (ends.size() == 1 && b.shape(ends[0]) == shape && b.dice.chance(0.6))
     return b.cast(ends[0], b.run().value(base).dtype);
+  const DType dtype = b.run().value(base).dtype;
   for (ValueId end : ends) {
     if (!broadcasts_to(b.shape(end), shape)) end = b.glue("sum", {end});
     base = b.glue(b.dice.one_of({"add", "add", "mul"}), {base, end});
   }
-  return base;
+  return b.cast(base, dtype);
 }
 
 void add_branch(Builder& b, int64_t count) {
@@ -44,7 +45,7 @@ void add_branch(Builder& b, int64_t count) {
 void take_row(Builder& b, const Statement& loop, const Block& body) {
   const auto has_rows = [&](ValueId id) {
     const Shape shape = b.shape(id);
-    return b.is_real(id) && !shape.empty() && shape[0] >= std::max<int64_t>(loop.trips, 1) &&
+    return b.is_floating(id) && !shape.empty() && shape[0] >= std::max<int64_t>(loop.trips, 1) &&
            b.is_inside(id, Domain::kAny);
   };
   std::optional<ValueId> rows = b.dice.chance(0.6) ? pick(b, has_rows) : std::nullopt;

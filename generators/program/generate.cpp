@@ -2,21 +2,27 @@
 
 #include <rapidcheck/shrinkable/Create.h>
 
+#include <algorithm>
+
 #include "generators/large/large.h"
 #include "generators/program/cases.h"
 #include "generators/program/ending.h"
 #include "generators/program/side_by_side.h"
 #include "generators/program/statements.h"
 #include "generators/program/styles.h"
+#include "generators/program/transforms.h"
 #include "generators/search/candidates.h"
 #include "generators/search/mutants.h"
 #include "generators/values/layouts.h"
+#include "ops/ir/features.h"
 
 namespace gradfuzz {
 namespace {
 
 /// So that short campaigns on other seeds begin with other ops and contexts.
 constexpr uint64_t kFocusStride = 389;
+constexpr int kFocusedPlans = 4;
+constexpr double kRandomInCheckpoint = 0.4;
 
 Case draw_case(const Policy& policy, Dice outline, Dice dice) {
   const Plan plan(policy, outline, dice);
@@ -32,15 +38,24 @@ std::optional<Case> focused_case(const Policy& policy, uint64_t turn, Dice& dice
   const Focus focus{&op_table()[turn % ops], static_cast<Context>(turn / ops % kContextCount)};
   const bool writes = focus.context == Context::kInPlace;
   const OpPolicy& op = policy.ops[focus.op->index];
-  if (op.weight == 0 || (writes && op.in_place_modes.in_any(policy.dtypes) == 0) ||
+  if (op.weight == 0 || op.modes.in_any(policy.dtypes) == 0 ||
+      (focus.op->is(kDraws | kSparse) && focus.context != Context::kOwnOperand) ||
+      (writes && op.in_place_modes.in_any(policy.dtypes) == 0) ||
       ((writes || focus.context == Context::kOnWrittenBase) && policy.mutation == 0) ||
       (focus.context == Context::kInLoop && policy.control_flow_if_deep == 0) ||
       (focus.context == Context::kOwnOperand && focus.op->operands.size() == 1 &&
        !focus.op->is(kVariadic)))
     return std::nullopt;
-  const Plan plan(policy, dice, dice, focus);
-  Builder b(plan, dice);
-  return add_focused(b) ? std::optional(finished(b)) : std::nullopt;
+  for (int tries = 0; tries < kFocusedPlans; ++tries) {
+    const Plan plan(policy, dice, dice, focus);
+    Builder b(plan, dice);
+    if (!add_focused(b)) continue;
+    // The queries may have left the op out.
+    Case c = finished(b);
+    if (std::ranges::count(points_of(c), focus.op, &Point::op) > 0 || tries + 1 == kFocusedPlans)
+      return c;
+  }
+  return std::nullopt;
 }
 
 /// The candidates share an outline, as novelty alone would always choose the longest program.
@@ -70,8 +85,13 @@ Case generate(const Policy& policy, uint64_t seed, uint64_t index) {
   if (!c && is_turn(policy.focus_every))
     c = focused_case(policy, index / policy.focus_every + seed * kFocusStride, dice);
   if (!c) c = cases(policy)(rc::Random(rc::Random::Key{seed, index, 0, 0})).value();
+  if (policy.vmap > 0 && dice.chance(policy.vmap)) {
+    if (std::optional<Case> mapped = with_vmap(*c, policy, dice)) c = std::move(mapped);
+  }
+  if (has_op_that(*c, kDraws) && dice.chance(kRandomInCheckpoint))
+    checkpoint_random_calls(*c, policy);
   if (policy.all_layouts) vary_layouts(*c, dice);
-  if (!policy.styles.empty()) c->styles = draw_styles(*c, policy.styles, dice);
+  if (!policy.styles.empty()) add_styles(*c, policy.styles, dice);
   return std::move(*c);
 }
 

@@ -12,7 +12,7 @@ namespace {
 bool has_shape_for(const Builder& b, ValueId id, const Want& want) {
   const Value& value = b.run().value(id);
   const int64_t rank = std::ssize(value.shape);
-  return b.is_real(id) && rank >= want.min_rank && rank <= want.max_rank &&
+  return b.is_floating(id) && rank >= want.min_rank && rank <= want.max_rank &&
          !(want.non_empty && value.cells.empty());
 }
 
@@ -64,7 +64,7 @@ std::optional<ValueId> pick(Builder& b, const std::function<bool(ValueId)>& fits
   for (int64_t back = 0; back < std::min<int64_t>(count, 40); ++back) {
     const ValueId id = visible[(start - back + count) % count];
     if (!fits(id)) continue;
-    if (any || !b.is_real(id) || b.run().is_tracked(id)) return id;
+    if (any || !b.is_floating(id) || b.run().is_tracked(id)) return id;
     constant = id;
   }
   return constant;
@@ -72,10 +72,12 @@ std::optional<ValueId> pick(Builder& b, const std::function<bool(ValueId)>& fits
 
 ValueId new_input(Builder& b, const Shape& shape, Domain domain) {
   Array values = draw_values(shape, domain, b.plan, b.dice);
+  if (b.plan.has_complex() && !b.wants_real && b.dice.chance(0.88))
+    values = with_imaginary_parts(std::move(values), domain, b.plan, b.dice);
   if (b.plan.special_values && b.dice.chance(0.25)) {
     // Two leaves that happen to hold equal values.
     const auto twin = pick(b, [&](ValueId id) {
-      return b.shape(id) == shape && b.is_real(id) && b.is_inside(id, domain);
+      return b.shape(id) == shape && b.is_floating(id) && b.is_inside(id, domain);
     });
     if (twin && b.run().storage(*twin).frozen) values = b.run().array(*twin);
   }
@@ -97,13 +99,14 @@ ValueId real_value(Builder& b, const Want& want) {
 
 ValueId shaped_value(Builder& b, const Shape& shape, Domain domain) {
   const auto fits = [&](ValueId id) {
-    return b.is_real(id) && b.run().value(id).shape == shape && b.is_inside(id, domain);
+    return b.is_floating(id) && b.run().value(id).shape == shape && b.is_inside(id, domain);
   };
   const auto id = b.dice.chance(b.plan.statements == 1 ? 0.2 : 0.65) ? pick(b, fits) : std::nullopt;
   return id ? *id : new_input(b, shape, domain);
 }
 
 ValueId comparison_of(Builder& b, ValueId value) {
+  value = b.cast(value, real_type(b.run().value(value).dtype));
   const std::vector<double> elements = b.run().array(value).data;
   const double center = elements.empty() ? 0 : b.dice.element(elements);
   const double offset = b.dice.one_of({-1.5, -0.5, 0.5, 1.5, 8.5, -8.5});

@@ -7,17 +7,26 @@ namespace {
 
 /// Of its weight, what is left in a chain to an op that a compiler does not fuse.
 constexpr double kUnfusedInChain = 0.05;
+/// The same, in a complex case, to an op that takes only the real parts.
+constexpr double kRealInComplex = 0.1;
+/// And under autocast, a factor for each kind of op in the order of Autocast.
+constexpr std::array kUnderAutocast = {0.25, 2.0, 8.0, 2.0};
 
 std::vector<double> weights_in(const Policy& policy, const Plan& plan,
                                ModesByType OpPolicy::* supported) {
   std::vector<double> weights;
   weights.reserve(policy.ops.size());
+  const size_t order = is_second_order(plan.mode) ? 1 : 0;
   for (const OpPolicy& entry : policy.ops) {
-    const bool has = (entry.*supported).has(plan.mode, plan.dtype);
-    weights.push_back(has ? entry.weight * entry.need[is_second_order(plan.mode) ? 1 : 0] : 0);
-    if (plan.chain &&
-        !op_table()[weights.size() - 1].is(kElementwise | kView | kRearranges | kSums))
-      weights.back() *= kUnfusedInChain;
+    const Op& op = op_table()[weights.size()];
+    const bool takes_parts = is_complex(plan.dtype) && !op.is(kComplex);
+    const bool has =
+        (entry.*supported).has(plan.mode, takes_parts ? real_type(plan.dtype) : plan.dtype);
+    double& weight = weights.emplace_back(has ? entry.weight * entry.need.at(order) : 0);
+    if (plan.chain && !op.is(kElementwise | kView | kRearranges | kSums)) weight *= kUnfusedInChain;
+    if (takes_parts && !op.is(kGivesComplex)) weight *= kRealInComplex;
+    if (plan.autocast != kAutocastOff)
+      weight *= kUnderAutocast.at(static_cast<size_t>(op.autocast));
   }
   return weights;
 }
@@ -71,6 +80,8 @@ void Plan::draw_outline(Dice& outline) {
     while (policy.dtypes.size() > 1 && !casts() && outline.chance(policy.casts_if_deep))
       other_dtype = outline.element(policy.dtypes);
   }
+  if (dtype == DType::kF32 && !policy.autocast_types.empty() && outline.chance(policy.autocast))
+    autocast = outline.element(policy.autocast_types);
   mutation = statements > 0 && outline.chance(policy.mutation);
   unused_input = outline.chance(policy.unused_input);
   ends_in_loss = policy.ends_in_loss > 0 && outline.chance(policy.ends_in_loss);
@@ -123,6 +134,8 @@ void Plan::draw_details(Dice& dice) {
   layouts = dice.chance(policy.layouts);
   range_ =
       10 * std::min(precision_of(dtype).near_overflow, precision_of(other_dtype).near_overflow);
+  if (autocast != kAutocastOff)
+    range_ = std::min(range_, 10 * precision_of(autocast).near_overflow);
   largest = std::min(largest, range_);
   if (statements <= 1) allow_extremes();
 

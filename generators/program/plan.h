@@ -25,7 +25,13 @@ struct Plan {
   }
 
   bool allows_scalar_axes() const { return policy_.scalar_axes; }
-  bool trusts_values() const { return policy_.trusts_values; }
+  bool allows_promotion() const { return policy_.promotion; }
+  /// What an engine draws will differ from what the builder did.
+  bool trusts_values() const {
+    return policy_.trusts_values &&
+           std::ranges::none_of(ops, [](const Op* op) { return op->is(kDraws); });
+  }
+  bool has_complex() const { return is_complex(dtype) || is_complex(other_dtype); }
 
   /// The type for a new value.
   DType draw_type(Dice& dice) const { return casts() && dice.chance(0.35) ? other_dtype : dtype; }
@@ -34,6 +40,8 @@ struct Plan {
   Mode mode = Mode::kReverse;
   DType dtype = DType::kF64;
   DType other_dtype = DType::kF64;
+  /// The type of its autocast regions.
+  DType autocast = kAutocastOff;
   std::optional<Focus> focus;
   const Ancestor* ancestor = nullptr;
   bool apart = false;

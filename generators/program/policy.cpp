@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/table/plugin_ops.h"
+
 namespace gradfuzz {
 
 std::string_view name_of(Construct construct) {
@@ -23,8 +25,13 @@ Policy::Policy() {
     const double corners = static_cast<double>(op.operands.size() - 1 + op.attributes.size());
     const double weight = 1 + corners / 3 + (op.is(kStandIn | kDetaches) ? 1.5 : 0);
     // Whoever adds an op wants that one fuzzed: it is drawn as often as a third of the table.
-    ops.push_back(
-        {op.is(kAdded) ? 150 : weight, kAllModes, op.is(kInPlace) ? kAllModes : Modes{0}});
+    OpPolicy& entry = ops.emplace_back(op.is(kAdded) ? 150 : weight);
+    for (const DType dtype : kFloatingTypes) {
+      if (!op.takes(dtype)) continue;
+      entry.modes[dtype] = plugin_of(op) != nullptr ? kProbedModes : kAllModes;
+      if (op.is(kInPlace) && (op.real_results == 0 || is_real(dtype)))
+        entry.in_place_modes[dtype] = entry.modes[dtype];
+    }
   }
 }
 

@@ -13,13 +13,16 @@
 namespace gradfuzz {
 
 /// A set of modes, one bit each.
-using Modes = uint8_t;
+using Modes = uint16_t;
 inline constexpr Modes kAllModes = (1 << kModeCount) - 1;
+/// An engine is probed only in these. It is taken to have a higher mode of an op if it has each
+/// pair of that mode's passes.
+inline constexpr Modes kProbedModes = (1 << mode_count(2)) - 1;
 inline Modes bit(Mode mode) { return static_cast<Modes>(1 << static_cast<int>(mode)); }
 /// The plainest first.
 std::vector<Mode> modes_in(Modes modes);
 
-/// A set of modes for each real type.
+/// A set of modes for each floating type.
 class ModesByType {
  public:
   ModesByType(Modes in_each = 0) { modes_.fill(in_each); }
@@ -27,14 +30,14 @@ class ModesByType {
   Modes& operator[](DType dtype) { return modes_.at(static_cast<size_t>(dtype)); }
   Modes operator[](DType dtype) const { return modes_.at(static_cast<size_t>(dtype)); }
   bool has(Mode mode, DType dtype) const { return ((*this)[dtype] & bit(mode)) != 0; }
-  Modes in_any(std::span<const DType> dtypes = kRealTypes) const {
+  Modes in_any(std::span<const DType> dtypes = kFloatingTypes) const {
     Modes found = 0;
     for (const DType dtype : dtypes) found |= (*this)[dtype];
     return found;
   }
 
  private:
-  std::array<Modes, kRealTypes.size()> modes_{};
+  std::array<Modes, kTypeCount> modes_{};
 };
 
 /// A case to make mutants of: in float64, with no control flow.
@@ -84,7 +87,8 @@ struct Policy {
   /// The user named those that have weight.
   bool ops_are_chosen = false;
   /// In the order of Mode.
-  std::array<double, kModeCount> mode_weights = {40, 12, 30, 9, 6, 3};
+  std::array<double, kModeCount> mode_weights = {40, 12,  30,  9,   6,   3,   3,
+                                                 1,  0.7, 0.3, 0.7, 0.3, 0.3, 0.3};
 
   /// In the order of Construct: the modes in which each is generated.
   std::array<ModesByType, kConstructCount> constructs = {kAllModes, kAllModes, kAllModes, 0};
@@ -122,6 +126,10 @@ struct Policy {
   double chain_if_deep = 0;
   /// The program sums its results itself, so a compiler sees that their cotangent is a constant.
   double ends_in_loss = 0;
+  /// Its calls run on several rows in a `vmap`, if it is straight and has no write.
+  double vmap = 0;
+  /// Its calls stand in autocast regions, if it is in float32.
+  double autocast = 0;
   double casts_if_deep = 0.3;
   double control_flow_if_deep = 0.5;
   double checkpoints_if_control_flow = 0.4;
@@ -149,7 +157,11 @@ struct Policy {
   /// Whether the engine has several threads, and the layouts past those of format version 1.
   bool threads = false;
   bool all_layouts = false;
-  /// The ways of compiling that the engine has.
+  /// Whether the engine takes operands that differ in type.
+  bool promotion = false;
+  /// The types that a region may cast to.
+  std::vector<DType> autocast_types;
+  /// The styles that the engine has.
   std::set<Style> styles;
   /// Whether a result counts as inside an op's domain just because the values at hand are.
   bool trusts_values = true;

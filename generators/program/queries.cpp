@@ -25,7 +25,7 @@ class QueryDraw {
     } else if (mode == Mode::kForward) {
       first_order(Kind::kJvp, false);
     } else {
-      second_order(mode);
+      higher_order(passes_of(mode));
     }
     const auto last =
         std::find_if(case_.queries.rbegin(), case_.queries.rend(), std::mem_fn(&Query::is_reverse));
@@ -90,7 +90,11 @@ class QueryDraw {
     const auto is_view_of_target = [&](ValueId id) {
       return b_.run().value(id).storage == b_.run().value(target.id).storage;
     };
-    if (!is_real(target.value.dtype) || std::ranges::any_of(b_.intermediates(), is_view_of_target))
+    const auto is_drawn_by = [&](const Statement& call) {
+      return !call.is_control() && call.op->is(kDraws) && call.operands.back() == target.id;
+    };
+    if (!is_floating(target.value.dtype) || std::ranges::any_of(case_.statements, is_drawn_by) ||
+        std::ranges::any_of(b_.intermediates(), is_view_of_target))
       return;
     case_.queries.push_back(
         {.kind = Kind::kUpdate, .wrt = {target.id}, .seeds = {direction_for(target.id, false)}});
@@ -108,27 +112,28 @@ class QueryDraw {
     }
   }
 
-  void second_order(Mode mode) {
-    const bool inner_reverse =
-        mode == Mode::kReverseOverReverse || mode == Mode::kForwardOverReverse;
-    const bool outer_reverse =
-        mode == Mode::kReverseOverReverse || mode == Mode::kReverseOverForward;
-    const Query inner = first_order(inner_reverse ? Kind::kGrad : Kind::kJvp, true);
-    if (mode == Mode::kReverseOverReverse) {
+  void higher_order(const std::vector<Mode>& passes) {
+    Query inner = first_order(passes[0] == Mode::kReverse ? Kind::kGrad : Kind::kJvp, true);
+    if (std::ranges::count(passes, Mode::kForward) == 0) {
       if (dice_.chance(0.1)) first_order(Kind::kGrad, false);
       maybe_update(0.03);
     }
-    Query outer{.kind = Kind::kJvp, .of = some_of(inner.results), .wrt = some_of(leaves_)};
-    for (const ValueId id : inner.seeds) {
-      if (case_.given(id)->differentiated) outer.wrt.push_back(id);
+    ValueIds directions;
+    for (size_t pass = 1; pass < passes.size(); ++pass) {
+      const bool is_last = pass + 1 == passes.size();
+      Query outer{.kind = Kind::kJvp, .of = some_of(inner.results), .wrt = some_of(leaves_)};
+      std::ranges::copy_if(inner.seeds, std::back_inserter(directions),
+                           [&](ValueId id) { return case_.given(id)->differentiated; });
+      outer.wrt.insert(outer.wrt.end(), directions.begin(), directions.end());
+      if (passes[pass] == Mode::kReverse) {
+        outer.kind = is_last && dice_.chance(0.15) ? Kind::kBackward : Kind::kGrad;
+        outer.create_graph = !is_last;
+        // A gradient penalty, often beside the loss itself.
+        if (is_last && dice_.chance(0.15)) outer.seeds = outer.of;
+        if (dice_.chance(0.15)) outer.of.push_back(dice_.element(case_.outputs));
+      }
+      inner = add(std::move(outer), !is_last && dice_.chance(0.4));
     }
-    if (outer_reverse) {
-      outer.kind = dice_.chance(0.15) ? Kind::kBackward : Kind::kGrad;
-      // A gradient penalty, often beside the loss itself.
-      if (dice_.chance(0.15)) outer.seeds = outer.of;
-      if (dice_.chance(0.15)) outer.of.push_back(dice_.element(case_.outputs));
-    }
-    add(std::move(outer));
   }
 
   Builder& b_;

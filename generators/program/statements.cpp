@@ -17,7 +17,7 @@ bool add_drawn_call(Builder& b, const Op& op, Statement::Kind kind) {
       add_call(b, op, kind);
       // A mask is compared with nothing unless it selects something.
       const ValueId last = b.visible().back();
-      if (kind != Statement::Kind::kCall || b.is_real(last)) return;
+      if (kind != Statement::Kind::kCall || b.is_floating(last)) return;
       const ValueId chosen = shaped_value(b, b.shape(last), Domain::kAny);
       b.glue("where", {last, chosen, shaped_value(b, {}, Domain::kAny)});
     });

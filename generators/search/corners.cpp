@@ -40,7 +40,7 @@ void for_each_corner(const Point& point, Visit&& visit) {
   visit((point.contexts & Point::kInLoop) != 0, "in", "a loop");
   visit((point.contexts & Point::kInBranch) != 0, "in", "a branch");
   if (op.is(kInPlace)) visit((point.contexts & Point::kAsWrite) != 0, "in", "place");
-  visit(point.mode != Mode::kReverse && point.mode != Mode::kReverseOverReverse, "forward", "mode");
+  visit(has_pass(point.mode, Mode::kForward), "forward", "mode");
 }
 
 }  // namespace

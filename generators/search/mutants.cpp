@@ -37,7 +37,7 @@ void swap_for_sibling(Statement& call, Dice& dice) {
 
 void replay(Builder& b, const Ancestor& ancestor) {
   const auto give = [&](const Input& input) {
-    const bool redrawn = is_real(input.value.dtype) && b.dice.chance(0.15);
+    const bool redrawn = is_floating(input.value.dtype) && b.dice.chance(0.15);
     const Layout layout = is_of_version_1(input.layout) ? input.layout : Layout::kTransposed;
     return redrawn ? new_input(b, input.value.shape, Domain::kAny)
                    : b.input(input.value, input.differentiated, layout);

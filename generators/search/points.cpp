@@ -157,7 +157,7 @@ class PointRecorder::Survey {
     point.arrangements |=
         value.overlapping ? Point::kOverlapping : (strided ? Point::kStrided : Point::kPacked);
     if (input != nullptr && is_channels_last(*input)) point.arrangements |= Point::kChannelsLast;
-    point.dtype = value.dtype;
+    if (!is_complex(point.dtype)) point.dtype = value.dtype;
     if (input == nullptr) point.contexts &= ~Point::kOnInputs;
     if (point.feeder == nullptr) point.feeder = makers_[id];
     if (makers_[id] != nullptr && makers_[id]->is(kView)) point.contexts |= Point::kThroughView;
@@ -181,7 +181,7 @@ class PointRecorder::Survey {
       use.reads.push_back(run_->value(id).storage);
       point.elements = std::max(point.elements, run_->value(id).size());
       if (const Input* input = case_.given(id)) note_layout(*input, point);
-      if (!is_real(run_->value(id).dtype)) continue;
+      if (!is_floating(run_->value(id).dtype)) continue;
       note_operand(id, point);
       if (std::ranges::count(call.operands, id) > 1) point.contexts |= Point::kOwnOperand;
       if (run_->is_hollow(id)) continue;
@@ -201,8 +201,9 @@ class PointRecorder::Survey {
         written_through_[use.reads.front()] = call.operands[0];
     }
     const ValueId first = call.results.empty() ? call.operands[0] : call.results[0];
-    point.long_axes = static_cast<uint8_t>(std::min(count_long_axes(run_->value(first).shape),
-                                                    count_long_axes(run_->value(call.operands[0]).shape)));
+    point.long_axes =
+        static_cast<uint8_t>(std::min(count_long_axes(run_->value(first).shape),
+                                      count_long_axes(run_->value(call.operands[0]).shape)));
     for (const ValueId id : call.results) {
       use.writes.push_back(run_->value(id).storage);
       makers_[id] = call.op;

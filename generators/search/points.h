@@ -45,7 +45,8 @@ struct Point {
   uint16_t values = 0;
   uint8_t arrangements = 0;
   uint8_t contexts = 0;
-  /// How many axes of its first result are longer than 1. A wrong stride shows on no other.
+  /// How many axes are longer than 1, in its first operand or its first result, whichever has
+  /// fewer. A wrong stride shows on no other.
   uint8_t long_axes = 0;
   DType dtype = DType::kF64;
   Mode mode = Mode::kReverse;
@@ -53,7 +54,7 @@ struct Point {
   /// Of its largest operand or result.
   int64_t elements = 0;
   /// A bit for the Layout of each operand that is an input, and of each cotangent that it is given.
-  uint8_t layouts = 0;
+  uint16_t layouts = 0;
   bool is_threaded = false;
 };
 

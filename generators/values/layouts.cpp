@@ -23,7 +23,10 @@ void vary_layouts(Case& c, Dice& dice) {
   const double channels_last = dice.one_of({0.0, 0.0, 0.0, 0.5, 1.0});
   for_each_given(c, [&](Input& given) {
     const size_t rank = given.value.shape.size();
-    if (given.layout == Layout::kBroadcast || !is_of_version_1(given.layout) || rank == 0) return;
+    if (given.layout == Layout::kBroadcast || !is_of_version_1(given.layout)) return;
+    if (is_complex(given.value.dtype) && dice.chance(0.15))
+      return given.lay_out(Layout::kConjugated);
+    if (rank == 0) return;
     if ((rank == 4 || rank == 5) && dice.chance(channels_last)) {
       given.lay_out(Layout::kChannelsLast);
     } else if (given.layout != Layout::kContiguous && dice.chance(0.5)) {

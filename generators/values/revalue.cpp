@@ -23,8 +23,11 @@ Domain narrowest_domain(const Array& array) {
 }
 
 std::vector<double> other_values(Array array, Domain domain, const Plan& plan, Dice& dice) {
-  if (is_real(array.dtype))
-    return converted(draw_values(array.shape, domain, plan, dice), array.dtype).data;
+  if (is_floating(array.dtype)) {
+    Array drawn = draw_values(array.shape, domain, plan, dice);
+    if (is_complex(array.dtype)) drawn = with_imaginary_parts(std::move(drawn), domain, plan, dice);
+    return converted(std::move(drawn), array.dtype).data;
+  }
   for (int64_t i = 0; i < std::ssize(array.data); ++i) {
     if (array.dtype == DType::kBool) array.data[i] = dice.chance(0.5) ? 1 : 0;
     std::swap(array.data[i], array.data[dice.integer(0, i)]);
@@ -51,7 +54,7 @@ bool is_sound(const Case& c, const Hazards& first, double largest) {
     const Trace trace(c);
     const Hazards& now = trace.tape().hazards();
     const auto is_fit = [&](ValueId id) {
-      return is_well_conditioned(trace.run().read(id), trace.run().precision());
+      return is_well_conditioned(trace.run().numbers(id), trace.run().precision());
     };
     return (now.kinks == 0 || first.kinks > 0) && now.undefined() <= first.undefined() &&
            now.underflows <= first.underflows && now.largest <= std::max(largest, first.largest) &&
@@ -67,7 +70,7 @@ bool is_sound(const Case& c, const Hazards& first, double largest) {
 Case with_early_update(const Case& c, const Plan& plan, Dice& dice) {
   Case updating = c;
   const Input& target = dice.element(c.inputs);
-  if (!is_real(target.value.dtype)) return c;
+  if (!is_floating(target.value.dtype)) return c;
   const Input step = draw_direction(target.value.shape, target.value.dtype, plan, dice);
   const ValueId delta = add_direction(updating, step.value);
   updating.queries.insert(updating.queries.begin(),
@@ -91,7 +94,8 @@ Case revalued(const Case& c, const Policy& policy, uint64_t seed, uint64_t index
   }
   Policy deep = policy;
   deep.statements = policy.most_statements;
-  if (const std::set<DType> types = types_of(c); !types.empty()) deep.dtypes = {*types.rbegin()};
+  if (const std::set<DType> types = types_of(c); !types.empty())
+    deep.dtypes = {std::ranges::max(types, {}, real_type)};
   Plan plan(deep, dice, dice);
   // The first values are most often ordinary, so most of the others are not.
   plan.special_values = policy.special_values > 0 && index % 4 != 0;

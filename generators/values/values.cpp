@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/ir/error.h"
+#include "ops/rewrites/types.h"
 
 namespace gradfuzz {
 namespace {
@@ -85,9 +86,9 @@ bool is_inside(Domain domain, double value) {
   }
 }
 
-bool is_well_conditioned(const Tensor& tensor, const Precision& precision) {
+bool is_well_conditioned(Scalars numbers, const Precision& precision) {
   const double worst_share = precision.dtype == DType::kF64 ? 1e-9 : precision.vacuous / 6;
-  return std::ranges::all_of(tensor.data, [&](const Scalar& x) {
+  return std::ranges::all_of(numbers, [&](const Scalar& x) {
     return x.number.is_finite() &&
            x.number.error <= worst_share * std::max(1.0, std::abs(x.value()));
   });
@@ -113,6 +114,20 @@ Array draw_values(const Shape& shape, Domain domain, const Plan& plan, Dice& dic
   if (is_square && domain == Domain::kAny && plan.special_values && dice.chance(0.25))
     make_degenerate(array, dice);
   return array;
+}
+
+Array with_imaginary_parts(Array real, Domain domain, const Plan& plan, Dice& dice) {
+  // Off the real line, most functions are smooth on both sides of their real domain.
+  if (domain > Domain::kLogits && dice.chance(0.5))
+    real = draw_values(real.shape, Domain::kAny, plan, dice);
+  const Array imaginary = draw_values(real.shape, Domain::kAny, plan, dice);
+  Array both = converted(std::move(real), DType::kC128);
+  for (size_t i = 0; i < imaginary.data.size(); ++i) {
+    double& real_part = both.data[2 * i];
+    if (std::isinf(real_part)) real_part = 0;
+    both.data[2 * i + 1] = imaginary.data[i];
+  }
+  return both;
 }
 
 Input draw_direction(const Shape& shape, DType dtype, const Plan& plan, Dice& dice) {

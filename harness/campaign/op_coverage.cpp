@@ -16,16 +16,17 @@ void OpCoverage::expect(const Policy& policy) {
   ops_.resize(policy.ops.size());
   for (size_t i = 0; i < ops_.size(); ++i) {
     const OpPolicy& op = policy.ops[i];
-    const Modes first_order = bit(Mode::kReverse) | bit(Mode::kForward);
     const Modes drawn = op.modes.in_any(policy.dtypes);
     // Where the drawn types lack the op altogether, it is they that are lacking, and no order.
     const Modes modes = drawn != 0 ? drawn : op.modes.in_any();
-    if ((modes & first_order) == 0) ops_[i].lacks.emplace_back("order 1");
-    if ((modes & ~first_order) == 0) ops_[i].lacks.emplace_back("order 2");
-    for (const DType dtype : kRealTypes) {
+    for (int order = 1; order <= kMostOrder; ++order) {
+      const int of_order = (1 << mode_count(order)) - (1 << mode_count(order - 1));
+      if ((modes & of_order) == 0) ops_[i].lacks.push_back(fmt::format("order {}", order));
+      ops_[i].expected.at(order - 1) = op.weight > 0 && (drawn & of_order) != 0;
+    }
+    for (const DType dtype : kFloatingTypes) {
       if (op.modes[dtype] == 0 && modes != 0) ops_[i].lacks.emplace_back(name_of(dtype));
     }
-    if (op.weight > 0) ops_[i].expected = {(drawn & first_order) != 0, (drawn & ~first_order) != 0};
   }
 }
 
@@ -38,7 +39,7 @@ void OpCoverage::add(const std::vector<Point>& points) {
                       kSizeClasses.begin() - 1);
     counts.layouts |= has_layouts_ ? point.layouts : 1;
     counts.threaded += point.is_threaded ? 1 : 0;
-    for (int order = 0; order <= (is_second_order(point.mode) ? 1 : 0); ++order) {
+    for (int order = 0; order < order_of(point.mode); ++order) {
       ++counts.calls.at(order).at(static_cast<size_t>(point.dtype));
       counts.corners.at(order).at(static_cast<size_t>(point.dtype)) |= corners;
     }
@@ -77,8 +78,9 @@ std::string OpCoverage::text() const {
         std::ranges::count_if(ops_, [&](const Counts& op) { return op.expected.at(order); });
     return fmt::format("{} of {}", all - std::ssize(never_compared(order)), all);
   };
-  return fmt::format("{} ops at first order, {} at second; {} combinations, {} pairs of ops",
-                     share(0), share(1), combinations(), coverage_ ? coverage_->pairs() : 0);
+  return fmt::format(
+      "{} ops at first order, {} at second, {} at third; {} combinations, {} pairs of ops",
+      share(0), share(1), share(2), combinations(), coverage_ ? coverage_->pairs() : 0);
 }
 
 std::string OpCoverage::text_of_sizes() const {
@@ -98,6 +100,7 @@ Json OpCoverage::json() const {
   Json threaded = Json::object();
   Json calls = Json::object();
   Json corners = Json::object();
+  Json third = Json::object();
   Json lacks = Json::object();
   for (size_t i = 0; i < ops_.size(); ++i) {
     const Counts& op = ops_[i];
@@ -113,20 +116,24 @@ Json OpCoverage::json() const {
       if (op.calls[0].at(type) == 0) continue;
       const std::string dtype(name_of(static_cast<DType>(type)));
       calls[name][dtype] = {op.calls[0].at(type), op.calls[1].at(type)};
+      if (op.calls[2].at(type) > 0) third[name][dtype] = op.calls[2].at(type);
       corners[name][dtype] = Json::array({fmt::format("{:x}", op.corners[0].at(type)),
                                           fmt::format("{:x}", op.corners[1].at(type))});
     }
   }
-  return {{"combinations", combinations()},
-          {"pairs", coverage_ ? coverage_->pairs() : 0},
-          {"never_compared", {{"first", never_compared(0)}, {"second", never_compared(1)}}},
-          {"ops", calls},
-          {"corners", corners},
-          {"size_classes", kSizeClasses},
-          {"sizes", sizes},
-          {"layouts", layouts},
-          {"threaded", threaded},
-          {"lacks", lacks}};
+  return {
+      {"combinations", combinations()},
+      {"pairs", coverage_ ? coverage_->pairs() : 0},
+      {"never_compared",
+       {{"first", never_compared(0)}, {"second", never_compared(1)}, {"third", never_compared(2)}}},
+      {"ops", calls},
+      {"third_order", third},
+      {"corners", corners},
+      {"size_classes", kSizeClasses},
+      {"sizes", sizes},
+      {"layouts", layouts},
+      {"threaded", threaded},
+      {"lacks", lacks}};
 }
 
 }  // namespace gradfuzz

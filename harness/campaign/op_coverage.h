@@ -26,7 +26,7 @@ class OpCoverage {
   /// Whether such a case had one of the generated ops, and not glue alone.
   bool has_met_a_drawn_op() const { return has_met_a_drawn_op_; }
 
-  /// How many ops were compared at first order (0) or at second (1).
+  /// How many ops were compared at an order, where the first is 0.
   int64_t ops(int order) const;
   int64_t combinations() const { return coverage_ ? coverage_->combinations() : 0; }
 
@@ -37,16 +37,16 @@ class OpCoverage {
 
  private:
   struct Counts {
-    /// Calls, by order and then by real type. One at second order counts at first order too.
-    std::array<std::array<int64_t, 4>, 2> calls{};
+    /// Calls, by order and then by type. One at a higher order counts at the lower ones too.
+    std::array<std::array<int64_t, kTypeCount>, kMostOrder> calls{};
     /// The same, with a bit for each of `corner_names` that one of them met.
-    std::array<std::array<uint64_t, 4>, 2> corners{};
+    std::array<std::array<uint64_t, kTypeCount>, kMostOrder> corners{};
     /// Calls, by the class of their largest tensor.
     std::array<int64_t, kSizeClasses.size()> sizes{};
     /// A bit for each Layout.
-    uint8_t layouts = 0;
+    uint16_t layouts = 0;
     int64_t threaded = 0;
-    std::array<bool, 2> expected{};
+    std::array<bool, kMostOrder> expected{};
     /// The orders and types that the engine does not have.
     std::vector<std::string> lacks;
   };

@@ -202,7 +202,7 @@ std::string to_text(const Summary& summary) {
   std::vector<std::string> styles;
   for (const auto& [style, count] : summary.styles)
     styles.push_back(fmt::format("{} {:.0f}%", name_of(style), 100 * share(count, summary)));
-  if (!styles.empty()) text += fmt::format("{:<14}{}\n", "compiled with", fmt::join(styles, ", "));
+  if (!styles.empty()) text += fmt::format("{:<14}{}\n", "styles", fmt::join(styles, ", "));
   if (summary.screened > 0) {
     text += fmt::format("{:<14}{:.0f}% at the stage {}\n", "screened",
                         100 * share(summary.screened, summary), summary.engine.stages.at(0).name);

@@ -1,6 +1,7 @@
 #include "harness/cli/importer.h"
 
 #include <algorithm>
+#include <set>
 
 #include "harness/store/files.h"
 #include "ops/format/arrays/array_files.h"
@@ -44,10 +45,21 @@ Json arrays_in(const std::filesystem::path& file, Blob& blob) {
   return {{"file", file.string()}, {"arrays", std::move(arrays)}};
 }
 
+/// A model is to run on many engines, so a call is decomposed before it becomes an op that few
+/// have. Nor can a model have a complex or a random op, or a factor whose sign was taken out.
+bool is_for_models(const Op& op) {
+  static const std::set<std::string_view> kLeftOut = {
+      "complex", "Fourier", "decomposition", "solver", "product", "random", "sparse",
+      "network", "masked",  "statistics",    "copy",   "joining", "numeric"};
+  return !kLeftOut.contains(op.family);
+}
+
 Frame frame_for(const ImportRequest& request) {
   Frame frame;
   Json json = {{"type", "import"}, {"file", std::filesystem::absolute(request.program).string()}};
-  for (const Op& op : op_table()) json["ops"][op.name] = describe_op(op);
+  for (const Op& op : op_table()) {
+    if (is_for_models(op)) json["ops"][op.name] = describe_op(op);
+  }
   json["inputs"] = arrays_in(request.inputs, frame.blob);
   json["weights"] = arrays_in(request.weights, frame.blob);
   frame.text = compact(json);

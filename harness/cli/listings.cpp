@@ -63,7 +63,7 @@ Support survey_for_listing(const OpsOptions& options, Engine& engine) {
   Policy policy = within_types(options.policy(), engine.info());
   // Each type takes an engine that compiles minutes.
   if (options.record || (options.dtypes.empty() && !engine.info().compiles))
-    policy.dtypes = engine.info().real_types();
+    policy.dtypes = engine.info().floating_types();
   if (!options.record) {
     return SupportSurvey(engine.info(), options.corpus_folder(), options.store_folder())
         .take(policy, engine);

@@ -50,7 +50,8 @@ void GeneratorOptions::add_generator_flags(Flags& flags) {
 
 void GeneratorOptions::add_dtype_flag(Flags& flags) {
   flags.list("--dtype", dtypes,
-             "The types, of f64, f32, f16 and bf16; with several, some programs cast (default f64, "
+             "The types, of f64, f32, f16, bf16, c128 and c64; with several, some programs cast "
+             "(default f64, "
              "or the types of a plugin's ops, or on a device without f64 the types that it has)");
 }
 
@@ -60,7 +61,7 @@ void GeneratorOptions::add_ops_flag(Flags& flags) {
 
 std::vector<std::string> GeneratorOptions::dtype_names() const {
   return respelled(dtypes, [](const std::string& text) {
-    return std::string(name_of(parse_real_type("--dtype", text)));
+    return std::string(name_of(parse_floating_type("--dtype", text)));
   });
 }
 
@@ -78,7 +79,7 @@ Policy GeneratorOptions::policy(bool large_by_default) const {
   chosen.want_sizes(sizes.empty() || names("small"),
                     sizes.empty() ? large_by_default : names("large"));
   std::set<DType> types;
-  for (const std::string& name : dtypes) types.insert(parse_real_type("--dtype", name));
+  for (const std::string& name : dtypes) types.insert(parse_floating_type("--dtype", name));
   chosen.dtypes_are_chosen = !types.empty();
   if (!types.empty()) chosen.dtypes.assign(types.begin(), types.end());
   chosen.statements = statements;

@@ -82,20 +82,23 @@ uint64_t parse_size(const char* option, const std::string& text) {
   return static_cast<uint64_t>(bytes);
 }
 
-DType parse_real_type(const char* option, const std::string& text) {
+DType parse_floating_type(const char* option, const std::string& text) {
   using enum DType;
   // A bare `float` is left out, as it has 32 bits in PyTorch and 64 in NumPy.
   static const std::map<std::string_view, DType> types = {
-      {"f64", kF64},     {"fp64", kF64},    {"float64", kF64}, {"double", kF64},   {"f32", kF32},
-      {"fp32", kF32},    {"float32", kF32}, {"single", kF32},  {"f16", kF16},      {"fp16", kF16},
-      {"float16", kF16}, {"half", kF16},    {"bf16", kBF16},   {"bfloat16", kBF16}};
+      {"f64", kF64},      {"fp64", kF64},      {"float64", kF64},   {"double", kF64},
+      {"f32", kF32},      {"fp32", kF32},      {"float32", kF32},   {"single", kF32},
+      {"f16", kF16},      {"fp16", kF16},      {"float16", kF16},   {"half", kF16},
+      {"bf16", kBF16},    {"bfloat16", kBF16}, {"c128", kC128},     {"complex128", kC128},
+      {"cdouble", kC128}, {"c64", kC64},       {"complex64", kC64}, {"cfloat", kC64}};
   const std::string lower = lower_case(text);
   if (lower == "torch.float") return kF32;
   std::string_view name = lower;
   drop_prefix(name, {"torch.", "np.", "numpy.", "jnp.", "tf.", "paddle.", "mx."});
   const auto found = types.find(name);
   if (found == types.end())
-    throw UsageError(fmt::format("{}: \"{}\" is not f64, f32, f16 or bf16", option, text));
+    throw UsageError(
+        fmt::format("{}: \"{}\" is not f64, f32, f16, bf16, c128 or c64", option, text));
   return found->second;
 }
 
@@ -103,14 +106,14 @@ const Op* op_spelled(const std::string& text) {
   std::string_view name = text;
   if (drop_prefix(name, {"torch.ops.aten.", "aten.", "aten::"})) {
     name = name.substr(0, name.find('.'));  // What follows is an overload.
-    drop_prefix(name, {"linalg_", "special_"});
+    drop_prefix(name, {"linalg_", "special_", "fft_"});
   } else if (drop_prefix(name, {"torch.nn.functional.", "nn.functional.", "F."})) {
     // The table's `unfold` is the view, which is a method of tensors.
     if (name == "unfold") name = "im2col";
     if (name == "fold") name = "col2im";
   } else {
     drop_prefix(name, {"torch."});
-    drop_prefix(name, {"linalg.", "special.", "Tensor."});
+    drop_prefix(name, {"linalg.", "special.", "fft.", "Tensor."});
   }
   const Op* op = find_op(name);
   if (op != nullptr || !name.ends_with('_')) return op;

@@ -16,7 +16,7 @@ double parse_duration(const char* option, const std::string& text);
 uint64_t parse_size(const char* option, const std::string& text);
 
 /// Reads `f32`, `fp32`, `float32` or `torch.float32`, and so for the other real types.
-DType parse_real_type(const char* option, const std::string& text);
+DType parse_floating_type(const char* option, const std::string& text);
 
 /// The op of `sin`, `sin_`, `torch.sin`, `F.gelu` or `aten.sin.default`, or else null.
 const Op* op_spelled(const std::string& text);

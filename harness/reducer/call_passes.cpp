@@ -26,12 +26,17 @@ bool simplify_operand(const Trace& trace, const Offer& offer, size_t position,
   const ValueId id = call.operands[k];
   if (id == kAbsent) return false;
   const auto operands = [&](Case& c) -> ValueIds& { return nth_statement(c, position).operands; };
-  if (call.op->operand(k).optional && offer([&](Case& c) { operands(c)[k] = kAbsent; }))
-    return true;
-  if (call.op->is(kVariadic) &&
-      offer([&](Case& c) { operands(c).erase(operands(c).begin() + static_cast<int64_t>(k)); })) {
-    return true;
-  }
+  const auto leave_out = [&](Case& c) {
+    Ints& axes = nth_statement(c, position).vmap;
+    if (call.op->is(kVariadic)) {
+      operands(c).erase(operands(c).begin() + static_cast<int64_t>(k));
+      if (!axes.empty()) axes.erase(axes.begin() + static_cast<int64_t>(k));
+    } else {
+      operands(c)[k] = kAbsent;
+      if (!axes.empty()) axes[k] = kShared;
+    }
+  };
+  if ((call.op->operand(k).optional || call.op->is(kVariadic)) && offer(leave_out)) return true;
   const ValueId target = call.operands[0];
   const bool aliased = call.kind == Statement::Kind::kInPlace &&
                        trace.like(id).storage == trace.like(target).storage;
@@ -41,8 +46,8 @@ bool simplify_operand(const Trace& trace, const Offer& offer, size_t position,
     const Value& value = trace.like(id);
     const Input* given = c.given(id);
     Array array =
-        given != nullptr ? given->value : filled_like(value, is_real(value.dtype) ? 1.5 : 0);
-    operands(c)[k] = add_input(c, std::move(array), is_real(value.dtype));
+        given != nullptr ? given->value : filled_like(value, is_floating(value.dtype) ? 1.5 : 0);
+    operands(c)[k] = add_input(c, std::move(array), is_floating(value.dtype));
   };
   return program_uses(trace.source())[id] > 1 &&
          (offer(separate) || offer([&](Case& c) {
@@ -95,6 +100,9 @@ std::vector<Statement> stand_ins_for(const Statement& call) {
     const auto propose = [&](ValueIds chosen) {
       found.push_back(Statement::call(op, std::move(chosen), call.results));
       found.back().kind = call.kind;
+      found.back().autocast = call.autocast;
+      for (const ValueId id : call.vmap.empty() ? ValueIds() : found.back().operands)
+        found.back().vmap.push_back(call.vmap[position_of(call.operands, id)]);
       found.back().results.resize(std::min<size_t>(call.results.size(), 1));
     };
     for (size_t first = 0; first < (writes ? 1 : operands.size()); ++first) {

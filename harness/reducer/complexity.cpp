@@ -62,6 +62,9 @@ Complexity::Complexity(const Case& c)
       return;
     }
     writes += statement.kind == Statement::Kind::kInPlace ? 1 : 0;
+    control += statement.vmap.empty() ? 0 : 1;
+    options += std::ssize(statement.autocast) +
+               std::ranges::count_if(statement.vmap, [](int64_t axis) { return axis != kShared; });
     ops += rank_of(*statement.op);
     for (size_t i = 0; i < statement.attributes.size(); ++i) {
       attributes += distance(statement.attributes[i], statement.op->attributes[i].usual);
@@ -90,8 +93,8 @@ Complexity::Complexity(const Case& c)
       for (const int64_t size : array.shape) axes += 1 + size;
       options += (input.differentiated ? 1 : 0) + cost_of(input.layout);
       for (const double element : array.data) {
-        special_values += is_real(array.dtype) ? static_cast<int64_t>(class_of(element)) : 0;
-        digits += element == 1 && is_real(array.dtype) ? 0 : std::ssize(to_text(element));
+        special_values += is_floating(array.dtype) ? static_cast<int64_t>(class_of(element)) : 0;
+        digits += element == 1 && is_floating(array.dtype) ? 0 : std::ssize(to_text(element));
       }
     }
   }

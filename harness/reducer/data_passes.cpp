@@ -33,7 +33,7 @@ bool simplify_recipe(const Array& array, const TensorOffer& offer) {
   Recipe plain = *array.recipe;
   plain.set.clear();
   return offer_recipe(plain) ||
-         (is_real(array.dtype) &&
+         (is_floating(array.dtype) &&
           (offer_recipe(Recipe::constant(1)) || offer_recipe({.seed = plain.seed, .high = 1})));
 }
 
@@ -55,7 +55,7 @@ bool simplify_tensor(const Input& current, const TensorOffer& offer) {
         input.value.data[i] = round_to(array.dtype, f(array.data[i], i));
     });
   };
-  if (!is_real(array.dtype)) return rewrite([](double, size_t) { return 0; });
+  if (!is_floating(array.dtype)) return rewrite([](double, size_t) { return 0; });
   if (rewrite([](double, size_t) { return 1; }) ||
       rewrite([](double, size_t i) { return ordinary_value(i); }) ||
       rewrite([](double x, size_t i) {
@@ -80,11 +80,15 @@ bool simplify_tensor(const Input& current, const TensorOffer& offer) {
 }  // namespace
 
 bool widen_types(const Trace& trace, const Offer& offer) {
+  const std::set<DType> types = types_of(trace.source());
+  if (std::ranges::any_of(types, is_complex) && offer([](Case& c) { c = made_real(std::move(c)); }))
+    return true;
   if (!trace.run().is_narrow()) return false;
   if (offer([](Case& c) { c = widened(std::move(c)); })) return true;
-  for (const DType from : types_of(trace.source())) {
+  for (const DType from : types) {
     for (const DType to : {DType::kF64, DType::kF32}) {
-      if (to < from && offer([&](Case& c) { c = retyped(std::move(c), from, to); })) return true;
+      if (to < real_type(from) && offer([&](Case& c) { c = retyped(std::move(c), from, to); }))
+        return true;
     }
   }
   return false;

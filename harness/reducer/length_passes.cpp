@@ -82,12 +82,6 @@ bool write_out_recipes(const Trace& trace, const Offer& offer) {
          offer([](Case& c) { c = written_out(std::move(c)); });
 }
 
-bool drop_styles(const Trace& trace, const Offer& offer) {
-  return std::ranges::any_of(trace.source().styles, [&](Style style) {
-    return offer([&](Case& c) { c.styles.erase(style); });
-  });
-}
-
 bool use_fewer_threads(const Trace& trace, const Offer& offer) {
   for (int threads = 1; threads < std::min(trace.source().threads, 8); ++threads) {
     if (offer([&](Case& c) { c.threads = threads; })) return true;

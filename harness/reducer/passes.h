@@ -22,6 +22,8 @@ bool shrink_shapes(const Trace& trace, const Offer& offer);
 bool shrink_attributes(const Trace& trace, const Offer& offer);
 bool simplify_values(const Trace& trace, const Offer& offer);
 bool drop_styles(const Trace& trace, const Offer& offer);
+bool remove_vmap(const Trace& trace, const Offer& offer);
+bool remove_autocast(const Trace& trace, const Offer& offer);
 bool use_fewer_threads(const Trace& trace, const Offer& offer);
 // These three are for a large case. The first takes long steps, to make the other passes cheap.
 bool shorten_axes(const Trace& trace, const Offer& offer);

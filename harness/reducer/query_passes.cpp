@@ -26,10 +26,16 @@ bool narrow_lists(const Query& query, size_t q, const Offer& offer) {
          {std::pair(&Query::of, of_partners), std::pair(&Query::wrt, wrt_partners)}) {
       const int64_t count = std::ssize(query.*lists.first);
       for (int64_t i = 0; count > 1 && i < count; ++i) {
-        if (offer([&](Case& c) {
-              narrow(c.queries[q].*lists.first, c.queries[q].*lists.second, i, only);
-            }))
-          return true;
+        const auto edit = [&](Case& c) {
+          // The rows of a batch stay one batch only if they stay alike.
+          const bool is_batched = c.styles.contains(Style::kBatchedDirections);
+          for (Query& row : c.queries) {
+            if (&row == &c.queries[q] || (is_batched && row.kind == query.kind &&
+                                          row.of == query.of && row.wrt == query.wrt))
+              narrow(row.*lists.first, row.*lists.second, i, only);
+          }
+        };
+        if (offer(edit)) return true;
       }
     }
   }
@@ -79,7 +85,10 @@ bool simplify_queries(const Trace& trace, const Offer& offer) {
   const Case& current = trace.source();
   if (offer([](Case& c) { c.queries.clear(); })) return true;
   // A bug is reported in the plainest mode that shows it, so that its other modes are no new bugs.
-  for (int mode = 0; mode <= static_cast<int>(deepest_mode(current)); ++mode) {
+  const Mode deepest = deepest_mode(current);
+  for (int mode = 0; mode <= static_cast<int>(deepest); ++mode) {
+    // Of the many modes of a high order, only the plainest is worth a try.
+    if (mode > mode_count(2) && mode != static_cast<int>(deepest)) continue;
     const auto ask = [&](Case& c) { ask_standard_queries(c, static_cast<Mode>(mode)); };
     // Special values can hide at first order what they show at second.
     const auto ask_elsewhere = [&](Case& c) {
@@ -90,9 +99,7 @@ bool simplify_queries(const Trace& trace, const Offer& offer) {
       }
       ask(c);
     };
-    if (offer(ask) ||
-        (mode == 0 && deepest_mode(current) != Mode::kReverse && offer(ask_elsewhere)))
-      return true;
+    if (offer(ask) || (mode == 0 && deepest != Mode::kReverse && offer(ask_elsewhere))) return true;
   }
   for (size_t q = current.queries.size(); q-- > 0;) {
     if (simplify_query(current, q, offer)) return true;

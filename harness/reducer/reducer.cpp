@@ -58,12 +58,12 @@ class Gate {
 
 Case reduce_case(const Case& failing, const StillFails& still_fails) {
   // Those that cut the most come first.
-  constexpr std::array<Pass, 18> kPasses = {
-      drop_styles,        shorten_axes,         write_out_recipes,   use_fewer_threads,
-      widen_types,        halve_outputs,        remove_control_flow, isolate_statements,
-      simplify_queries,   cut_after_statements, replace_by_inputs,   remove_statements,
-      drop_unused_inputs, shrink_shapes,        simplify_calls,      shrink_attributes,
-      simplify_values,    bisect_lengths};
+  constexpr std::array<Pass, 20> kPasses = {
+      drop_styles,         shorten_axes,       write_out_recipes,  use_fewer_threads,
+      widen_types,         remove_autocast,    remove_vmap,        halve_outputs,
+      remove_control_flow, isolate_statements, simplify_queries,   cut_after_statements,
+      replace_by_inputs,   remove_statements,  drop_unused_inputs, shrink_shapes,
+      simplify_calls,      shrink_attributes,  simplify_values,    bisect_lengths};
   Gate gate(failing, still_fails);
   for (size_t next = 0, idle = 0; idle < kPasses.size(); ++next, ++idle) {
     while (gate.run(kPasses.at(next % kPasses.size()))) idle = 0;

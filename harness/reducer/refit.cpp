@@ -99,15 +99,14 @@ void ask_standard_queries(Case& c, Mode mode, DirectionStyle style) {
     query.keep_graph = query.create_graph = reverse && inner;
     return c.queries.emplace_back(std::move(query));
   };
-  const bool second = is_second_order(mode);
-  const Query inner = ask(mode == Mode::kReverse || mode == Mode::kReverseOverReverse ||
-                              mode == Mode::kForwardOverReverse,
-                          c.outputs, leaves, second);
-  if (second) {
-    leaves.insert(leaves.end(), inner.seeds.begin(), inner.seeds.end());
-    ask(mode == Mode::kReverseOverReverse || mode == Mode::kReverseOverForward, inner.results,
-        leaves, false);
+  const std::vector<Mode> passes = passes_of(mode);
+  ValueIds of = c.outputs;
+  for (size_t pass = 0; pass < passes.size(); ++pass) {
+    const Query query = ask(passes[pass] == Mode::kReverse, of, leaves, pass + 1 < passes.size());
+    leaves.insert(leaves.end(), query.seeds.begin(), query.seeds.end());
+    of = query.results;
   }
+  const Query inner = c.queries.front();
   refit(c);
   for (size_t i = 0; i < c.seeds.size(); ++i)
     fill(c.seeds[i], contains(inner.seeds, c.seeds[i].id) ? style : DirectionStyle::kOrdinary, i);

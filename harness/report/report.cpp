@@ -19,12 +19,11 @@ using Kind = Defect::Kind;
 constexpr int kFlakyReproducerRuns = 50;
 
 Shape index_of(const Case& c, const Defect& defect) {
-  return unravel(defect.element, Trace(c).like(defect.subject).shape);
+  return Trace(c).like(defect.subject).index_of(defect.element);
 }
 
 std::string element_name(const Case& c, const Defect& defect) {
-  const Shape index = index_of(c, defect);
-  return c.name(defect.subject) + (index.empty() ? "" : to_text(index));
+  return Trace(c).name_of_number(defect.subject, defect.element);
 }
 
 std::string number(double value) {

@@ -67,8 +67,7 @@ std::string side_by_side(const Case& c, const std::vector<Column>& columns) {
     const std::vector<Ball> right = bounds.of(id);
     std::vector<std::vector<std::string>> own;
     for (size_t i = 0; i < right.size(); ++i) {
-      const Shape index = unravel(static_cast<int64_t>(i), shape);
-      own.push_back({c.name(id) + (shape.empty() ? "" : to_text(index)),
+      own.push_back({trace.name_of_number(id, static_cast<int64_t>(i)),
                      number(right[i].value) +
                          (is_sharp(right[i]) ? "" : fmt::format(" +- {:.3g}", right[i].error))});
       for (const Column& column : columns)

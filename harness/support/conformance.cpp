@@ -113,8 +113,12 @@ class Inspector {
   Conformance mapping(const std::string& form) const {
     Conformance outcome{mapping_rule(form), Result::kSkipped};
     const uint64_t wanted = engine_.info().compiles ? kSamplesIfCompiled : kSamplesPerOp;
+    const Op& op = *op_of(form);
+    const bool has_complex = op.is(kComplex) && info().dtypes.contains(complex_type(finest_type()));
     for (uint64_t sample = 0, kept = 0; sample < 4 * wanted && kept < wanted; ++sample) {
-      std::optional<Case> c = probe_case(form, Mode::kReverse, finest_type(), sample);
+      const bool is_complex_turn = op.is(kNeedsComplex) || (has_complex && sample % 2 == 1);
+      const DType dtype = is_complex_turn ? complex_type(finest_type()) : finest_type();
+      std::optional<Case> c = probe_case(form, Mode::kReverse, dtype, sample);
       if (!c) continue;
       c->queries.clear();
       c->seeds.clear();

@@ -47,12 +47,16 @@ Policy plain(Policy policy) {
   policy.kink_if_alone = policy.constants = policy.long_axis = policy.empty_axis = 0;
   policy.layouts = policy.risky_write = 0;
   policy.scalar_axes = policy.all_layouts = false;
-  policy.large = 0;
+  policy.large = policy.vmap = policy.autocast = 0;
+  policy.promotion = false;
+  policy.styles.clear();
   return policy;
 }
 
-std::optional<Case> program_with(const Op& op, bool in_place, uint64_t sample) {
-  Policy lone = plain({});
+std::optional<Case> program_with(const Op& op, bool in_place, DType dtype, uint64_t sample) {
+  static const Policy kPlain = plain({});
+  Policy lone = kPlain;
+  lone.dtypes = {wide_type(dtype)};
   lone.restrict_to({&op});
   lone.statements = 1;
   lone.mutation = in_place ? 1 : 0;
@@ -161,6 +165,14 @@ std::vector<std::string> forms_of(const Policy& policy) {
   return forms;
 }
 
+/// Where the table has no such thing, no engine lacks it.
+bool is_in_table(const std::string& form, DType dtype) {
+  const Op* op = op_of(form);
+  return op == nullptr ||
+         (form == op->name ? op->takes(dtype)
+                           : op->takes(dtype) && (op->real_results == 0 || is_real(dtype)));
+}
+
 /// An op of the user's own may be defined for some types only.
 bool is_defined(const std::string& form, DType dtype) {
   const Op* op = op_of(form);
@@ -196,7 +208,7 @@ std::optional<Case> probe_case(const std::string& form, Mode mode, DType dtype, 
   const std::optional<Construct> construct = enum_named<Construct>(form, kConstructCount);
   const Sketching sketching;
   std::optional<Case> c;
-  if (op != nullptr) c = program_with(*op, form != op->name, sample);
+  if (op != nullptr) c = program_with(*op, form != op->name, dtype, sample);
   if (construct) c = program_with(*construct, mode, dtype, supported, sample);
   if (!c) return c;
   c = retyped(std::move(*c), DType::kF64, dtype);
@@ -213,7 +225,8 @@ Support probe(const Policy& policy, Engine& engine, const std::optional<Support>
               double patience) {
   const EngineInfo& info = engine.info();
   Support support = Support::of(info);
-  if (known && known->declares_the_same_as(support)) support.forms = known->forms;
+  if (known) support.forms = known->forms;
+  support.keep_declared();
   std::erase_if(support.forms, [&](const auto& item) { return !declares(info, item.first); });
   Prober prober(engine, patience);
   for (const std::string& name : forms_of(policy)) {
@@ -222,7 +235,9 @@ Support probe(const Policy& policy, Engine& engine, const std::optional<Support>
     Support::Form& form = support.forms[name];
     std::optional<std::string> first_reason;
     for (const auto& [dtype, mode] : combinations_in(support)) {
-      const bool is_drawn = std::ranges::count(policy.dtypes, dtype) > 0;
+      if (!is_in_table(name, dtype)) continue;
+      const bool is_drawn = std::ranges::any_of(
+          policy.dtypes, [&](DType drawn) { return drawn == dtype || real_type(drawn) == dtype; });
       if (form.is_probed(mode, dtype) ? !is_drawn || info.compiles
                                       : !is_drawn && mode != *support.modes.begin())
         continue;

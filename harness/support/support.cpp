@@ -16,6 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kRecordVersion = 2;
+constexpr double kVmapShare = 0.2;
+constexpr double kAutocastShare = 0.2;
 /// An engine that compiles gets through few programs, so few should have just one op, and many
 /// should put several where the value sets reach them.
 constexpr double kShallowIfCompiled = 0.25;
@@ -36,9 +38,9 @@ bool is_added(std::string_view form) {
 DType as_real_type(const Json& json) { return as_named<DType>(json, kRealTypes.size()); }
 
 ModesByType as_modes_by_type(const Json& json) {
-  expect_only(json, {"f64", "f32", "f16", "bf16"});
+  expect_only(json, {"f64", "f32", "f16", "bf16", "c128", "c64"});
   ModesByType modes;
-  for (const DType dtype : kRealTypes) {
+  for (const DType dtype : kFloatingTypes) {
     for (const Mode mode : list_field(json, std::string(name_of(dtype)).c_str(), as_mode))
       modes[dtype] |= bit(mode);
   }
@@ -74,7 +76,7 @@ Support read_record(const fs::path& file) {
     });
     const ModesByType offered = version == 1 ? read_list_of_version_1(json, "offered")
                                              : field(json, "offered", as_modes_by_type);
-    for (const DType dtype : kRealTypes) {
+    for (const DType dtype : kFloatingTypes) {
       if (offered[dtype] != 0) support.dtypes.insert(dtype);
     }
     const std::vector<Mode> modes = modes_in(offered.in_any());
@@ -95,6 +97,21 @@ Support read_record(const fs::path& file) {
   }
 }
 
+/// With each higher mode that has one of these as a pair of its passes.
+Modes with_higher(Modes lacking) {
+  static const std::array<Modes, kModeCount> kPairs = [] {
+    std::array<Modes, kModeCount> pairs{};
+    for (const Mode mode : modes_in(kAllModes & ~kProbedModes)) {
+      for (const Mode pair : pairs_in(mode)) pairs.at(static_cast<size_t>(mode)) |= bit(pair);
+    }
+    return pairs;
+  }();
+  for (int mode = 0; mode < kModeCount; ++mode) {
+    if ((kPairs.at(mode) & lacking) != 0) lacking |= bit(static_cast<Mode>(mode));
+  }
+  return lacking;
+}
+
 ModesByType offered_by(const Support& support) {
   ModesByType offered;
   for (const DType dtype : support.dtypes) {
@@ -107,7 +124,7 @@ ModesByType offered_by(const Support& support) {
 
 Json to_json(const ModesByType& modes) {
   Json json = Json::object();
-  for (const DType dtype : kRealTypes) {
+  for (const DType dtype : kFloatingTypes) {
     for (const Mode mode : modes_in(modes[dtype]))
       json[std::string(name_of(dtype))].push_back(name_of(mode));
   }
@@ -115,9 +132,21 @@ Json to_json(const ModesByType& modes) {
 }
 
 Support Support::of(const EngineInfo& engine) {
-  const std::vector<DType> types = engine.real_types();
-  return {engine.name, engine.version, engine.device_type(), engine.modes,
-          std::set(types.begin(), types.end())};
+  const std::vector<DType> types = engine.floating_types();
+  return {
+      engine.name, engine.version, engine.device_type(),
+      std::set(engine.modes.begin(), engine.modes.lower_bound(static_cast<Mode>(mode_count(2)))),
+      std::set(types.begin(), types.end())};
+}
+
+void Support::keep_declared() {
+  const ModesByType offered = offered_by(*this);
+  for (auto& [name, form] : forms) {
+    for (const DType dtype : kFloatingTypes) {
+      form.has[dtype] &= offered[dtype];
+      form.lacks[dtype] &= offered[dtype];
+    }
+  }
 }
 
 Support::Form Support::form(const std::string& name) const {
@@ -128,7 +157,7 @@ Support::Form Support::form(const std::string& name) const {
 void Support::complete_from(const Support& other) {
   for (const auto& [name, theirs] : other.forms) {
     Form& own = forms.try_emplace(name, theirs).first->second;
-    for (const DType dtype : kRealTypes) {
+    for (const DType dtype : kFloatingTypes) {
       own.has[dtype] |= theirs.has[dtype] & ~own.lacks[dtype];
       own.lacks[dtype] |= theirs.lacks[dtype] & ~own.has[dtype];
     }
@@ -200,19 +229,23 @@ Policy within_types(Policy policy, const EngineInfo& engine) {
   if (policy.dtypes.empty()) {
     throw EngineUnavailable(fmt::format("{} lacks {} on {}; --dtype can be any of: {}", engine.name,
                                         names_of(wanted), printable(engine.device),
-                                        names_of(engine.real_types())));
+                                        names_of(engine.floating_types())));
   }
   return policy;
 }
 
 Policy within_support(Policy policy, const Support& support, const EngineInfo& engine) {
-  const ModesByType offered = offered_by(Support::of(engine));
+  ModesByType offered;
+  for (const DType dtype : engine.floating_types()) {
+    for (const Mode mode : engine.modes) offered[dtype] |= bit(mode);
+  }
   policy.restrict_to(offered.in_any());
   policy.scalar_axes = engine.scalar_axes;
   policy.updates_in_value_sets = engine.abilities.contains(Ability::kUpdate);
   const auto narrow = [&](ModesByType& modes, const std::string& form) {
     const ModesByType lacks = declares(engine, form) ? support.form(form).lacks : kAllModes;
-    for (const DType dtype : kRealTypes) modes[dtype] &= offered[dtype] & ~lacks[dtype];
+    for (const DType dtype : kFloatingTypes)
+      modes[dtype] &= offered[dtype] & ~with_higher(lacks[dtype]);
   };
   for (const Op& op : op_table()) {
     OpPolicy& entry = policy.ops[op.index];
@@ -220,6 +253,13 @@ Policy within_support(Policy policy, const Support& support, const EngineInfo& e
     narrow(entry.in_place_modes, form_of(op, true));
   }
   policy.styles = engine.styles;
+  policy.promotion = engine.abilities.contains(Ability::kPromotion);
+  if (engine.abilities.contains(Ability::kVmap)) policy.vmap = kVmapShare;
+  if (engine.abilities.contains(Ability::kAutocast)) {
+    policy.autocast = kAutocastShare;
+    policy.autocast_types = engine.real_types();
+    std::erase_if(policy.autocast_types, std::not_fn(is_16_bit));
+  }
   policy.threads = engine.abilities.contains(Ability::kThreads);
   policy.all_layouts = engine.abilities.contains(Ability::kLayouts);
   const bool has_large = engine.abilities.contains(Ability::kLarge);

@@ -38,9 +38,8 @@ struct Support {
   /// With no form yet.
   static Support of(const EngineInfo& engine);
 
-  bool declares_the_same_as(const Support& other) const {
-    return modes == other.modes && dtypes == other.dtypes;
-  }
+  /// Forgets what it has of modes and types that are not declared.
+  void keep_declared();
   /// Empty if none of it was probed.
   Form form(const std::string& name) const;
   /// Takes from the other record what this one has not probed.

@@ -27,7 +27,7 @@ SupportSurvey::SupportSurvey(const EngineInfo& engine, const std::filesystem::pa
     Support& record = older_.emplace_back(older.back());
     for (auto& [name, form] : record.forms) {
       const Support::Form later = newer.form(name);
-      for (const DType dtype : kRealTypes)
+      for (const DType dtype : kFloatingTypes)
         form.has[dtype] &= ~(later.has[dtype] | later.lacks[dtype]);
     }
     newer.complete_from(older.back());
@@ -36,7 +36,7 @@ SupportSurvey::SupportSurvey(const EngineInfo& engine, const std::filesystem::pa
 
 Support SupportSurvey::take(const Policy& policy, Engine& engine, double patience) const {
   std::optional<Support> known = accepted_ ? accepted_ : stored_;
-  if (known && stored_ && stored_->declares_the_same_as(*known)) known->complete_from(*stored_);
+  if (known && stored_) known->complete_from(*stored_);
   return probe(policy, engine, known, patience);
 }
 

@@ -53,7 +53,7 @@ void add_value_class(const std::vector<Input>& tensors, const char* suffix,
   ValueClass found = ValueClass::kOrdinary;
   for (const Input& input : tensors) {
     for (const double element : input.value.data) {
-      if (is_real(input.value.dtype)) found = std::max(found, class_of(element));
+      if (is_floating(input.value.dtype)) found = std::max(found, class_of(element));
     }
   }
   if (found != ValueClass::kOrdinary)
@@ -69,7 +69,7 @@ std::vector<std::string> triggers_of(const Case& c, bool has_culprits) {
   const Features features(c);
   for (const Feature feature :
        {kControlFlow, kMutation, kUnusedInput, kNonContiguous, kIntermediate, kAccumulation,
-        kUpdate, kCheckpoint, kLarge, kThreads}) {
+        kUpdate, kCheckpoint, kLarge, kThreads, kVmap, kAutocast}) {
     if (features.has(feature)) triggers.emplace_back(name_of(feature));
   }
   for (const Style style : c.styles) triggers.emplace_back(name_of(style));

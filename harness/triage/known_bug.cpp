@@ -42,7 +42,7 @@ bool KnownBug::is_like(const Defect& defect, const Case& c) const {
       statement_count(c) > statement_count(minimized_) || defect.kind != defect_.kind;
   // A term that is left out and a term that is wrong are about as large.
   if (!may_be_diluted && defect_.engine.value_or(0) == 0 && defect.engine.value_or(0) != 0 &&
-      defect.kind != Defect::Kind::kWrongSecondDerivative)
+      (defect.kind == Defect::Kind::kWrongDerivative || !defect.is_derivative()))
     return false;
   return is_same_size(relative_error(defect), relative_error(defect_), severity_of(defect_),
                       may_be_diluted);

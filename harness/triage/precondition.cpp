@@ -21,15 +21,17 @@ using Facts = std::set<std::string>;
 enum class Certainty : uint8_t { kSurely, kPossibly };
 
 void add_type(DType dtype, Facts& facts) {
-  if (dtype == DType::kF32 || is_16_bit(dtype)) facts.insert("narrow");
+  if (real_type(dtype) == DType::kF32 || is_16_bit(dtype)) facts.insert("narrow");
+  if (is_complex(dtype)) facts.insert("complex");
   if (is_16_bit(dtype)) facts.insert("16-bit");
 }
 
 void add_values(const Array& array, Certainty certainty, Facts& facts) {
   if (array_size(array.shape) == 0) facts.insert("empty");
-  if (!is_real(array.dtype)) return;
+  if (!is_floating(array.dtype)) return;
   // A narrow type cancels and overflows at less extreme values.
-  const double reach = certainty == Certainty::kPossibly && array.dtype != DType::kF64 ? 4 : 1;
+  const double reach =
+      certainty == Certainty::kPossibly && real_type(array.dtype) != DType::kF64 ? 4 : 1;
   for (const double value : array.data) {
     const ValueClass low = class_of(value / std::pow(reach, 4));
     if (low == ValueClass::kZero || low == ValueClass::kTiny) facts.insert("near zero");
@@ -42,6 +44,10 @@ void add_layout(const Input* given, Certainty certainty, const std::string& role
   for (int i = 1; i < kLayoutCount; ++i) {
     const auto layout = static_cast<Layout>(i);
     if (given != nullptr ? given->layout != layout : certainty == Certainty::kSurely) continue;
+    if (layout == Layout::kConjugated) {
+      facts.insert("conjugated" + role);
+      continue;
+    }
     facts.insert("strided" + role);
     // Channels-last is one of the permutations, and a slice of one row is no more than unaligned.
     if (!is_of_version_1(layout))
@@ -68,13 +74,18 @@ void add_attributes(const Statement& call, Facts& facts) {
 Facts facts_of(const Case& c, const Interpreter& run, const Statement& call, Certainty certainty) {
   Facts facts;
   if (call.kind == Statement::Kind::kInPlace) facts.insert("in place");
+  if (!call.vmap.empty()) facts.insert("vmap");
+  if (!call.autocast.empty()) facts.insert("autocast");
   add_attributes(call, facts);
+  std::optional<DType> first_type;
   for (size_t i = 0; i < call.operands.size(); ++i) {
     const ValueId id = call.operands[i];
     if (id == kAbsent) continue;
     const Value& value = run.value(id);
     if (call.op->operand(i).optional) facts.insert(std::string("with ") + call.op->operand(i).name);
     add_type(value.dtype, facts);
+    if (is_floating(value.dtype) && !first_type) first_type = value.dtype;
+    if (is_floating(value.dtype) && value.dtype != first_type) facts.insert("mixed types");
     add_values(run.array(id), certainty, facts);
     const auto shares = [&](ValueId other) {
       return other != kAbsent && run.value(other).storage == value.storage;
@@ -114,10 +125,13 @@ Facts facts_of(const Case& c, bool has_culprits, Certainty certainty) {
 /// Whether a rule that is wrong in one mode is used in the other.
 bool uses(Mode mode, Mode wrong) {
   using enum Mode;
-  if (wrong == kReverse) return mode != kForward && mode != kForwardOverForward;
-  if (wrong == kForward) return mode != kReverse && mode != kReverseOverReverse;
-  return mode == wrong || (wrong == kReverseOverReverse && mode == kForwardOverReverse) ||
-         (wrong == kReverseOverForward && mode == kForwardOverForward);
+  if (!is_second_order(wrong)) return has_pass(mode, wrong);
+  if (order_of(mode) > order_of(wrong))
+    return std::ranges::any_of(pairs_in(mode), [&](Mode pair) { return uses(pair, wrong); });
+  // What an inner pass computes may be wrong as a function, whichever pass differentiates it.
+  std::vector<Mode> passes = passes_of(mode);
+  passes.back() = kReverse;
+  return mode == wrong || passes == passes_of(wrong);
 }
 
 }  // namespace
@@ -138,7 +152,7 @@ Precondition::Precondition(const Case& minimized, std::vector<std::string> culpr
   using enum Feature;
   const Features present(minimized);
   for (const Feature feature : {kUpdate, kCheckpoint, kControlFlow, kMutation, kAccumulation,
-                                kIntermediate, kUnusedInput}) {
+                                kIntermediate, kUnusedInput, kVmap, kAutocast}) {
     if (present.has(feature)) features_.push_back(feature);
   }
   for (const Feature feature : {kView, kInputAsOutput}) {

@@ -14,9 +14,23 @@ ValueId add_call(Case& c, std::string_view op, ValueIds operands) {
       .results[0];
 }
 
-/// A zero of the operands' type that depends on each of their elements, with unequal weights.
-ValueId add_link(Case& c, const Interpreter& run, const Statement& call) {
-  ValueId link = kAbsent;
+ValueId add_cast(Case& c, ValueId id, DType from, DType to) {
+  if (is_complex(from) && !is_complex(to))
+    return add_cast(c, add_call(c, "real", {id}), real_type(from), to);
+  if (from == to) return id;
+  const ValueId cast = add_call(c, "to", {id});
+  c.statements.back().attributes = {std::string(name_of(to))};
+  return cast;
+}
+
+struct Link {
+  ValueId id = kAbsent;
+  DType dtype = DType::kF64;
+};
+
+/// A zero that depends on each of their elements, with unequal weights.
+Link add_link(Case& c, const Interpreter& run, const Statement& call) {
+  Link link;
   for (const ValueId id : call.operands) {
     if (id == kAbsent || !run.is_tracked(id)) continue;
     Array weights = run.array(id);
@@ -26,7 +40,11 @@ ValueId add_link(Case& c, const Interpreter& run, const Statement& call) {
     const ValueId move = add_call(c, "sub", {id, add_call(c, "detach", {id})});
     const ValueId term =
         add_call(c, "sum", {add_call(c, "mul", {move, add_input(c, std::move(weights))})});
-    link = link == kAbsent ? term : add_call(c, "add", {link, term});
+    const DType own = run.value(id).dtype;
+    if (link.id == kAbsent)
+      link = {term, own};
+    else
+      link.id = add_call(c, "add", {link.id, add_cast(c, term, own, link.dtype)});
   }
   return link;
 }
@@ -36,13 +54,13 @@ ValueId add_link(Case& c, const Interpreter& run, const Statement& call) {
 Case with_calls_replaced(const Case& straight, const std::vector<size_t>& calls) {
   Case c = straight;
   c.statements.clear();
-  ValueId link = kAbsent;
+  Link link;
   const auto is_replaced = [&](size_t at) { return std::ranges::count(calls, at) > 0; };
   step_through(straight, [&](const Interpreter& run, size_t done) {
     const auto stand_in = [&](ValueId id) {
       const ValueId value = add_input(c, run.array(id));
-      return link != kAbsent && run.is_tracked(id) ? add_call(c, "add", {value, link})
-                                                   : add_call(c, "clone", {value});
+      if (link.id == kAbsent || !run.is_tracked(id)) return add_call(c, "clone", {value});
+      return add_call(c, "add", {value, add_cast(c, link.id, link.dtype, run.value(id).dtype)});
     };
     if (done > 0 && is_replaced(done - 1)) {
       const Statement& call = straight.statements[done - 1];
@@ -89,7 +107,7 @@ std::optional<Case> without(Feature feature, const Case& c) {
 Case moved_aside(Case c) {
   size_t position = 0;
   for (Input& input : c.inputs) {
-    if (!is_real(input.value.dtype) || input.layout == Layout::kBroadcast) continue;
+    if (!is_floating(input.value.dtype) || input.layout == Layout::kBroadcast) continue;
     for (double& element : input.value.data) {
       element = round_to(input.value.dtype, element + ordinary_value(position++) *
                                                           std::max(1.0, std::abs(element)) / 64);

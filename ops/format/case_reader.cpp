@@ -48,6 +48,19 @@ std::vector<Attribute> read_attributes(const Json& json, const Op& op, int64_t l
   return values;
 }
 
+int64_t as_mapped_axis(const Json& json) {
+  if (json.is_null()) return kShared;
+  if (as_integer(json) < 0) reject("expected an axis from 0 on, or null");
+  return as_integer(json);
+}
+
+DType as_autocast_region(const Json& json) {
+  const std::string& name = as_string(json);
+  if (name == "off") return kAutocastOff;
+  if (name != "f16" && name != "bf16") reject("{} is not one of f16, bf16, off", json.dump());
+  return as_dtype(json);
+}
+
 /// With its type and shape only.
 Array empty_array(const Json& json) {
   Array array{field_or(json, "dtype", as_dtype, DType::kF64)};
@@ -69,14 +82,17 @@ class Reader {
       reject("the case has format version {}, and this gradfuzz reads versions 1 to {}", version,
              kCaseVersion);
     }
-    expect_only(json, {"$schema", "format", "version", "title", "inputs", "statements", "outputs",
-                       "seeds", "queries", "tensor_file", "threads", "stage", "styles"});
+    expect_only(
+        json, {"$schema", "format", "version", "title", "inputs", "statements", "outputs", "seeds",
+               "queries", "tensor_file", "threads", "stage", "styles", "random_seed"});
     largest_integer_ = version == 1 ? limits::kInteger : limits::kLargeElements;
     const auto as_threads = [](const Json& item) {
       return as_integer_up_to(item, limits::kThreads);
     };
     case_.threads = field_or(json, "threads", as_threads, 1);
     case_.stage = field_or(json, "stage", as_string, std::string());
+    const auto as_seed = [](const Json& item) { return as_integer_up_to(item, INT32_MAX); };
+    case_.random_seed = std::abs(field_or(json, "random_seed", as_seed, 0));
     const auto as_style = [](const Json& item) { return as_named<Style>(item, kStyleCount); };
     for (const Style style : list_field(json, "styles", as_style)) case_.styles.insert(style);
     const auto read_input = [&](const Json& item) { return input(item); };
@@ -90,7 +106,8 @@ class Reader {
     if (version < version_of(case_)) {
       within("version", [] {
         reject(
-            "recipes, threads, a stage, styles and layouts past `broadcast` need format version 2");
+            "recipes, threads, a stage, styles, layouts past `broadcast`, complex types, vmap, "
+            "autocast and random ops need format version 2");
       });
     }
     return std::move(case_);
@@ -163,7 +180,8 @@ class Reader {
   }
 
   Statement call(const Json& json) {
-    expect_only(json, {"results", "op", "in_place", "operands", "attributes", "module"});
+    expect_only(json, {"results", "op", "in_place", "operands", "attributes", "module", "vmap",
+                       "autocast"});
     const Op& op = *field(json, "op", [](const Json& name) {
       const Op* found = find_op(as_string(name));
       if (found == nullptr)
@@ -183,6 +201,8 @@ class Reader {
             ? field(json, "attributes",
                     [&](const Json& item) { return read_attributes(item, op, largest_integer_); })
             : op.usual_attributes();
+    statement.vmap = list_field(json, "vmap", as_mapped_axis);
+    statement.autocast = list_field(json, "autocast", as_autocast_region);
     return statement;
   }
 
@@ -265,12 +285,12 @@ class Reader {
 
 }  // namespace
 
-DType as_dtype(const Json& json) { return as_named<DType>(json, 6); }
+DType as_dtype(const Json& json) { return as_named<DType>(json, kTypeCount); }
 Mode as_mode(const Json& json) { return as_named<Mode>(json, kModeCount); }
 
 Array array_from_json(const Json& json, Blob* blob) {
   Array array = empty_array(json);
-  const int64_t count = within("shape", [&] { return array_size(array.shape); });
+  const int64_t count = within("shape", [&] { return array.number_count(); });
   if (blob == nullptr) {
     array.data = list_field(json, "data", [&](const Json& item) {
       const bool is_flag = array.dtype == DType::kBool && item.is_boolean();

@@ -4,6 +4,7 @@
 #include "ops/format/json.h"
 #include "ops/format/json_text.h"
 #include "ops/format/recipe_json.h"
+#include "ops/ir/features.h"
 #include "ops/ir/limits.h"
 
 namespace gradfuzz {
@@ -30,6 +31,7 @@ class Writer {
       if (!case_.stage.empty()) out_.key("stage").text(case_.stage);
       if (!case_.styles.empty())
         out_.key("styles").list(case_.styles, [&](Style style) { out_.text(name_of(style)); });
+      if (has_op_that(case_, kDraws)) out_.key("random_seed").integer(case_.random_seed);
       for_files("title", case_.title);
       for_files("tensor_file", case_.tensor_file);
       list("inputs", case_.inputs);
@@ -95,6 +97,15 @@ class Writer {
         }
       });
     }
+    if (!call.vmap.empty()) {
+      out_.key("vmap").list(call.vmap, [&](int64_t axis) {
+        axis == kShared ? out_.raw("null") : out_.integer(axis);
+      });
+    }
+    if (!call.autocast.empty())
+      out_.key("autocast").list(call.autocast, [&](DType type) {
+        out_.text(name_of_region(type));
+      });
     for_files("module", call.module);
   }
 
@@ -157,9 +168,13 @@ std::string one_line(const Case& c, Blob* blob) {
 
 int version_of(const Case& c) {
   bool is_newer = c.threads > 1 || !c.stage.empty() || !c.styles.empty() || c.is_large();
-  for_each_given(c, [&](const Input& given) { is_newer |= !is_of_version_1(given.layout); });
+  for_each_given(c, [&](const Input& given) {
+    is_newer |= !is_of_version_1(given.layout) || is_complex(given.value.dtype);
+  });
   const auto is_long = [](int64_t number) { return std::abs(number) > limits::kInteger; };
   for_each_statement(c.statements, [&](const Statement& statement) {
+    is_newer |= !statement.vmap.empty() || !statement.autocast.empty() ||
+                (!statement.is_control() && statement.op->is(kDraws));
     for (const Attribute& attribute : statement.attributes) {
       if (const auto* list = std::get_if<Ints>(&attribute))
         is_newer |= std::ranges::any_of(*list, is_long);

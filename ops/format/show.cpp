@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include "ops/ir/features.h"
 #include "ops/ir/recipe.h"
 
 namespace gradfuzz {
@@ -36,8 +37,10 @@ std::string show_recipe(const Recipe& recipe) {
 std::string show_given(const Case& c, const Input& input, const char* role) {
   const Array& array = input.value;
   std::vector<std::string> elements;
-  for (const double element : array.data) {
-    elements.push_back(elements.size() < kShownElements ? to_text(element) : "...");
+  for (size_t at = 0; at < array.data.size(); at += parts_of(array.dtype)) {
+    std::string element = to_text(array.data[at]);
+    if (is_complex(array.dtype)) element += fmt::format("{:+}j", array.data[at + 1]);
+    elements.push_back(elements.size() < kShownElements ? element : "...");
     if (elements.size() > kShownElements) break;
   }
   if (array.recipe) elements = {show_recipe(*array.recipe)};
@@ -74,7 +77,15 @@ std::string show_call(const Case& c, const Statement& call) {
   append_attributes(call, arguments);
   const std::string callee =
       in_place ? c.name(call.operands[0]) + "." + call.op->name + "_" : call.op->name;
-  return fmt::format("{}{}({})", assignment(c, call.results), callee, fmt::join(arguments, ", "));
+  std::string text =
+      fmt::format("{}{}({})", assignment(c, call.results), callee, fmt::join(arguments, ", "));
+  std::vector<std::string> axes;
+  for (const int64_t axis : call.vmap)
+    axes.push_back(axis == kShared ? "none" : std::to_string(axis));
+  if (!axes.empty()) text += fmt::format(" vmap [{}]", fmt::join(axes, ", "));
+  for (const DType region : call.autocast)
+    text += fmt::format(" autocast {}", name_of_region(region));
+  return text;
 }
 
 std::string show_block(const Case& c, const Statement& owner, const Block& block) {
@@ -146,6 +157,7 @@ std::string show(const Case& c) {
   if (c.threads > 1) text += fmt::format("threads {}\n", c.threads);
   if (!c.stage.empty()) text += fmt::format("stage {}\n", c.stage);
   for (const Style style : c.styles) text += fmt::format("style {}\n", name_of(style));
+  if (has_op_that(c, kDraws)) text += fmt::format("random seed {}\n", c.random_seed);
   for (const Input& input : c.inputs) text += show_given(c, input, "input");
   for (const Statement& statement : c.statements) {
     text += show(c, statement) + (statement.module.empty() ? "" : "  # ") +

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/interpreter/interpreter.h"
+#include "ops/interpreter/vmap.h"
 #include "ops/ir/error.h"
 #include "ops/table/plugin_ops.h"
 
@@ -29,7 +30,7 @@ void Interpreter::run_hollow(const Statement& statement, Evaluated& results) {
   const Call call(op, operands, statement.attributes);
   Hollow hollow;
   try {
-    results.tensors = op.forward(call).tensors;
+    results.tensors = apply_to_rows(op.forward, statement, operands);
   } catch (const InvalidCase&) {
     checks_ = hollow.checks;
     throw;

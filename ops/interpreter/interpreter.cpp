@@ -4,9 +4,13 @@
 #include <cmath>
 #include <optional>
 
+#include "ops/interpreter/vmap.h"
 #include "ops/ir/error.h"
 #include "ops/ir/limits.h"
+#include "ops/scalar/complex.h"
+#include "ops/scalar/functions.h"
 #include "ops/table/plugin_ops.h"
+#include "ops/table/type_rules.h"
 
 namespace gradfuzz {
 namespace {
@@ -20,7 +24,7 @@ bool fits(Role role, DType dtype) {
     case Role::kAny:
       return true;
     default:
-      return is_real(dtype);
+      return is_floating(dtype);
   }
 }
 
@@ -29,6 +33,11 @@ Tensor addresses(const Value& value) {
   Tensor tensor(value.shape);
   std::ranges::copy(value.cells, tensor.data.begin());
   return tensor;
+}
+
+DType type_of_result(const Op& op, size_t position, DType computed_in) {
+  if (position < 32 && (op.real_results >> position & 1) != 0) return real_type(computed_in);
+  return op.is(kGivesComplex) ? complex_type(computed_in) : computed_in;
 }
 
 void expect_alike(const std::vector<Value>& a, const std::vector<Value>& b, const char* what) {
@@ -62,12 +71,17 @@ void Interpreter::bind(const Input& input) {
     return define(input.id, std::move(hollow));
   }
   const Rounding rounding(input.value.dtype);
+  const Tape::Recording recording(tape_);
   Tensor tensor(input.value.shape);
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    const double element = input.value.data[i];
-    tensor.data[i] = element;
-
-    if (input.differentiated) tensor.data[i].node = tape_.add(Node::Kind::kSource, element);
+  const double* next = input.value.data.data();
+  const auto take = [&] {
+    Scalar number = *next++;
+    if (input.differentiated) number.node = tape_.add(Node::Kind::kSource, number.number);
+    return number;
+  };
+  for (Scalar& element : tensor.data) {
+    element = take();
+    if (is_complex(input.value.dtype)) element = make_complex(element, take());
   }
   define(input.id, memory_.allocate(tensor, input.value.dtype));
   memory_.change(value(input.id)) = {.tracked = input.differentiated, .frozen = true};
@@ -85,7 +99,16 @@ void Interpreter::bind_carried(ValueId id, Value value) {
 }
 
 bool Interpreter::is_writable(ValueId id) const {
-  return is_real(value(id).dtype) && !value(id).overlapping && !storage(id).frozen;
+  return is_floating(value(id).dtype) && !value(id).overlapping && !storage(id).frozen;
+}
+
+std::vector<Scalar> Interpreter::numbers(ValueId id) const {
+  std::vector<Scalar> elements = read(id).data;
+  if (!is_complex(value(id).dtype)) return elements;
+  std::vector<Scalar> parts;
+  for (const Scalar& z : elements)
+    parts.insert(parts.end(), {real_part(z), imaginary_part_on(tape_, z)});
+  return parts;
 }
 
 Array Interpreter::array(ValueId id) const {
@@ -94,13 +117,13 @@ Array Interpreter::array(ValueId id) const {
     const Value& own = value(id);
     const double bound = own.dtype == DType::kBool ? 2 : own.indices.greatest + 1;
     return from_recipe(own.dtype, own.shape,
-                       is_real(own.dtype) ? Recipe::modest(seed)
-                                          : Recipe{Recipe::Distribution::kWhole, seed, 0, bound});
+                       is_floating(own.dtype)
+                           ? Recipe::modest(seed)
+                           : Recipe{Recipe::Distribution::kWhole, seed, 0, bound});
   }
   Array array{value(id).dtype, value(id).shape};
-  array.data.resize(value(id).cells.size());
-  for (size_t i = 0; i < array.data.size(); ++i)
-    array.data[i] = round_to(array.dtype, element(id, i));
+  for (const Scalar& number : numbers(id))
+    array.data.push_back(round_to(array.dtype, number.value()));
   return array;
 }
 
@@ -108,7 +131,7 @@ Array filled_like(const Value& value, double element) {
   const bool is_hollow = value.size() > 0 && value.cells.empty();
   if (!is_hollow) return Array::filled(value.dtype, value.shape, element);
   Recipe recipe = Recipe::constant(element);
-  if (!is_real(value.dtype)) recipe.distribution = Recipe::Distribution::kWhole;
+  if (!is_floating(value.dtype)) recipe.distribution = Recipe::Distribution::kWhole;
   return from_recipe(value.dtype, value.shape, recipe);
 }
 
@@ -156,16 +179,17 @@ void Interpreter::make_site(ValueId id) {
   const Tape::Recording recording(tape_);
   const Rounding rounding(value(id).dtype);
   Tensor tensor = read(id);
-  for (Scalar& x : tensor.data) x = site(x);
+  for (Scalar& x : tensor.data) x = site(is_complex(value(id).dtype) ? as_complex(x) : x);
   values_[id].cells = memory_.allocate(tensor, value(id).dtype, value(id).storage).cells;
 }
 
-DType Interpreter::check_operands(const Statement& statement) const {
-  std::optional<DType> dtype;
+DType Interpreter::check_operands(const Statement& statement) {
+  const Op& op = *statement.op;
+  std::vector<OperandType> types;
   for (size_t i = 0; i < statement.operands.size(); ++i) {
     const ValueId id = statement.operands[i];
     if (id == kAbsent) continue;
-    const OperandSpec& spec = statement.op->operand(i);
+    const OperandSpec& spec = op.operand(i);
     const DType own = value(id).dtype;
     if (!fits(spec.role, own)) {
       reject("{} cannot be {}, which is {}", spec.name, case_.name(id), name_of(own));
@@ -174,10 +198,33 @@ DType Interpreter::check_operands(const Statement& statement) const {
       reject("{} cannot be {}, which is differentiated", spec.name, case_.name(id));
     }
     if (spec.role == Role::kIndex || spec.role == Role::kMask) continue;
-    if (dtype && *dtype != own) reject("operands mix {} and {}", name_of(*dtype), name_of(own));
-    dtype = own;
+    const bool is_mapped = !statement.vmap.empty() && statement.vmap[i] != kShared;
+    types.push_back({own, value(id).shape.size() > (is_mapped ? 1U : 0U)});
+    promotes_ |= op.is(kPromotes) && own != types[0].dtype;
   }
-  return dtype.value_or(DType::kBool);
+  if (types.empty()) return DType::kBool;
+  if (statement.kind == Statement::Kind::kInPlace && !statement.autocast.empty() &&
+      statement.autocast.back() != kAutocastOff && op.autocast != Autocast::kKeeps)
+    reject("devices differ on what autocast does to it in place");
+  return computing_type(op, types, statement.autocast);
+}
+
+/// It rounds to the operand's own type too, as a gradient does on its way back. A backward formula
+/// may also compute with a narrower operand before it promotes, as in `grad * (1 / x)`.
+Tensor Interpreter::read_as(DType dtype, ValueId id) const {
+  Tensor tensor = read(id);
+  const DType own = value(id).dtype;
+  if (!is_floating(own) || (own == dtype && is_real(own))) return tensor;
+  const bool is_narrower = real_type(own) > real_type(dtype) && tape_.grant() > Grant::kNothing;
+  for (Scalar& x : tensor.data) {
+    if (is_narrower && x.is_exact_constant()) {
+      const Rounding rounding(own);
+      x = x * 1.0;
+    }
+    if (own != dtype) x = stored_as(dtype, stored_as(own, x));
+    if (is_complex(dtype)) x = as_complex(x);
+  }
+  return tensor;
 }
 
 void Interpreter::run_definition(const Statement& statement, Evaluated& results) {
@@ -187,14 +234,15 @@ void Interpreter::run_definition(const Statement& statement, Evaluated& results)
   for (size_t i = 0; i < tensors.size(); ++i) {
     const ValueId id = statement.operands[i];
     if (id == kAbsent) continue;
-    tensors[i] = i == 0 && op.is(kView) ? addresses(value(id)) : read(id);
+    tensors[i] = i == 0 && op.is(kView) ? addresses(value(id)) : read_as(results.dtype, id);
     tape_.spend(tensors[i].size());
     operands[i] = &tensors[i];
   }
   const Call call(op, operands, statement.attributes);
   const bool is_granted = op.allowance.formula && op.allowance.grant <= tape_.grant();
   tape_.hazards().allowances += is_granted ? 1 : 0;
-  results.tensors = (is_granted ? op.allowance.formula : op.forward)(call).tensors;
+  results.tensors =
+      apply_to_rows(is_granted ? op.allowance.formula : op.forward, statement, operands);
   for (const Tensor& tensor : results.tensors) {
     tape_.spend(tensor.size());
     const auto is_finite = [](const Scalar& x) { return std::isfinite(x.value()); };
@@ -208,6 +256,9 @@ Interpreter::Evaluated Interpreter::evaluate(const Statement& statement) {
   const Tape::Recording recording(tape_);
   last_call_ = &statement;
   try {
+    if (statement.kind == Statement::Kind::kInPlace && op.real_results != 0 &&
+        is_complex(value(statement.operands[0]).dtype))
+      reject("its result is real, so it cannot write to a complex tensor");
     Evaluated results{.dtype = check_operands(statement)};
     const Rounding rounding(results.dtype);
     for (const ValueId id : statement.operands) {
@@ -215,7 +266,11 @@ Interpreter::Evaluated Interpreter::evaluate(const Statement& statement) {
       results.hollow |= id != kAbsent && is_hollow(id);
     }
     results.hollow ? run_hollow(statement, results) : run_definition(statement, results);
-    results.tracked &= is_real(results.dtype) && !op.is(kDetaches);
+    for (size_t i = 0; i < results.tensors.size() && op.is(kComplex | kGivesComplex); ++i) {
+      if (is_complex(type_of_result(op, i, results.dtype))) continue;
+      for (Scalar& x : results.tensors[i].data) x = real_part(x);
+    }
+    results.tracked &= is_floating(results.dtype) && !op.is(kDetaches);
     if (results.tracked) {
       for (const ValueId id : statement.operands) {
         if (id != kAbsent) note_use(statement, value(id));
@@ -261,16 +316,23 @@ void Interpreter::define_results(const Statement& statement, const Evaluated& re
   for (size_t i = 0; i < results.tensors.size(); ++i) {
     const Tensor& tensor = results.tensors[i];
     Value result;
+    const DType dtype = type_of_result(op, i, results.dtype);
     const auto allocate = [&](const Tensor& own, int32_t storage) {
-      return results.hollow ? memory_.allocate_hollow(own.shape, results.dtype, storage)
-                            : memory_.allocate(own, results.dtype, storage);
+      return results.hollow ? memory_.allocate_hollow(own.shape, dtype, storage)
+                            : memory_.allocate(own, dtype, storage);
     };
     if (op.is(kView)) {
       result = view_of(value(statement.operands[0]), tensor, results);
     } else if (op.is(kMayAlias)) {
       Tensor own = tensor;
-      for (Scalar& x : own.data) x.node = results.tracked ? x.node : kNoNode;
-      result = allocate(own, value(statement.operands[0]).storage);
+      const Tape::Recording recording(tape_);
+      for (Scalar& x : own.data) {
+        if (!results.tracked)
+          x = each_part(x, [](const Scalar& part) { return Scalar(part.number); });
+      }
+      // An op with a result for each operand may share each with its own.
+      const bool is_paired = statement.operands.size() == results.tensors.size();
+      result = allocate(own, value(statement.operands[is_paired ? i : 0]).storage);
       const IndexFacts& indices = value(statement.operands[0]).indices;
       result.indices = {indices.least, indices.greatest};
       result.detached = !results.tracked;
@@ -280,7 +342,9 @@ void Interpreter::define_results(const Statement& statement, const Evaluated& re
       result = allocate(tensor, -1);
       memory_.change(result).tracked = results.tracked && !is_detached(op, i);
       // An engine may compute one result from another, whose gradient then has that use in it.
-      result.may_be_operand = results.tensors.size() > 1;
+      result.may_be_operand = results.tensors.size() > 1 || op.is(kDraws);
+      // What the engine drew is read from it at the end.
+      memory_.change(result).frozen = op.is(kDraws);
     }
     if (results.tracked) note_use(statement, result);
     define(statement.results[i], std::move(result));
@@ -309,7 +373,13 @@ void Interpreter::write(const Statement& statement) {
              case_.name(other));
     }
   }
-  const Evaluated results = evaluate(statement);
+  Evaluated results = evaluate(statement);
+  if (results.dtype != target.dtype) {
+    if (is_complex(results.dtype) && is_real(target.dtype))
+      reject("the result is complex, and does not fit in {}", case_.name(id));
+    const Tape::Recording recording(tape_);
+    for (Scalar& x : results.tensors[0].data) x = stored_as(target.dtype, x);
+  }
   if (results.tensors[0].shape != target.shape) {
     reject("the result has shape {}, and does not fit in {}, of shape {}",
            to_text(results.tensors[0].shape), case_.name(id), to_text(target.shape));

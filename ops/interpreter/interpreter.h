@@ -58,8 +58,11 @@ class Interpreter {
   const Storage& storage(ValueId id) const { return memory_.storage(value(id)); }
   bool is_tracked(ValueId id) const { return memory_.is_tracked(value(id)); }
   bool is_writable(ValueId id) const;
+  /// The real part of a complex one.
   double element(ValueId id, size_t at) const { return memory_.element(value(id), at); }
   Tensor read(ValueId id) const { return memory_.read(value(id)); }
+  /// Real numbers, in the order of an array's data.
+  std::vector<Scalar> numbers(ValueId id) const;
   bool is_hollow(ValueId id) const { return storage(id).hollow; }
   /// Of a hollow value, a recipe that can stand in for it.
   Array array(ValueId id) const;
@@ -78,6 +81,9 @@ class Interpreter {
   const Precision& precision() const { return precision_; }
   bool is_narrow() const { return precision_.dtype != DType::kF64; }
 
+  /// Whether some call had operands of different types, other than those that autocast casts.
+  bool promotes() const { return promotes_; }
+
   const Extent& extent() const { return extent_; }
   /// The most terms behind one element of the last hollow call's result.
   double last_terms() const { return last_terms_; }
@@ -94,6 +100,7 @@ class Interpreter {
  private:
   struct Evaluated {
     std::vector<Tensor> tensors;
+    /// In which it computes, and once it has run, of its results.
     DType dtype = DType::kF64;
     bool tracked = false;
     bool hollow = false;
@@ -102,7 +109,8 @@ class Interpreter {
   };
 
   void define(ValueId id, Value value);
-  DType check_operands(const Statement& statement) const;
+  DType check_operands(const Statement& statement);
+  Tensor read_as(DType dtype, ValueId id) const;
   Evaluated evaluate(const Statement& statement);
   void run_definition(const Statement& statement, Evaluated& results);
   void run_hollow(const Statement& statement, Evaluated& results);
@@ -125,6 +133,7 @@ class Interpreter {
   std::vector<int64_t> path_;
   std::vector<Array> detached_;
   bool may_refuse_ = false;
+  bool promotes_ = false;
   Precision precision_ = precision_of(DType::kF64);
   Watcher watcher_;
   /// How many of the blocks that are running will be undone.

@@ -46,9 +46,7 @@ Tensor Memory::read(const Value& value) const {
   Tensor tensor;
   tensor.shape = value.shape;
   tensor.data.reserve(value.cells.size());
-  for (const int32_t cell : value.cells) {
-    tensor.data.emplace_back(cells_[cell].number, cells_[cell].node, tracked);
-  }
+  for (const int32_t cell : value.cells) tensor.data.emplace_back(cells_[cell]).tracked = tracked;
   return tensor;
 }
 

@@ -32,6 +32,10 @@ struct Value {
 
   /// A hollow value may have no cells.
   int64_t size() const { return cells.empty() ? array_size(shape) : std::ssize(cells); }
+  /// With two for each complex element.
+  int64_t number_count() const { return size() * parts_of(dtype); }
+  /// Of the element that has this one of its numbers.
+  Shape index_of(int64_t number) const { return unravel(number / parts_of(dtype), shape); }
 };
 
 /// Cells and storages, with a journal so that a trial can be undone.

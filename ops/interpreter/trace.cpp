@@ -32,6 +32,13 @@ const Value& Trace::like(ValueId id) const {
                                     : like(origin.producer->like_results()[origin.position]);
 }
 
+std::string Trace::name_of_number(ValueId id, int64_t number) const {
+  const Value& value = like(id);
+  std::string name = case_.name(id) + (value.shape.empty() ? "" : to_text(value.index_of(number)));
+  if (is_complex(value.dtype)) name += number % 2 == 0 ? ".real" : ".imag";
+  return name;
+}
+
 void Trace::check_sizes() const {
   int64_t total = 0;
   const auto count = [&](ValueId id) { total += like(id).size(); };
@@ -62,7 +69,7 @@ void Trace::check_query(size_t index) {
   }
   for (const ValueIds* ids : {&query.of, &query.wrt}) {
     for (const ValueId id : *ids) {
-      if (!is_real(like(id).dtype)) reject("{} is not of a real type", case_.name(id));
+      if (!is_floating(like(id).dtype)) reject("{} is not of a floating type", case_.name(id));
     }
   }
   for (const ValueId id : query.wrt) {

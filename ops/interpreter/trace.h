@@ -19,6 +19,8 @@ class Trace {
 
   /// The tensor whose shape and type `id` has: itself, unless it is a query's result.
   const Value& like(ValueId id) const;
+  /// Such as `g0[1, 2].imag`, for a position in the tensor's data.
+  std::string name_of_number(ValueId id, int64_t number) const;
   /// Whether an engine may refuse this query's backward pass.
   bool may_refuse(size_t query) const { return query >= first_refusable_; }
 

@@ -15,7 +15,8 @@
 namespace gradfuzz {
 namespace {
 
-constexpr std::array<std::string_view, 6> kTypeNames = {"f64", "f32", "f16", "bf16", "bool", "i64"};
+constexpr std::array<std::string_view, kTypeCount> kTypeNames = {"f64",  "f32", "f16",  "bf16",
+                                                                 "bool", "i64", "c128", "c64"};
 
 double round_to_format(double value, int digits, int min_exponent, double largest) {
   if (value == 0 || !std::isfinite(value)) return value;
@@ -59,6 +60,7 @@ std::optional<DType> dtype_named(std::string_view name) {
 double round_to(DType dtype, double value) {
   switch (dtype) {
     case DType::kF32:
+    case DType::kC64:
       return std::abs(value) <= FLT_MAX ? static_cast<float>(value)
                                         : round_to_format(value, 24, -126, FLT_MAX);
     case DType::kF16:
@@ -70,6 +72,7 @@ double round_to(DType dtype, double value) {
     case DType::kI64:
       return std::isfinite(value) ? std::clamp(std::trunc(value), -0x1p53, 0x1p53) : 0;
     case DType::kF64:
+    case DType::kC128:
       break;
   }
   return value;
@@ -121,7 +124,8 @@ Shape unravel(int64_t element, const Shape& shape) {
 }
 
 Array Array::filled(DType dtype, Shape shape, double value) {
-  std::vector<double> data(array_size(shape), value);
+  std::vector<double> data(array_size(shape) * parts_of(dtype), value);
+  for (size_t at = 1; is_complex(dtype) && at < data.size(); at += 2) data[at] = 0;
   return {dtype, std::move(shape), std::move(data)};
 }
 

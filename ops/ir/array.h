@@ -11,15 +11,37 @@
 
 namespace gradfuzz {
 
-enum class DType : uint8_t { kF64, kF32, kF16, kBF16, kBool, kI64 };
+enum class DType : uint8_t { kF64, kF32, kF16, kBF16, kBool, kI64, kC128, kC64 };
+inline constexpr int kTypeCount = 8;
 
 /// From the most precise to the least.
 inline constexpr std::array kRealTypes = {DType::kF64, DType::kF32, DType::kF16, DType::kBF16};
+inline constexpr std::array kFloatingTypes = {DType::kF64,  DType::kF32,  DType::kF16,
+                                              DType::kBF16, DType::kC128, DType::kC64};
 
 std::string_view name_of(DType dtype);
 std::optional<DType> dtype_named(std::string_view name);
-inline bool is_real(DType dtype) { return dtype != DType::kBool && dtype != DType::kI64; }
+inline bool is_real(DType dtype) { return dtype <= DType::kBF16; }
+inline bool is_complex(DType dtype) { return dtype >= DType::kC128; }
+inline bool is_floating(DType dtype) { return is_real(dtype) || is_complex(dtype); }
 inline bool is_16_bit(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
+
+/// The type of a complex type's parts, and any other type itself.
+inline DType real_type(DType dtype) {
+  if (!is_complex(dtype)) return dtype;
+  return dtype == DType::kC128 ? DType::kF64 : DType::kF32;
+}
+/// The narrowest complex type that holds the values of a floating one.
+inline DType complex_type(DType dtype) {
+  return real_type(dtype) == DType::kF64 ? DType::kC128 : DType::kC64;
+}
+/// The most precise type of its kind.
+inline DType wide_type(DType dtype) {
+  if (is_complex(dtype)) return DType::kC128;
+  return is_real(dtype) ? DType::kF64 : dtype;
+}
+/// How many numbers make one element.
+inline int64_t parts_of(DType dtype) { return is_complex(dtype) ? 2 : 1; }
 
 /// The value of `dtype` that is nearest to `value`.
 double round_to(DType dtype, double value);
@@ -37,7 +59,8 @@ Shape unravel(int64_t element, const Shape& shape);
 
 struct Recipe;
 
-/// Plain row-major data. A double holds every element of every type exactly.
+/// Plain row-major data. A double holds every element of every type exactly, except that a
+/// complex one is its real part and then its imaginary part.
 struct Array {
   DType dtype = DType::kF64;
   Shape shape;
@@ -46,6 +69,9 @@ struct Array {
   std::shared_ptr<const Recipe> recipe;
 
   static Array filled(DType dtype, Shape shape, double value);
+
+  /// The size that `data` has once it is written out.
+  int64_t number_count() const { return array_size(shape) * parts_of(dtype); }
 };
 
 std::string to_text(const Shape& shape);

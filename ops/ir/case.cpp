@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
+#include <ranges>
+#include <utility>
 
 #include "ops/ir/recipe.h"
 
@@ -58,22 +61,56 @@ ValueIds Case::intermediates() const {
   return found;
 }
 
+std::vector<Query> Case::queries_behind(const Query& query) const {
+  std::vector<Query> found;
+  ValueIds wanted = query.of;
+  for (const Query& other : std::views::reverse(queries)) {
+    if (std::ranges::find_first_of(wanted, other.results) == wanted.end()) continue;
+    wanted.insert(wanted.end(), other.of.begin(), other.of.end());
+    found.insert(found.begin(), other);
+  }
+  return found;
+}
+
+std::vector<Mode> passes_of(Mode mode) {
+  std::vector<Mode> passes;
+  for (int rest = static_cast<int>(mode); rest >= 0; rest = rest / 2 - 1)
+    passes.insert(passes.begin(), static_cast<Mode>(rest % 2));
+  return passes;
+}
+
+int order_of(Mode mode) {
+  return static_cast<int>(std::bit_width(static_cast<unsigned>(mode) + 2)) - 1;
+}
+
+bool has_pass(Mode mode, Mode pass) { return std::ranges::count(passes_of(mode), pass) > 0; }
+
+std::vector<Mode> pairs_in(Mode mode) {
+  const std::vector<Mode> passes = passes_of(mode);
+  std::vector<Mode> pairs;
+  for (size_t outer = 1; outer < passes.size(); ++outer) {
+    for (size_t inner = 0; inner < outer; ++inner)
+      pairs.push_back(over(passes[outer], passes[inner]));
+  }
+  return pairs;
+}
+
 Mode mode_of(const Case& c, const Query& query) {
-  const bool reverse = query.is_reverse();
-  Mode mode = reverse ? Mode::kReverse : Mode::kForward;
+  const Mode own = query.is_reverse() ? Mode::kReverse : Mode::kForward;
+  Mode mode = own;
+  const Query* last = nullptr;
   for (const ValueId id : query.of) {
     const Query* inner = c.producer(id);
-    if (inner == nullptr) continue;
-    const Mode over_reverse = reverse ? Mode::kReverseOverReverse : Mode::kForwardOverReverse;
-    const Mode over_forward = reverse ? Mode::kReverseOverForward : Mode::kForwardOverForward;
-    mode = std::max(mode, inner->is_reverse() ? over_reverse : over_forward);
+    if (inner != nullptr && inner != std::exchange(last, inner))
+      mode = std::max(mode, over(own, mode_of(c, *inner)));
   }
   return mode;
 }
 
 std::string_view name_of(Layout layout) {
-  constexpr std::array kNames = {"contiguous",    "transposed", "strided", "broadcast",
-                                 "channels_last", "permuted",   "sliced",  "unaligned"};
+  constexpr std::array kNames = {"contiguous", "transposed",    "strided",
+                                 "broadcast",  "channels_last", "permuted",
+                                 "sliced",     "unaligned",     "conjugated"};
   return kNames.at(static_cast<size_t>(layout));
 }
 
@@ -83,19 +120,19 @@ std::string_view name_of(Query::Kind kind) {
 }
 
 std::string_view name_of(Style style) {
-  constexpr std::array kNames = {"dynamic-shapes",   "called-twice",    "rolled-loops",
-                                 "graph-breaks",     "custom-function", "func-grad",
-                                 "compiled-autograd"};
+  constexpr std::array kNames = {"dynamic-shapes",     "called-twice", "rolled-loops",
+                                 "batched-directions", "per-sample",   "graph-breaks",
+                                 "custom-function",    "func-grad",    "compiled-autograd"};
   return kNames.at(static_cast<size_t>(style));
 }
 
 std::string_view name_of(Mode mode) {
-  constexpr std::array kNames = {"reverse",
-                                 "forward",
-                                 "reverse-over-reverse",
-                                 "forward-over-reverse",
-                                 "reverse-over-forward",
-                                 "forward-over-forward"};
+  static const std::vector<std::string> kNames = [] {
+    std::vector<std::string> names{"reverse", "forward"};
+    for (size_t i = 2; i < kModeCount; ++i)
+      names.push_back(names[i % 2] + "-over-" + names[i / 2 - 1]);
+    return names;
+  }();
   return kNames.at(static_cast<size_t>(mode));
 }
 

@@ -28,8 +28,9 @@ enum class Layout : uint8_t {
   kPermuted,      // the axes lie in the input's `order`
   kSliced,        // the start of each row of a buffer whose rows are 3 elements longer
   kUnaligned,     // row-major, from the second element of a buffer on
+  kConjugated,    // complex only: a lazily conjugated view of its conjugate
 };
-inline constexpr int kLayoutCount = 8;
+inline constexpr int kLayoutCount = 9;
 inline bool is_of_version_1(Layout layout) { return layout <= Layout::kBroadcast; }
 
 struct Input {
@@ -58,6 +59,11 @@ struct Block {
   ValueIds yields;
 };
 
+/// In the place of an axis, for an operand that all rows of a `vmap` share.
+inline constexpr int64_t kShared = -1;
+/// In the place of a 16-bit type, for a region that turns autocast off.
+inline constexpr DType kAutocastOff = DType::kF32;
+
 struct Statement {
   enum class Kind : uint8_t {
     kCall,
@@ -78,6 +84,12 @@ struct Statement {
   bool checkpointed = false;
   /// For people: the part of an imported model that it came from.
   std::string module;
+  /// If not empty, a call runs once for each row of its operands along these axes, and its results
+  /// hold the rows along axis 0. An engine runs such calls that follow each other in one `vmap`.
+  Ints vmap;
+  /// The autocast regions that a call is in, the outermost first. Calls that follow each other are
+  /// in the same regions as far as these agree.
+  std::vector<DType> autocast;
 
   bool is_control() const { return op == nullptr; }
   /// How many leading operands, and in a loop how many leading yields, are a condition.
@@ -88,7 +100,7 @@ struct Statement {
   }
 };
 
-/// What is asked of the recorded graph. `of` holds outputs, and results of first-order queries.
+/// What is asked of the recorded graph. `of` holds outputs, and results of earlier queries.
 struct Query {
   enum class Kind : uint8_t {
     kGrad,      // a direction for each `of`, a result for each `wrt`
@@ -111,18 +123,21 @@ struct Query {
   const ValueIds& like_results() const { return is_reverse() ? wrt : of; }
 };
 
-/// A way in which people compile a program. None changes what a case means.
+/// A way in which people compile a program, or batch its derivatives. None changes what a case
+/// means.
 enum class Style : uint8_t {
-  kDynamicShapes,  // compiled for any size, and first called at another one
-  kCalledTwice,    // one backward pass goes through two calls
-  kRolledLoops,    // loops are the compiler's `scan` and `while_loop`
+  kDynamicShapes,      // compiled for any size, and first called at another one
+  kCalledTwice,        // one backward pass goes through two calls
+  kRolledLoops,        // loops are the compiler's `scan` and `while_loop`
+  kBatchedDirections,  // queries in a row that differ only in their directions are one `vmap`
+  kPerSample,          // a `vmap` is differentiated inside, which gives a gradient for each row
   // A case has at most one of those below.
   kGraphBreaks,       // before each write, and before the last statement
   kCustomFunction,    // the compiler traces an autograd.Function
   kFuncGrad,          // the gradient is a compiled function of its own
   kCompiledAutograd,  // the program runs eagerly, and its recorded backward pass is compiled
 };
-inline constexpr int kStyleCount = 7;
+inline constexpr int kStyleCount = 9;
 inline bool is_exclusive(Style style) { return style >= Style::kGraphBreaks; }
 
 /// A program, its input values and its queries. docs/reference/cases.md gives the rules.
@@ -142,6 +157,8 @@ struct Case {
   /// The one of the engine's stages that runs it. If empty, the whole engine does.
   std::string stage;
   std::set<Style> styles;
+  /// If it has a random op, the engine's generator gets this seed before each run of the program.
+  int64_t random_seed = 0;
 
   /// Whether some tensor is given by a recipe. The reference interpreter then follows only the
   /// shapes of what depends on that.
@@ -170,13 +187,16 @@ struct Case {
   const Query* producer(ValueId id) const { return origin(id).producer; }
   /// The queried values that are results of statements.
   ValueIds intermediates() const;
+  /// The queries whose results this one differentiates, directly or through others, in their order.
+  std::vector<Query> queries_behind(const Query& query) const;
 
  private:
   std::vector<std::string> names_;
   int64_t next_number_ = 0;
 };
 
-/// How a query's derivative is nested. The outer mode comes first.
+/// How a query's derivative is nested: a sequence of reverse and forward passes, of any length.
+/// `over` numbers the sequences, and those up to second order have names, the outer pass first.
 enum class Mode : uint8_t {
   kReverse,
   kForward,
@@ -185,15 +205,33 @@ enum class Mode : uint8_t {
   kReverseOverForward,
   kForwardOverForward,
 };
-inline constexpr int kModeCount = 6;
+inline constexpr int kMostOrder = 3;
+/// How many modes there are up to this order.
+constexpr int mode_count(int order) { return (2 << order) - 2; }
+inline constexpr int kModeCount = mode_count(kMostOrder);
+
+/// One more pass over a mode. `outer` is kReverse or kForward.
+constexpr Mode over(Mode outer, Mode inner) {
+  return static_cast<Mode>(2 * static_cast<int>(inner) + 2 + static_cast<int>(outer));
+}
+/// Each kReverse or kForward, the innermost first.
+std::vector<Mode> passes_of(Mode mode);
+int order_of(Mode mode);
+bool has_pass(Mode mode, Mode pass);
+/// The modes of second order that a higher one has in it.
+std::vector<Mode> pairs_in(Mode mode);
 
 Mode mode_of(const Case& c, const Query& query);
+/// Or of a higher one.
 inline bool is_second_order(Mode mode) { return mode > Mode::kForward; }
 
 std::string_view name_of(Layout layout);
 std::string_view name_of(Query::Kind kind);
 std::string_view name_of(Mode mode);
 std::string_view name_of(Style style);
+inline std::string_view name_of_region(DType autocast) {
+  return autocast == kAutocastOff ? "off" : name_of(autocast);
+}
 
 /// Calls `visit` on each statement, nested ones included, in the order they are written.
 template <class Statements, class Visit>

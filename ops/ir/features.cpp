@@ -9,10 +9,13 @@ namespace gradfuzz {
 
 std::string_view name_of(Feature feature) {
   constexpr std::array<const char*, kFeatureCount> kNames = {
-      "control-flow", "mutation",         "unused-input",   "view",
-      "fan-out",      "repeated-operand", "non-contiguous", "intermediate",
-      "accumulation", "update",           "forward-mode",   "second-order",
-      "checkpoint",   "input-as-output",  "large",          "threads"};
+      "control-flow",   "mutation",        "unused-input",
+      "view",           "fan-out",         "repeated-operand",
+      "non-contiguous", "intermediate",    "accumulation",
+      "update",         "forward-mode",    "second-order",
+      "checkpoint",     "input-as-output", "large",
+      "threads",        "third-order",     "vmap",
+      "autocast",       "random"};
   return kNames.at(static_cast<size_t>(feature));
 }
 
@@ -43,6 +46,9 @@ Features::Features(const Case& c) {
     note(kCheckpoint, statement.checkpointed);
     if (statement.is_control()) return;
     note(kMutation, statement.kind == Statement::Kind::kInPlace);
+    note(kVmap, !statement.vmap.empty());
+    note(kAutocast, !statement.autocast.empty());
+    note(kRandom, statement.op->is(Trait::kDraws));
     note(kView, statement.op->is(Trait::kView));
     for (const ValueId id : statement.operands) {
       note(kRepeatedOperand, id != kAbsent && std::ranges::count(statement.operands, id) > 1);
@@ -54,7 +60,9 @@ Features::Features(const Case& c) {
     if (query.kind == Query::Kind::kUpdate) continue;
     note(kAccumulation, query.kind == Query::Kind::kBackward && ++backward_passes > 1);
     note(kForwardMode, query.kind == Query::Kind::kJvp);
-    note(kSecondOrder, is_second_order(mode_of(c, query)));
+    const int order = order_of(mode_of(c, query));
+    note(kSecondOrder, order > 1);
+    note(kThirdOrder, order > 2);
     for (const ValueId id : query.of) note(kInputAsOutput, contains(query.wrt, id));
     // An unused input counts only where a derivative in it is asked for.
     for (const Input& input : c.inputs)

@@ -25,8 +25,12 @@ enum class Feature : uint8_t {
   kInputAsOutput,
   kLarge,
   kThreads,
+  kThirdOrder,
+  kVmap,
+  kAutocast,
+  kRandom,
 };
-inline constexpr int kFeatureCount = 16;
+inline constexpr int kFeatureCount = 20;
 
 std::string_view name_of(Feature feature);
 

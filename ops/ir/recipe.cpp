@@ -76,9 +76,9 @@ void draw_permutations(Array& array, int64_t count, const Recipe& recipe) {
 void add_diagonal(Array& array, double value) {
   const int64_t rows = array.shape.end()[-2];
   const int64_t columns = array.shape.back();
-  for (int64_t start = 0; start < std::ssize(array.data); start += rows * columns) {
+  for (int64_t start = 0; start < array_size(array.shape); start += rows * columns) {
     for (int64_t i = 0; i < std::min(rows, columns); ++i)
-      array.data[start + i * (columns + 1)] += value;
+      array.data[(start + i * (columns + 1)) * parts_of(array.dtype)] += value;
   }
 }
 
@@ -134,8 +134,10 @@ void check_recipe(const Array& array) {
     reject("axes must be a first and a last of the tensor's {}", rank);
   const bool is_fractional = recipe.distribution == Distribution::kUniform ||
                              recipe.diagonal != std::trunc(recipe.diagonal);
-  if (!is_real(array.dtype) && is_fractional)
+  if (!is_floating(array.dtype) && is_fractional)
     reject("a tensor of {} needs a recipe of whole numbers", name_of(array.dtype));
+  if (is_complex(array.dtype) && (!recipe.has_bounds() || !recipe.set.empty()))
+    reject("a complex tensor needs a recipe with bounds, and with no `set`");
   for (const auto& [offset, value] : recipe.set) {
     if (offset < 0 || offset >= count) reject("set names element {} of {}", offset, count);
   }
@@ -146,7 +148,7 @@ Array written_out(Array array) {
   const std::shared_ptr<const Recipe> recipe = std::exchange(array.recipe, nullptr);
   const int64_t count = array_size(array.shape);
   if (recipe->has_bounds()) {
-    draw_uniform(array.data, count, *recipe);
+    draw_uniform(array.data, array.number_count(), *recipe);
   } else if (recipe->distribution == Distribution::kPermutation) {
     draw_permutations(array, count, *recipe);
   } else {
@@ -155,9 +157,9 @@ Array written_out(Array array) {
   }
   if (recipe->diagonal != 0) add_diagonal(array, recipe->diagonal);
   for (const auto& [offset, value] : recipe->set) array.data.at(offset) = value;
-  if (array.dtype == DType::kF64) return array;
+  if (real_type(array.dtype) == DType::kF64) return array;
   // Frameworks take a double to a 16-bit type by way of float32, or not, so the recipe says which.
-  const DType first = is_real(array.dtype) ? DType::kF32 : array.dtype;
+  const DType first = is_floating(array.dtype) ? DType::kF32 : array.dtype;
   for (double& element : array.data) element = round_to(array.dtype, round_to(first, element));
   return array;
 }

@@ -1,6 +1,7 @@
 #include "ops/ir/structure.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include <numeric>
@@ -20,6 +21,8 @@ void check_order(const Input& input) {
   if (input.layout == Layout::kChannelsLast && rank < 3)
     reject("channels_last needs 3 axes or more");
   if (input.layout == Layout::kSliced && rank == 0) reject("a sliced tensor needs an axis");
+  if (input.layout == Layout::kConjugated && !is_complex(input.value.dtype))
+    reject("only a complex tensor can be conjugated");
   Ints axes(input.layout == Layout::kPermuted ? rank : 0);
   std::iota(axes.begin(), axes.end(), 0);
   if (!std::ranges::is_permutation(input.order, axes))
@@ -29,21 +32,33 @@ void check_order(const Input& input) {
 void check_given(const Input& input) {
   const Array& array = input.value;
   if (array.recipe) within("recipe", [&] { check_recipe(array); });
-  expect_count("elements", array.data.size(), array.recipe ? 0 : array_size(array.shape));
+  expect_count("elements", array.data.size(), array.recipe ? 0 : array.number_count());
   check_order(input);
-  if (input.differentiated && !is_real(array.dtype)) {
+  if (input.differentiated && !is_floating(array.dtype)) {
     reject("a tensor of {} cannot be differentiated", name_of(array.dtype));
   }
   for (const double element : array.data) {
-    if (!std::isnan(element) ? round_to(array.dtype, element) != element : !is_real(array.dtype)) {
+    if (!std::isnan(element) ? round_to(array.dtype, element) != element
+                             : !is_floating(array.dtype)) {
       reject("{} is not a value of {}", to_text(element), name_of(array.dtype));
     }
   }
   if (input.layout != Layout::kBroadcast) return;
   if (input.differentiated) reject("a broadcast tensor cannot be differentiated");
-  if (std::ranges::adjacent_find(array.data, std::not_equal_to()) != array.data.end() ||
+  const auto later = array.data | std::views::drop(parts_of(array.dtype));
+  if (!std::equal(later.begin(), later.end(), array.data.begin()) ||
       (array.recipe && !array.recipe->is_constant())) {
     reject("the elements of a broadcast tensor must all be equal");
+  }
+}
+
+void check_vmap(const Statement& call) {
+  expect_count("axes", call.vmap.size(), call.operands.size());
+  if (std::ranges::max(call.vmap) == kShared) reject("some operand needs an axis");
+  if (call.op->is(kDraws | kAdded)) reject("{} cannot be in a vmap", call.op->name);
+  for (size_t i = 0; i < call.vmap.size(); ++i) {
+    if (call.operands[i] == kAbsent && call.vmap[i] != kShared)
+      reject("an operand that is left out has no axis");
   }
 }
 
@@ -86,6 +101,7 @@ class Scopes {
     for (size_t i = 0; i < count; ++i) {
       if (call.operands[i] != kAbsent || !op.operand(i).optional) use(call.operands[i]);
     }
+    if (!call.vmap.empty()) within("vmap", [&] { check_vmap(call); });
     if (call.kind != Statement::Kind::kInPlace) return;
     if (!op.is(kInPlace)) reject("{} has no in-place form", op.name);
     if (!call.results.empty()) reject("an in-place call has no results");
@@ -185,7 +201,10 @@ class QueryOrder {
     const std::string& name = case_.name(id);
     if (inner == nullptr) reject("{} is neither an output nor a query's result", name);
     if (inner->kind == Query::Kind::kBackward) reject("{} is accumulated; use `grad` for it", name);
-    if (is_second_order(mode_of(case_, *inner))) reject("{} is already a second derivative", name);
+    if (order_of(mode_of(case_, *inner)) == kMostOrder)
+      reject("{} is already a derivative of order {}", name, kMostOrder);
+    if (!std::ranges::all_of(inner->seeds, [&](ValueId seed) { return is_direction(seed); }))
+      reject("{} has a result as its cotangent, so it cannot be differentiated", name);
     if (query.is_reverse() && inner->is_reverse() && !inner->create_graph) {
       reject("{} was computed without create_graph", name);
     }
@@ -197,21 +216,44 @@ class QueryOrder {
   bool updated_ = false;
 };
 
-/// A region that is computed again would repeat a write, or see one that came after it.
-void check_checkpoints(const Case& c) {
+/// A region that is computed again would repeat a write, or see one that came after it. Engines
+/// differ on what a `vmap` shares.
+void check_writes(const Case& c) {
   bool checkpoints = false;
-  bool writes = std::ranges::count(c.queries, Query::Kind::kUpdate, &Query::kind) > 0;
+  bool vmaps = false;
+  bool writes = false;
   for_each_statement(c.statements, [&](const Statement& statement) {
     checkpoints |= statement.checkpointed;
+    vmaps |= !statement.vmap.empty();
     writes |= statement.kind == Statement::Kind::kInPlace;
   });
+  if (vmaps && writes) reject("a case with a vmap can have no in-place call");
+  if (vmaps && !c.intermediates().empty()) reject("a case with a vmap can query no intermediate");
+  writes |= std::ranges::count(c.queries, Query::Kind::kUpdate, &Query::kind) > 0;
   if (checkpoints && writes) reject("a case with a checkpoint can have no in-place call or update");
+}
+
+/// An engine never reads what stands for its draw.
+void check_draws(const Case& c) {
+  for_each_statement(c.statements, [&](const Statement& call) {
+    if (call.is_control() || !call.op->is(kDraws)) return;
+    for (const Query& query : c.queries) {
+      if (std::ranges::count(query.wrt, call.operands.back()) > 0)
+        reject("{} stands for what {} draws, so no query can name it", c.name(call.operands.back()),
+               call.op->name);
+    }
+  });
 }
 
 void check_model(const Case& c) {
   if (c.is_large()) reject("a case with a tensor file can have no recipe");
+  if (std::ranges::any_of(c.inputs, [](const Input& x) { return is_complex(x.value.dtype); }))
+    reject("a case with a tensor file can have no complex input");
   for (size_t i = 0; i < c.statements.size(); ++i) {
-    if (c.statements[i].kind == Statement::Kind::kCall) continue;
+    const Statement& call = c.statements[i];
+    if (call.kind == Statement::Kind::kCall && call.vmap.empty() && call.autocast.empty() &&
+        !call.op->is(kDraws | kGivesComplex))
+      continue;
     within("statements", i, [] { reject("a case with a tensor file can have only plain calls"); });
   }
 }
@@ -248,7 +290,8 @@ void check_structure(const Case& c) {
   QueryOrder order(c, scopes);
   for (size_t i = 0; i < c.queries.size(); ++i)
     within("queries", i, [&] { order.check(c.queries[i]); });
-  check_checkpoints(c);
+  check_writes(c);
+  check_draws(c);
   if (c.is_model()) check_model(c);
 }
 

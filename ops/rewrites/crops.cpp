@@ -17,14 +17,17 @@ struct Axis {
 
 /// Keeps `length` elements from `start` on. An empty axis is filled instead.
 void crop(Array& array, size_t axis, int64_t start, int64_t length) {
-  const Shape strides = row_major_strides(array.shape);
-  array.shape[axis] = length;
-  std::vector<double> kept;
-  for_each_offset(array.shape, strides, start * strides[axis], [&](int64_t at) {
-    kept.push_back(array.data.empty() ? round_to(array.dtype, ordinary_value(kept.size()))
-                                      : array.data[at]);
-  });
-  array.data = std::move(kept);
+  Shape shape = array.shape;
+  Shape corner(shape.size());
+  shape[axis] = length;
+  corner[axis] = start;
+  if (!array.data.empty()) {
+    array = window_of(array, corner, shape);
+    return;
+  }
+  array.shape = shape;
+  while (std::ssize(array.data) < array.number_count())
+    array.data.push_back(round_to(array.dtype, ordinary_value(array.data.size())));
 }
 
 enum class Follow : uint8_t { kNothing, kLists, kCountsToo };
@@ -98,8 +101,11 @@ Array window_of(const Array& array, const Shape& corner, const Shape& shape) {
   const int64_t start =
       std::inner_product(corner.begin(), corner.end(), strides.begin(), int64_t{0});
   Array window{array.dtype, shape};
-  for_each_offset(shape, strides, start,
-                  [&](int64_t at) { window.data.push_back(array.data[at]); });
+  const int64_t parts = parts_of(array.dtype);
+  for_each_offset(shape, strides, start, [&](int64_t at) {
+    for (int64_t part = 0; part < parts; ++part)
+      window.data.push_back(array.data[at * parts + part]);
+  });
   return window;
 }
 

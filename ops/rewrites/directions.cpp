@@ -6,6 +6,7 @@
 #include "ops/interpreter/trace.h"
 #include "ops/ir/error.h"
 #include "ops/rewrites/edit.h"
+#include "ops/rewrites/types.h"
 
 namespace gradfuzz {
 namespace {
@@ -26,6 +27,9 @@ void resize(Input& direction, const Value& like) {
   if (old.shape == like.shape && old.dtype == like.dtype) return;
   if (old.shape.size() != like.shape.size() && !is_of_version_1(direction.layout))
     direction.lay_out(Layout::kStrided);
+  if (direction.layout == Layout::kConjugated && !is_complex(like.dtype))
+    direction.lay_out(Layout::kContiguous);
+  if (direction.layout == Layout::kBroadcast) old = converted(std::move(old), like.dtype);
   const bool is_hollow = like.cells.empty() && like.size() > kFewElements;
   if (is_hollow || old.recipe) {
     old = reshaped_recipe(from_recipe(like.dtype, {}, recipe_for(direction)), like.shape);

@@ -83,6 +83,7 @@ Case renamed(const Case& c) {
   result.threads = c.threads;
   result.stage = c.stage;
   result.styles = c.styles;
+  result.random_seed = c.random_seed;
   result.inputs = c.inputs;
   result.statements = c.statements;
   result.outputs = c.outputs;

@@ -64,11 +64,11 @@ Trial try_out(const Case& c) {
   try {
     for (const Input& input : c.inputs) {
       const Array& array = input.value;
-      if (array.recipe || std::ssize(array.data) == array_size(array.shape)) {
+      if (array.recipe || std::ssize(array.data) == array.number_count()) {
         run.bind(input);
       } else {
-        const Recipe any{is_real(array.dtype) ? Recipe::Distribution::kUniform
-                                              : Recipe::Distribution::kWhole};
+        const Recipe any{is_floating(array.dtype) ? Recipe::Distribution::kUniform
+                                                  : Recipe::Distribution::kWhole};
         run.bind({input.id, from_recipe(array.dtype, array.shape, any), {}, input.differentiated});
       }
     }

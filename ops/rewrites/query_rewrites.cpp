@@ -11,7 +11,8 @@ namespace {
 std::optional<ValueId> sum_of(Case& c, ValueId first, ValueId second) {
   if (c.given(first) == nullptr || c.given(second) == nullptr) return std::nullopt;
   Array sum = c.given(first)->value;
-  if (sum.dtype != DType::kF64 || sum.recipe || c.given(second)->value.recipe) return std::nullopt;
+  if (real_type(sum.dtype) != DType::kF64 || sum.recipe || c.given(second)->value.recipe)
+    return std::nullopt;
   std::ranges::transform(sum.data, c.given(second)->value.data, sum.data.begin(), std::plus());
   return add_direction(c, std::move(sum));
 }

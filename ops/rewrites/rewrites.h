@@ -29,7 +29,7 @@ Case without_updates(Case c);
 
 Case without_checkpoints(Case c);
 
-/// With no second derivative, and no graph made for one. Nothing, if there was neither. Unlike the
+/// With no higher derivative, and no graph made for one. Nothing, if there was neither. Unlike the
 /// others, this asks less than the case did.
 std::optional<Case> first_order_part(const Case& c);
 

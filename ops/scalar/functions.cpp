@@ -4,6 +4,8 @@
 #include <numbers>
 #include <vector>
 
+#include "ops/scalar/complex.h"
+
 namespace gradfuzz {
 namespace {
 
@@ -66,6 +68,7 @@ Scalar integer_power(const Scalar& base, int64_t exponent) {
 }  // namespace
 
 Scalar reciprocal(const Scalar& x) {
+  if (x.is_complex()) return of_complex::reciprocal(x);
   // The sign of a zero decides here, and engines need not agree on that sign.
   if (x.value() == 0 && !x.varies()) ++Tape::current().hazards().jumps;
   static constexpr Primitive kRule{[](double v) { return 1 / v; },
@@ -77,18 +80,21 @@ Scalar reciprocal(const Scalar& x) {
 Scalar operator/(const Scalar& a, const Scalar& b) { return a * reciprocal(b); }
 
 Scalar sqrt(const Scalar& x) {
+  if (x.is_complex()) return exp(0.5 * log(x));
   static constexpr Primitive kRule{[](double v) { return std::sqrt(v); }, from_zero,
                                    [](Ball v, Ball y) { return Slopes{0.5 / y, -0.25 / (v * y)}; }};
   return apply(kRule, x);
 }
 
 Scalar exp(const Scalar& x) {
+  if (x.is_complex()) return of_complex::exp(x);
   static constexpr Primitive kRule{[](double v) { return std::exp(v); }, unit_reach,
                                    [](Ball, Ball y) { return Slopes{y, y}; }};
   return apply(kRule, x);
 }
 
 Scalar expm1(const Scalar& x) {
+  if (x.is_complex()) return of_complex::expm1(x);
   static constexpr Primitive kRule{[](double v) { return std::expm1(v); }, unit_reach,
                                    [](Ball v, Ball y) {
                                      const Ball slope(std::exp(v.value), (y + 1.0).error);
@@ -99,6 +105,7 @@ Scalar expm1(const Scalar& x) {
 }
 
 Scalar log(const Scalar& x) {
+  if (x.is_complex()) return of_complex::log(x);
   static constexpr Primitive kRule{[](double v) { return std::log(v); }, from_zero,
                                    [](Ball v, Ball) {
                                      const Ball slope = reciprocal(v);
@@ -108,6 +115,7 @@ Scalar log(const Scalar& x) {
 }
 
 Scalar log1p(const Scalar& x) {
+  if (x.is_complex()) return log(1.0 + x);
   static constexpr Primitive kRule{[](double v) { return std::log1p(v); },
                                    [](double v) { return 1 + v; },
                                    [](Ball v, Ball) {
@@ -118,6 +126,7 @@ Scalar log1p(const Scalar& x) {
 }
 
 Scalar sin(const Scalar& x) {
+  if (x.is_complex()) return -times_i(sinh(times_i(x)));
   static constexpr Primitive kRule{
       [](double v) { return std::sin(v); }, unit_reach,
       [](Ball v, Ball y) { return Slopes{rounded(std::cos(v.value)), -y}; }};
@@ -125,6 +134,7 @@ Scalar sin(const Scalar& x) {
 }
 
 Scalar cos(const Scalar& x) {
+  if (x.is_complex()) return cosh(times_i(x));
   static constexpr Primitive kRule{
       [](double v) { return std::cos(v); }, unit_reach,
       [](Ball v, Ball y) { return Slopes{rounded(-std::sin(v.value)), -y}; }};
@@ -132,6 +142,7 @@ Scalar cos(const Scalar& x) {
 }
 
 Scalar tan(const Scalar& x) {
+  if (x.is_complex()) return -times_i(tanh(times_i(x)));
   static constexpr Primitive kRule{[](double v) { return std::tan(v); },
                                    [](double v) { return std::abs(std::cos(v)); },
                                    [](Ball, Ball y) {
@@ -142,6 +153,7 @@ Scalar tan(const Scalar& x) {
 }
 
 Scalar asin(const Scalar& x) {
+  if (x.is_complex()) return -times_i(asinh(times_i(x)));
   static constexpr Primitive kRule{[](double v) { return std::asin(v); }, inside_unit,
                                    [](Ball v, Ball) {
                                      const Ball slope = reciprocal(sqrt(1.0 - v * v));
@@ -151,6 +163,7 @@ Scalar asin(const Scalar& x) {
 }
 
 Scalar atan(const Scalar& x) {
+  if (x.is_complex()) return -times_i(atanh(times_i(x)));
   static constexpr Primitive kRule{[](double v) { return std::atan(v); }, from_imaginary_unit,
                                    [](Ball v, Ball) {
                                      const Ball slope = reciprocal(1.0 + v * v);
@@ -159,7 +172,19 @@ Scalar atan(const Scalar& x) {
   return apply(kRule, x);
 }
 
+Scalar atan2(const Scalar& y, const Scalar& x) {
+  // Both forms are the same function, so choosing the better-conditioned one is no kink.
+  if (std::abs(y.value()) > std::abs(x.value())) {
+    return std::copysign(pi / 2, y.value()) - atan(x / y);
+  }
+  if (x.value() >= 0) return atan(y / x);
+  // On the cut the sign of a zero decides, and engines need not agree on that sign.
+  if (compare(y, 0.0) == 0) ++Tape::current().hazards().jumps;
+  return atan(y / x) + std::copysign(pi, y.value());
+}
+
 Scalar sinh(const Scalar& x) {
+  if (x.is_complex()) return of_complex::sinh(x);
   static constexpr Primitive kRule{
       [](double v) { return std::sinh(v); }, unit_reach,
       [](Ball v, Ball y) { return Slopes{rounded(std::cosh(v.value)), y}; }};
@@ -167,6 +192,7 @@ Scalar sinh(const Scalar& x) {
 }
 
 Scalar cosh(const Scalar& x) {
+  if (x.is_complex()) return of_complex::cosh(x);
   static constexpr Primitive kRule{
       [](double v) { return std::cosh(v); }, unit_reach,
       [](Ball v, Ball y) { return Slopes{rounded(std::sinh(v.value)), y}; }};
@@ -174,6 +200,7 @@ Scalar cosh(const Scalar& x) {
 }
 
 Scalar tanh(const Scalar& x) {
+  if (x.is_complex()) return of_complex::tanh(x);
   static constexpr Primitive kRule{
       [](double v) { return std::tanh(v); }, unit_reach,
       [](Ball v, Ball y) {
@@ -185,6 +212,7 @@ Scalar tanh(const Scalar& x) {
 }
 
 Scalar asinh(const Scalar& x) {
+  if (x.is_complex()) return of_complex::asinh(x);
   static constexpr Primitive kRule{[](double v) { return std::asinh(v); }, from_imaginary_unit,
                                    [](Ball v, Ball) {
                                      const Ball slope = reciprocal(sqrt(v * v + 1.0));
@@ -194,6 +222,7 @@ Scalar asinh(const Scalar& x) {
 }
 
 Scalar acosh(const Scalar& x) {
+  if (x.is_complex()) return of_complex::acosh(x);
   static constexpr Primitive kRule{[](double v) { return std::acosh(v); },
                                    [](double v) { return v - 1; },
                                    [](Ball v, Ball) {
@@ -204,6 +233,7 @@ Scalar acosh(const Scalar& x) {
 }
 
 Scalar atanh(const Scalar& x) {
+  if (x.is_complex()) return of_complex::atanh(x);
   static constexpr Primitive kRule{[](double v) { return std::atanh(v); }, inside_unit,
                                    [](Ball v, Ball) {
                                      const Ball slope = reciprocal(1.0 - v * v);
@@ -225,6 +255,7 @@ Scalar erfc(const Scalar& x) {
 }
 
 Scalar sinc(const Scalar& x) {
+  if (x.is_complex()) return sin(pi * x) / (pi * x);
   static constexpr Primitive kRule{[](double v) { return sinc_derivative(pi * v, 0); },
                                    [](double) { return 1 / pi; }, sinc_slopes,
                                    /*has_allowance=*/true};
@@ -233,6 +264,7 @@ Scalar sinc(const Scalar& x) {
 }
 
 Scalar sigmoid(const Scalar& x) {
+  if (x.is_complex()) return 0.5 + 0.5 * tanh(0.5 * x);
   static constexpr Primitive kRule{logistic, unit_reach,
                                    [](Ball v, Ball y) {
                                      const Ball slope(y.value * logistic(-v.value),
@@ -256,19 +288,23 @@ Scalar softplus(const Scalar& x) {
 }
 
 Scalar abs(const Scalar& x) {
+  if (x.is_complex()) return of_complex::abs(x);
   return join(x, 0, [](const Scalar& v) { return -v; }, std::identity());
 }
 
 Scalar pow(const Scalar& base, const Scalar& exponent) {
   Hazards& hazards = Tape::current().hazards();
   const double power = exponent.value();
-  if (exponent.is_exact_constant() && power == std::trunc(power) && std::abs(power) < 0x1p53) {
+  const Scalar twist = imaginary_part(exponent);
+  if (exponent.is_exact_constant() && power == std::trunc(power) && std::abs(power) < 0x1p53 &&
+      twist.is_exact_constant() && twist.value() == 0) {
     // The slope in a tracked exponent is the logarithm of the base.
     if (exponent.tracked && !(base.value() > base.number.error)) ++hazards.non_finite;
-    return integer_power(base, static_cast<int64_t>(power));
+    const Scalar result = integer_power(base, static_cast<int64_t>(power));
+    return base.is_complex() ? of_complex::as_power(result, base, power) : result;
   }
   const Scalar result = exp(exponent * log(base));
-  if (result.value() < Rounding::current().smallest && base.value() != 0) ++hazards.underflows;
+  if (magnitude(result) < Rounding::current().smallest && base.value() != 0) ++hazards.underflows;
   return result;
 }
 
@@ -294,6 +330,10 @@ Scalar noise_in(const Scalar& x, double first, double second) {
   static constexpr Primitive kZero{[](double) { return 0.0; },
                                    [](double) -> double { return INFINITY; },
                                    [](Ball, Ball) { return Slopes(); }};
+  if (x.is_complex()) {
+    const Scalar noise = noise_in(real_part(x) + imaginary_part(x), first, second);
+    return make_complex(noise, noise);
+  }
   if (!x.varies()) return 0.0;
   const Jet jet{.slopes = {{0, step_error() * first}, {0, step_error() * second}},
                 .primitive = &kZero,
@@ -302,7 +342,9 @@ Scalar noise_in(const Scalar& x, double first, double second) {
 }
 
 Scalar stored_as(DType dtype, const Scalar& x) {
-  if (dtype == DType::kF64) return x;
+  if (real_type(dtype) == DType::kF64) return x;
+  if (x.is_complex())
+    return each_part(x, [&](const Scalar& part) { return stored_as(dtype, part); });
   if (x.is_exact_constant() && round_to(dtype, x.value()) == x.value()) return x;
   const Rounding rounding(dtype);
   return std::isinf(x.value()) ? x : x * 1.0;
@@ -316,6 +358,7 @@ Scalar accumulated(Scalars terms) {
 }
 
 Scalar divided_out(const Scalar& x) {
+  if (x.is_complex()) return magnitude(x) == 0 ? x : x + noise_in(x, 1, 2 / magnitude(x));
   if (!x.varies() || x.number.is_exact_zero()) return x;
   // Differentiating `product / x` once more leaves two terms of size 1/x that should cancel.
   const double clearance = std::abs(x.value()) - x.number.error;

@@ -2,7 +2,8 @@
 
 #include "ops/scalar/scalar.h"
 
-/// The scalar functions that op definitions are written in.
+/// The scalar functions that op definitions are written in. The elementary ones take complex
+/// numbers too, on their principal branches.
 namespace gradfuzz {
 
 Scalar reciprocal(const Scalar& x);
@@ -17,6 +18,7 @@ Scalar cos(const Scalar& x);
 Scalar tan(const Scalar& x);
 Scalar asin(const Scalar& x);
 Scalar atan(const Scalar& x);
+Scalar atan2(const Scalar& y, const Scalar& x);
 Scalar sinh(const Scalar& x);
 Scalar cosh(const Scalar& x);
 Scalar tanh(const Scalar& x);

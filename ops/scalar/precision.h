@@ -39,13 +39,13 @@ inline constexpr std::array<Precision, 4> kPrecisions = {{
 
 /// Masks and indices are exact, and count as float64.
 inline const Precision& precision_of(DType dtype) {
-  return kPrecisions[is_real(dtype) ? static_cast<size_t>(dtype) : 0];
+  return kPrecisions[is_floating(dtype) ? static_cast<size_t>(real_type(dtype)) : 0];
 }
 
 /// The gap between 1 and the next number.
 inline double epsilon_of(DType dtype) {
   constexpr std::array kEpsilons = {0x1p-52, 0x1p-23, 0x1p-10, 0x1p-7};
-  return kEpsilons.at(static_cast<size_t>(dtype));
+  return kEpsilons.at(static_cast<size_t>(real_type(dtype)));
 }
 
 /// Makes arithmetic on this thread round as a type does. Outside one, it is float64.

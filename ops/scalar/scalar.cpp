@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "ops/ir/error.h"
+#include "ops/scalar/complex.h"
 #include "ops/scalar/functions.h"
 #include "ops/scalar/tangents.h"
 
@@ -10,6 +12,10 @@ namespace gradfuzz {
 namespace {
 
 using Kind = Node::Kind;
+
+void expect_real(const Scalar& x) {
+  if (x.is_complex()) reject("it takes no complex numbers");
+}
 
 NodeId node_of(const Scalar& x) {
   return x.varies() ? x.node : Tape::current().add(Kind::kConstant, x.number);
@@ -69,6 +75,7 @@ Scalar extreme(Scalars candidates, const Scalar& winner) {
   std::vector<Scalar> rivals;
   double copies = 0;
   for (const Scalar& other : candidates) {
+    expect_real(other);
     result.tracked |= other.tracked;
     if (std::isnan(other.value())) {
       ++hazards.singularities;
@@ -99,14 +106,17 @@ Scalar extreme(Scalars candidates, const Scalar& winner) {
 }  // namespace
 
 Scalar operator+(const Scalar& a, const Scalar& b) {
+  if (a.is_complex() || b.is_complex()) return of_complex::sum(a, b);
   return combine(Kind::kAdd, a.number + b.number, a, b);
 }
 
 Scalar operator-(const Scalar& a, const Scalar& b) {
+  if (a.is_complex() || b.is_complex()) return of_complex::sum(a, -b);
   return combine(Kind::kSubtract, a.number - b.number, a, b);
 }
 
 Scalar operator*(const Scalar& a, const Scalar& b) {
+  if (a.is_complex() || b.is_complex()) return of_complex::product(a, b);
   const Ball product = a.number * b.number;
   if (std::abs(product.value) < Rounding::current().smallest && a.value() != 0 && b.value() != 0) {
     ++Tape::current().hazards().underflows;
@@ -114,9 +124,12 @@ Scalar operator*(const Scalar& a, const Scalar& b) {
   return combine(Kind::kMultiply, product, a, b);
 }
 
-Scalar operator-(const Scalar& a) { return combine(Kind::kSubtract, -a.number, 0.0, a); }
+Scalar operator-(const Scalar& a) {
+  return each_part(a, [](const Scalar& x) { return combine(Kind::kSubtract, -x.number, 0.0, x); });
+}
 
 Scalar apply(const Primitive& primitive, const Scalar& x) {
+  expect_real(x);
   Tape& tape = Tape::current();
   Hazards& hazards = tape.hazards();
   tape.spend(1);
@@ -144,10 +157,14 @@ Scalar sum(Scalars terms) {
 }
 
 Scalar site(const Scalar& x) {
-  return {x.number, Tape::current().add(Kind::kSite, x.number, node_of(x)), true};
+  return each_part(x, [](const Scalar& part) -> Scalar {
+    return {part.number, Tape::current().add(Kind::kSite, part.number, node_of(part)), true};
+  });
 }
 
 int compare(const Scalar& a, const Scalar& b) {
+  expect_real(a);
+  expect_real(b);
   if (a.varies() && a.node == b.node && !std::isnan(a.value())) return 0;
   const int sign =
       static_cast<int>(a.value() > b.value()) - static_cast<int>(a.value() < b.value());
@@ -168,6 +185,7 @@ Scalar minimum(Scalars candidates) {
 }
 
 Scalar join(const Scalar& x, double corner, const Piece& below, const Piece& above) {
+  expect_real(x);
   const bool is_above = x.value() > corner;
   Scalar result = is_above ? above(x) : below(x);
   result.tracked |= x.tracked;
@@ -205,8 +223,11 @@ void expect_same_functions(Scalars a, Scalars b) {
     return x.varies() ? tangents[x.node].ball() : Ball();
   };
   for (size_t i = 0; i < a.size(); ++i) {
-    if (!overlap(a[i].number, b[i].number) || !overlap(tangent(a[i]), tangent(b[i]))) {
-      ++tape.hazards().unstructured;
+    for (const auto part : {real_part, imaginary_part}) {
+      const Scalar left = part(a[i]);
+      const Scalar right = part(b[i]);
+      if (!overlap(left.number, right.number) || !overlap(tangent(left), tangent(right)))
+        ++tape.hazards().unstructured;
     }
   }
 }

@@ -8,11 +8,13 @@
 namespace gradfuzz {
 
 /// The number that every op is defined over. Its arithmetic computes a value with a rounding
-/// bound, and records the step on the current Tape if the result can vary.
+/// bound, and records the step on the current Tape if the result can vary. A complex one is a pair
+/// of real ones there. Its fields and members then speak of its real part; complex.h has the rest.
 struct Scalar {
   Ball number;
-  NodeId node = kNoNode;  // none if it is locally constant
-  bool tracked = false;   // an engine differentiates through it, locally constant or not
+  NodeId node = kNoNode;        // none if it is locally constant
+  bool tracked : 1 = false;     // an engine differentiates through it, locally constant or not
+  uint32_t imaginary : 31 = 0;  // a handle of the tape's, or 0 if it is real
 
   Scalar() = default;
   Scalar(double exact) : number(exact) {}
@@ -20,6 +22,7 @@ struct Scalar {
   Scalar(Ball value, NodeId id, bool is_tracked) : number(value), node(id), tracked(is_tracked) {}
 
   double value() const { return number.value; }
+  bool is_complex() const { return imaginary != 0; }
   bool varies() const { return node != kNoNode; }
   bool is_exact_constant() const { return !varies() && number.error == 0; }
 };
@@ -36,7 +39,8 @@ Scalar sum(Scalars terms);
 /// Passes `x` through a point where an oracle can perturb it.
 Scalar site(const Scalar& x);
 
-// Comparisons. Each reports its margin to the tape, which is how a kink is known and not guessed.
+// Comparisons, of real numbers only. Each reports its margin to the tape, which is how a kink is
+// known and not guessed.
 
 /// The sign of `a - b`, for an op that jumps where it changes.
 int compare(const Scalar& a, const Scalar& b);

@@ -14,6 +14,11 @@ struct BoundedSteps {
   Flow value(NodeId id) const { return tape.nodes()[id].value; }
   Flow first(NodeId id) const { return tape.jet(tape.nodes()[id]).slopes.first; }
   Flow second(NodeId id) const { return tape.jet(tape.nodes()[id]).slopes.second; }
+  Flow third(NodeId id) const {
+    const Node& node = tape.nodes()[id];
+    const Rounding rounding(node.dtype);
+    return third_derivative(tape.jet(node), tape.nodes()[node.a].value.value);
+  }
   /// Called once a number is complete. A Flow has counted its rounding on the way.
   static void round(Flow&, DType) {}
   /// A result, as the start of other paths.

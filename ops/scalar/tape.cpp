@@ -1,5 +1,7 @@
 #include "ops/scalar/tape.h"
 
+#include <algorithm>
+
 #include "ops/ir/error.h"
 #include "ops/ir/limits.h"
 
@@ -33,6 +35,38 @@ Jet expand(const Primitive& primitive, Ball x, Grant grant) {
   return jet;
 }
 
+Ball third_derivative(const Jet& jet, double x) {
+  const Ball first = jet.slopes.first;
+  const Ball second = jet.slopes.second;
+  if (jet.primitive == nullptr) return 0.0;
+  if (jet.is_noise) {
+    // Its terms are taken to grow from order to order as they have so far.
+    const double growth = second.error / (first.error > 0 ? first.error : step_error());
+    return {0, 3 * std::max(growth, 1.0) * second.error};
+  }
+  const double reach = jet.primitive->reach(x);
+  if (jet.singular) return {0, INFINITY};
+  if (std::isinf(reach)) return 0.0;
+  const double own_error = 4 * second.error / reach;
+  const Rounding wide(DType::kF64);
+  const double step = std::ldexp(1.0, std::ilogb(reach) - 9);
+  const auto second_at = [&](double at) {
+    return jet.primitive->slopes(at, rounded(jet.primitive->value(at))).second;
+  };
+  Ball sum;
+  for (const auto& [distance, weight] : {std::pair(1, 45.0), {2, -9.0}, {3, 1.0}})
+    sum = sum + weight * (second_at(x + distance * step) - second_at(x - distance * step));
+  // Float64 does far better than the 64 roundings that it is granted, so this need not count all.
+  return {sum.value / (60 * step), own_error + sum.error / (8 * 60 * step)};
+}
+
+uint32_t Tape::keep(Part part) {
+  if (imaginary_parts_.size() >= limits::kScalarSteps)
+    reject("the program is past the limit of {} scalar steps", limits::kScalarSteps);
+  imaginary_parts_.push_back(part);
+  return static_cast<uint32_t>(imaginary_parts_.size());
+}
+
 NodeId Tape::add(Node::Kind kind, Ball value, NodeId a, NodeId b) {
   if (nodes_.size() >= limits::kScalarSteps) {
     reject("the program is past the limit of {} scalar steps", limits::kScalarSteps);
@@ -56,6 +90,7 @@ void Tape::rollback(const Mark& mark) {
   nodes_.resize(mark.nodes);
   jets_.resize(mark.jets);
   margins_.resize(mark.margins);
+  imaginary_parts_.resize(mark.imaginary_parts);
   hazards_ = mark.hazards;
 }
 

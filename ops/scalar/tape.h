@@ -49,6 +49,9 @@ struct Jet {
 };
 
 Jet expand(const Primitive& primitive, Ball x, Grant grant);
+/// Of the function whose jet at `x` this is. It is taken from the second derivative by differences,
+/// which cost about three of float64's digits and spare every primitive a third rule.
+Ball third_derivative(const Jet& jet, double x);
 
 /// One scalar step. An intermediate that is queried passes through a kSite, where a perturbation
 /// can be added; kSource is the same for an input.
@@ -90,6 +93,7 @@ class Tape {
     size_t nodes = 0;
     size_t jets = 0;
     size_t margins = 0;
+    size_t imaginary_parts = 0;
     Hazards hazards;
   };
 
@@ -118,7 +122,18 @@ class Tape {
   int64_t& work() { return work_; }
   void rely_on(Margin margin) { margins_.push_back(margin); }
 
-  Mark mark() const { return {nodes_.size(), jets_.size(), margins_.size(), hazards_}; }
+  /// The imaginary part of a complex Scalar. It is kept here so that a real one stays small.
+  struct Part {
+    Ball number;
+    NodeId node = kNoNode;
+  };
+  /// Returns a handle, which is never 0.
+  uint32_t keep(Part part);
+  const Part& part(uint32_t handle) const { return imaginary_parts_[handle - 1]; }
+
+  Mark mark() const {
+    return {nodes_.size(), jets_.size(), margins_.size(), imaginary_parts_.size(), hazards_};
+  }
   void rollback(const Mark& mark);
 
   const std::vector<Node>& nodes() const { return nodes_; }
@@ -134,6 +149,7 @@ class Tape {
   std::vector<Node> nodes_;
   std::vector<Jet> jets_;
   std::vector<Margin> margins_;
+  std::vector<Part> imaginary_parts_;
   Hazards hazards_;
   int64_t work_ = 0;
 };

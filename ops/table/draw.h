@@ -48,6 +48,8 @@ class Draw {
   virtual Shape broadcast_operand(const Shape& shape, Domain domain, bool may_grow) = 0;
   /// A symmetric positive definite matrix, built inside the program.
   virtual void definite_operand() = 0;
+  /// Matrices that equal their own adjoints, built inside the program.
+  virtual void hermitian_operand(const Shape& /*batch*/, int64_t /*size*/) { definite_operand(); }
   /// A triangular matrix with a diagonal well above zero, built inside the program.
   virtual void triangular_operand(int64_t size, bool upper) = 0;
   /// A Boolean operand that broadcasts to `shape`.

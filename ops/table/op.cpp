@@ -6,6 +6,7 @@
 
 #include "ops/ir/error.h"
 #include "ops/table/families/families.h"
+#include "ops/table/type_rules.h"
 
 namespace gradfuzz {
 namespace {
@@ -32,24 +33,38 @@ struct Table {
              Family{"activation", activation_ops},
              Family{"logic", logic_ops},
              Family{"reduction", reduction_ops},
-             Family{"linear algebra", linear_algebra_ops, kSums},
-             Family{"window", window_ops, kSums},
+             Family{"linear algebra", linear_algebra_ops, kSums | kComplex},
+             Family{"window", window_ops, kSums | kComplex},
              Family{"normalization", normalization_ops},
-             Family{"view", view_ops, kRearranges},
-             Family{"shape", shape_ops, kRearranges},
-             Family{"indexing", indexing_ops},
+             Family{"view", view_ops, kRearranges | kComplex},
+             Family{"shape", shape_ops, kRearranges | kComplex},
+             Family{"indexing", indexing_ops, kComplex},
              Family{"special", special_ops},
              Family{"loss", loss_ops, kSums},
              Family{"distance", distance_ops, kSums},
              Family{"ordering", ordering_ops},
-             Family{"matrix", matrix_ops, kColumnMajor},
+             Family{"matrix", matrix_ops, kColumnMajor | kComplex},
              Family{"resampling", resampling_ops},
              Family{"layer", layer_ops},
              Family{"pooling", pooling_ops},
              Family{"scattering", scattering_ops, kSums},
+             Family{"complex", complex_ops},
+             Family{"Fourier", fourier_ops, kSums},
+             Family{"decomposition", decomposition_ops, kColumnMajor | kComplex},
+             Family{"solver", solver_ops, kColumnMajor | kComplex},
+             Family{"product", product_ops, kSums | kComplex},
+             Family{"random", random_ops, kDraws},
+             Family{"sparse", sparse_ops, kSparse},
+             Family{"network", network_ops},
+             Family{"masked", masked_ops},
+             Family{"statistics", statistics_ops},
+             Family{"copy", copy_ops, kRearranges | kComplex | kLinear},
+             Family{"joining", joining_ops, kRearranges | kComplex | kLinear},
+             Family{"numeric", numeric_ops},
          }) {
       for (Op& op : family.make()) append(std::move(op), family.name, family.traits);
     }
+    add_type_rules(ops);
   }
 
   const Op& append(Op op, const char* family, unsigned traits) {

@@ -12,8 +12,8 @@
 namespace gradfuzz {
 
 enum class Role : uint8_t {
-  kReal,
-  kConstant,  // real, and never differentiated
+  kReal,      // or complex, if the op has the trait
+  kConstant,  // the same, and never differentiated
   kIndex,
   kMask,
   kAny,
@@ -25,21 +25,36 @@ struct OperandSpec {
   bool optional = false;
 };
 
-enum Trait : uint16_t {
-  kInPlace = 1 << 0,      // has a form that writes the result to its first operand
-  kElementwise = 1 << 1,  // so that form may take its target as another operand too
-  kLinear = 1 << 2,       // its backward pass needs no real operand or result
-  kView = 1 << 3,         // the result shares its first operand's storage
-  kMayAlias = 1 << 4,     // engines differ on sharing, so neither side may be written later
-  kDetaches = 1 << 5,     // the result is a constant
-  kVariadic = 1 << 6,     // its last operand may repeat
-  kStandIn = 1 << 7,      // plain enough for the reducer to put in another op's place
-  kAdded = 1 << 8,        // by `add_op`, so no record of an engine's support can speak for it
-  kColumnMajor = 1 << 9,  // an engine may lay its result out transposed, as LAPACK does
-  kRearranges = 1 << 10,  // only moves elements, so its `dim` is no axis to reduce over
-  kSums = 1 << 11,        // its result may grow with the length of an axis, as a sum's does
-  kMultiplies = 1 << 12,  // it may take the product of a whole axis
-  kComposite = 1 << 13,   // frameworks round its long sums to its type, and go on with them
+enum Trait : uint32_t {
+  kInPlace = 1 << 0,        // has a form that writes the result to its first operand
+  kElementwise = 1 << 1,    // so that form may take its target as another operand too
+  kLinear = 1 << 2,         // its backward pass needs no real operand or result
+  kView = 1 << 3,           // the result shares its first operand's storage
+  kMayAlias = 1 << 4,       // engines differ on sharing, so neither side may be written later
+  kDetaches = 1 << 5,       // the result is a constant
+  kVariadic = 1 << 6,       // its last operand may repeat
+  kStandIn = 1 << 7,        // plain enough for the reducer to put in another op's place
+  kAdded = 1 << 8,          // by `add_op`, so no record of an engine's support can speak for it
+  kColumnMajor = 1 << 9,    // an engine may lay its result out transposed, as LAPACK does
+  kRearranges = 1 << 10,    // only moves elements, so its `dim` is no axis to reduce over
+  kSums = 1 << 11,          // its result may grow with the length of an axis, as a sum's does
+  kMultiplies = 1 << 12,    // it may take the product of a whole axis
+  kComposite = 1 << 13,     // frameworks round its long sums to its type, and go on with them
+  kComplex = 1 << 14,       // it takes complex operands too
+  kNeedsComplex = 1 << 15,  // and no real ones
+  kGivesComplex = 1 << 16,  // its results are complex even if its operands are real
+  kPromotes = 1 << 17,      // its operands may differ in type
+  kDraws = 1 << 18,         // it is random, and its last operand stands for what the engine drew
+  kSparse = 1 << 19,        // an engine computes it with sparse tensors
+  kSelects = 1 << 20,       // the shape of its result depends on the elements of an operand
+};
+
+/// What an op does in a region where autocast is on.
+enum class Autocast : uint8_t {
+  kUndefined,  // it differs between devices, so the op cannot stand there
+  kKeeps,
+  kLowers,  // it computes in the region's type
+  kWidens,  // it computes in float32
 };
 
 struct Op;
@@ -57,10 +72,9 @@ class CallAttributes {
   const std::string& choice(std::string_view name) const {
     return std::get<std::string>(attribute(name));
   }
-
- protected:
   const Attribute& attribute(std::string_view name) const;
 
+ protected:
   const Op& op_;
   std::span<const Attribute> attributes_;
 };
@@ -101,6 +115,15 @@ struct Allowance {
   std::function<Results(const Call&)> formula;
 };
 
+/// What an engine has shown of one call of a random op.
+struct Shown {
+  /// Null unless it is an input or an output.
+  const Array* first_operand = nullptr;
+  const Array& last_result;
+  /// Of the operand that stands for the draw.
+  const Shape& shape;
+};
+
 /// One entry of the op table.
 struct Op {
   std::string name;
@@ -116,7 +139,18 @@ struct Op {
   std::string family;
   size_t index = 0;
   Allowance allowance;
+  /// A bit for each result that is real even if the operands are complex.
+  unsigned real_results = 0;
+  Autocast autocast = Autocast::kUndefined;
+  /// With kDraws: the last operand's elements that stand for what the engine drew. Gives none if
+  /// it has shown too little.
+  std::function<std::vector<double>(const CallAttributes&, const Shown&)> reveal;
 
+  /// Whether it is defined for operands of this floating type.
+  bool takes(DType dtype) const {
+    if (is_complex(dtype)) return is(kComplex);
+    return !is(kNeedsComplex) && !(is_16_bit(dtype) && is(kGivesComplex));
+  }
   bool is(unsigned any_of) const { return (traits & any_of) != 0; }
   const OperandSpec& operand(size_t position) const {
     return operands[std::min(position, operands.size() - 1)];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "engines/protocol/fit.h"
 #include "ops/rewrites/rewrites.h"
@@ -18,11 +19,19 @@ constexpr Ball kUnknown{0, INFINITY};
 
 using Arrays = std::vector<std::pair<ValueId, Array>>;
 
-/// The signs of a central stencil's points, for one move or for two.
-std::vector<std::array<double, 2>> corners(size_t moves) {
-  if (moves == 1) return {{1, 1}, {-1, 1}};
-  return {{1, 1}, {-1, 1}, {1, -1}, {-1, -1}};
+using Scales = std::array<double, kMostOrder>;
+
+/// The signs of a central stencil's points.
+std::vector<Scales> corners(size_t moves) {
+  std::vector<Scales> all(size_t{1} << moves);
+  for (size_t corner = 0; corner < all.size(); ++corner) {
+    for (size_t k = 0; k < kMostOrder; ++k) all[corner].at(k) = (corner >> k & 1) == 0 ? 1 : -1;
+  }
+  return all;
 }
+
+/// With no data yet.
+Array wide_like(const Value& value) { return {wide_type(value.dtype), value.shape}; }
 
 std::vector<Difference> terms_of(const Trace& trace, const Exact& exact, ValueId result,
                                  const std::vector<double>& probe) {
@@ -30,8 +39,7 @@ std::vector<Difference> terms_of(const Trace& trace, const Exact& exact, ValueId
   const auto arrays_of = [&](const Field& field) {
     Arrays arrays;
     for (const Placed& placed : field) {
-      Array& array =
-          arrays.emplace_back(placed.at, Array{DType::kF64, trace.like(placed.at).shape}).second;
+      Array& array = arrays.emplace_back(placed.at, wide_like(trace.like(placed.at))).second;
       for (const Ball element : exact.elements(placed.direction))
         array.data.push_back(element.value);
     }
@@ -42,7 +50,7 @@ std::vector<Difference> terms_of(const Trace& trace, const Exact& exact, ValueId
     Arrays probed;
     for (const Sweep::Read& read : sweep.reads) {
       if (read.result == result)
-        probed.emplace_back(read.at, Array{DType::kF64, trace.like(read.at).shape, probe});
+        probed.emplace_back(read.at, wide_like(trace.like(read.at))).second.data = probe;
     }
     if (probed.empty()) continue;
     const Arrays directed = arrays_of(sweep.direction);
@@ -50,7 +58,7 @@ std::vector<Difference> terms_of(const Trace& trace, const Exact& exact, ValueId
     for (const auto& [id, array] : sweep.reverse ? directed : probed)
       term.weights.emplace_back(position_of(c.outputs, id), array);
     term.moves.push_back({0, sweep.reverse ? probed : directed});
-    if (!sweep.along.empty()) term.moves.push_back({0, arrays_of(sweep.along)});
+    for (const Field& along : sweep.along) term.moves.push_back({0, arrays_of(along)});
   }
   return terms;
 }
@@ -67,11 +75,11 @@ bool choose_steps(const Trace& trace, std::vector<Move>& moves) {
     double direction = DBL_MIN;
     double extent = 1;
     for (const auto& [id, array] : move.inputs) {
-      const Tensor base = trace.run().read(id);
+      const std::vector<Scalar> base = trace.run().numbers(id);
       for (size_t i = 0; i < array.data.size(); ++i) {
         direction = std::max(direction, std::abs(array.data[i]));
-        if (array.data[i] != 0 && std::isfinite(base.data[i].value()))
-          extent = std::max(extent, std::abs(base.data[i].value()));
+        if (array.data[i] != 0 && std::isfinite(base[i].value()))
+          extent = std::max(extent, std::abs(base[i].value()));
       }
     }
     move.step =
@@ -165,8 +173,9 @@ class Differences {
   Ball difference(const Difference& term, double scale) const {
     // Element by element before any weighting, so that what did not move cancels exactly.
     Outputs sums(term.weights.size());
-    for (const auto& signs : corners(term.moves.size())) {
-      const std::array scales{signs[0] * scale, signs[1] * scale};
+    for (Scales scales : corners(term.moves.size())) {
+      double sign = 1;
+      for (double& one : scales) sign *= std::exchange(one, one * scale);
       std::optional<Outputs> outputs = replay(trace_, term.moves, scales);
       if (!outputs || (engine_ != nullptr && !use_engine(term.moves, scales, *outputs)))
         return kUnknown;
@@ -174,7 +183,7 @@ class Differences {
         const std::vector<Ball>& output = (*outputs)[term.weights[k].first];
         sums[k].resize(output.size());
         for (size_t i = 0; i < output.size(); ++i) {
-          sums[k][i] = {sums[k][i].value + signs[0] * signs[1] * output[i].value,
+          sums[k][i] = {sums[k][i].value + sign * output[i].value,
                         sums[k][i].error + output[i].error};
         }
       }

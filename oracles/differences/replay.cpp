@@ -17,11 +17,11 @@ std::optional<Outputs> replay(const Trace& trace, std::span<const Move> moves,
   std::vector<char> moved(nodes.size());
   for (size_t k = 0; k < moves.size(); ++k) {
     for (const auto& [id, direction] : moves[k].inputs) {
-      const Tensor place = trace.run().read(id);
+      const std::vector<Scalar> place = trace.run().numbers(id);
       for (size_t i = 0; i < direction.data.size(); ++i) {
         if (direction.data[i] == 0) continue;
-        values[place.data[i].node].value += scales[k] * moves[k].step * direction.data[i];
-        moved[place.data[i].node] = 1;
+        values[place[i].node].value += scales[k] * moves[k].step * direction.data[i];
+        moved[place[i].node] = 1;
       }
     }
   }
@@ -62,7 +62,7 @@ std::optional<Outputs> replay(const Trace& trace, std::span<const Move> moves,
   Outputs outputs;
   for (const ValueId id : trace.source().outputs) {
     std::vector<Ball>& elements = outputs.emplace_back();
-    for (const Scalar& x : trace.run().read(id).data)
+    for (const Scalar& x : trace.run().numbers(id))
       elements.push_back(x.varies() ? values[x.node] : x.value());
   }
   return outputs;

@@ -17,7 +17,7 @@ Exact::Exact(const Trace& trace) : trace_(trace) {
 std::vector<Ball> Exact::elements(ValueId id) const {
   if (const auto found = results_.find(id); found != results_.end()) return found->second;
   std::vector<Ball> numbers;
-  for (const Scalar& x : trace_.run().read(id).data) numbers.push_back(x.number);
+  for (const Scalar& x : trace_.run().numbers(id)) numbers.push_back(x.number);
   return numbers;
 }
 

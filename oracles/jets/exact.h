@@ -14,7 +14,7 @@ class Exact {
  public:
   explicit Exact(const Trace& trace);
 
-  /// Of an output, a direction or a query's result.
+  /// Of an output, a direction or a query's result, in the order of an array's data.
   std::vector<Ball> elements(ValueId id) const;
   /// Of an input or a direction, after the updates.
   std::vector<Ball> final_elements(const Input& given) const;

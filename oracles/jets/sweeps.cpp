@@ -5,127 +5,105 @@
 namespace gradfuzz {
 namespace {
 
-const ValueIds& seeded_by(const Query& query) { return query.is_reverse() ? query.of : query.wrt; }
-const ValueIds& targets_of(const Query& query) { return query.is_reverse() ? query.wrt : query.of; }
+/// A derivative of the program, as a function that is linear in each of its slots. The first slot
+/// takes weights of the outputs, and each further one a direction of the inputs. One slot is left
+/// open, and pairs each place with the tensor that gets the derivative there.
+struct Term {
+  std::vector<Field> slots;
+  size_t open = 0;
+};
+using Terms = std::vector<Term>;
+
+/// Of the pairs in `field`, those whose tensor is one of `keys`, with its partner in its place.
+Field exchanged(const Field& field, const ValueIds& keys, const ValueIds& partners) {
+  Field found;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    for (const Placed& placed : field) {
+      if (placed.direction == keys[i]) found.push_back({placed.at, partners[i]});
+    }
+  }
+  return found;
+}
 
 class Lowering {
  public:
   explicit Lowering(const Case& c) : case_(c) {}
 
-  /// `passed` supplies `of` and the cotangents, and `asked` the places to read.
-  void reverse(const Query& passed, const Query& asked) {
-    const std::vector<Sweep::Read> reads = pair_up<Sweep::Read>(asked.results, asked.wrt);
-    for (const Query* inner : sources(passed)) {
-      Field cotangents;
-      for (size_t i = 0; i < passed.of.size(); ++i) {
-        if (case_.producer(passed.of[i]) == inner)
-          cotangents.push_back({place_of(passed.of[i]), passed.seeds[i]});
-      }
-      if (inner == nullptr) {
-        add({true, cotangents, {}, reads});
-        continue;
-      }
-      const Field inner_directions = pair_up<Placed>(seeded_by(*inner), inner->seeds);
-      add_second(inner->is_reverse() ? Sweep{true, inner_directions, cotangents, reads}
-                                     : Sweep{true, cotangents, inner_directions, reads});
-      // The inner query is linear in its directions, so the derivative in them is its transpose.
-      Sweep transposed{!inner->is_reverse(), cotangents};
-      for (const Placed& placed : inner_directions) {
-        const size_t position = position_of(asked.wrt, placed.direction);
-        if (position < asked.wrt.size())
-          transposed.reads.push_back({asked.results[position], placed.at});
-      }
-      add(std::move(transposed));
+  /// `passed` supplies `of` and the directions, and `asked` the rest.
+  Terms terms_of(const Query& passed, const Query& asked) const {
+    const bool reverse = asked.is_reverse();
+    const ValueIds& for_wrt = reverse ? asked.results : asked.seeds;
+    Field at_inputs;
+    for (size_t i = 0; i < asked.wrt.size(); ++i) {
+      if (!is_direction(asked.wrt[i])) at_inputs.push_back({asked.wrt[i], for_wrt[i]});
     }
-  }
-
-  void forward(const Query& query) {
-    const Field tangents = pair_up<Placed>(query.wrt, query.seeds);
-    for (const Query* inner : sources(query)) {
-      std::vector<Sweep::Read> reads;
-      for (size_t i = 0; i < query.of.size(); ++i) {
-        if (case_.producer(query.of[i]) == inner)
-          reads.push_back({query.results[i], place_of(query.of[i])});
+    Terms terms;
+    const auto add = [&](Term term, size_t slot, Field field) {
+      term.slots.resize(std::max(term.slots.size(), slot + 1));
+      term.slots[slot] = std::move(field);
+      if (reverse) term.open = slot;
+      if (std::ranges::none_of(term.slots, &Field::empty)) terms.push_back(std::move(term));
+    };
+    for (Term& term : differentiated_by(passed)) {
+      Field& open = term.slots[term.open];
+      open = exchanged(open, passed.of, reverse ? passed.seeds : passed.results);
+      add(term, term.slots.size(), at_inputs);
+      // It is linear in an earlier query's direction, so a derivative in that takes its slot.
+      for (size_t slot = 0; slot < term.slots.size(); ++slot) {
+        if (slot != term.open) add(term, slot, exchanged(term.slots[slot], asked.wrt, for_wrt));
       }
-      if (inner == nullptr) {
-        add({false, tangents, {}, reads});
-        continue;
-      }
-      const Field inner_directions = pair_up<Placed>(seeded_by(*inner), inner->seeds);
-      add_second({inner->is_reverse(), inner_directions, tangents, reads});
-      // A tangent on one of the inner query's directions passes through it as the direction itself
-      // does.
-      Sweep linear{inner->is_reverse(), {}, {}, reads};
-      for (const Placed& placed : inner_directions) {
-        const size_t position = position_of(query.wrt, placed.direction);
-        if (position < query.wrt.size())
-          linear.direction.push_back({placed.at, query.seeds[position]});
-      }
-      add(std::move(linear));
     }
+    return terms;
   }
-
-  std::vector<Sweep> take() { return std::move(sweeps_); }
 
  private:
-  template <class Pair>
-  static std::vector<Pair> pair_up(const ValueIds& first, const ValueIds& second) {
-    std::vector<Pair> pairs(first.size());
-    for (size_t i = 0; i < first.size(); ++i) pairs[i] = {first[i], second[i]};
-    return pairs;
+  bool is_direction(ValueId id) const {
+    return std::ranges::count(case_.seeds, id, &Input::id) > 0;
   }
 
-  /// The queries whose results `query` differentiates, and null if it has outputs in `of`.
-  std::vector<const Query*> sources(const Query& query) const {
-    std::vector<const Query*> found;
-    for (const ValueId id : query.of) {
+  /// An output is the derivative of order zero.
+  Terms differentiated_by(const Query& query) const {
+    Terms terms;
+    Field outputs;
+    std::vector<const Query*> seen;
+    for (size_t i = 0; i < query.of.size(); ++i) {
+      const ValueId id = query.of[i];
       const Query* inner = case_.producer(id);
-      if (std::ranges::count(found, inner) == 0) found.push_back(inner);
+      if (inner == nullptr && position_of(query.of, id) == i) outputs.push_back({id, id});
+      if (inner == nullptr || std::ranges::count(seen, inner) > 0) continue;
+      seen.push_back(inner);
+      std::ranges::move(terms_of(*inner, *inner), std::back_inserter(terms));
     }
-    return found;
-  }
-
-  /// The value of the program that an output, or a first-order result, belongs to.
-  ValueId place_of(ValueId id) const {
-    const Query* inner = case_.producer(id);
-    return inner == nullptr ? id : targets_of(*inner)[position_of(inner->results, id)];
-  }
-
-  /// The program does not depend on directions, so whatever is placed or read at one is zero.
-  template <class Item>
-  void drop_directions(std::vector<Item>& items) const {
-    std::erase_if(items, [&](const Item& item) {
-      return std::ranges::count(case_.seeds, item.at, &Input::id) > 0;
-    });
-  }
-
-  void add(Sweep sweep) {
-    drop_directions(sweep.direction);
-    drop_directions(sweep.reads);
-    if (!sweep.direction.empty() && !sweep.reads.empty()) sweeps_.push_back(std::move(sweep));
-  }
-
-  void add_second(Sweep sweep) {
-    drop_directions(sweep.along);
-    if (!sweep.along.empty()) add(std::move(sweep));
+    if (!outputs.empty()) terms.push_back({{outputs}});
+    return terms;
   }
 
   const Case& case_;
-  std::vector<Sweep> sweeps_;
 };
+
+Sweep sweep_of(Term term) {
+  Sweep sweep{.reverse = term.open != 0};
+  for (const Placed& placed : term.slots[term.open])
+    sweep.reads.push_back({placed.direction, placed.at});
+  term.slots.erase(term.slots.begin() + static_cast<int64_t>(term.open));
+  sweep.direction = std::move(term.slots.front());
+  sweep.along.assign(term.slots.begin() + 1, term.slots.end());
+  return sweep;
+}
 
 }  // namespace
 
 std::vector<Sweep> sweeps_of(const Case& c, size_t query) {
   const Query& asked = c.queries[query];
-  Lowering lowering(c);
-  if (asked.kind == Query::Kind::kJvp) lowering.forward(asked);
-  if (asked.kind == Query::Kind::kGrad) lowering.reverse(asked, asked);
-  for (size_t earlier = 0; asked.kind == Query::Kind::kBackward && earlier <= query; ++earlier) {
-    if (c.queries[earlier].kind == Query::Kind::kBackward)
-      lowering.reverse(c.queries[earlier], asked);
+  std::vector<Sweep> sweeps;
+  for (size_t other = 0; other <= query && asked.kind != Query::Kind::kUpdate; ++other) {
+    const Query& passed = c.queries[other];
+    const bool accumulates = asked.kind == Query::Kind::kBackward && passed.kind == asked.kind;
+    if (other != query && !accumulates) continue;
+    for (Term& term : Lowering(c).terms_of(passed, asked))
+      sweeps.push_back(sweep_of(std::move(term)));
   }
-  return lowering.take();
+  return sweeps;
 }
 
 }  // namespace gradfuzz

@@ -26,8 +26,8 @@ struct Sweep {
   /// Forward, it is the other way round.
   bool reverse = true;
   Field direction;
-  /// If not empty, all of that is differentiated once more, in this direction.
-  Field along;
+  /// All of that is differentiated once more in each of these directions of the inputs.
+  std::vector<Field> along;
   std::vector<Read> reads;
 };
 

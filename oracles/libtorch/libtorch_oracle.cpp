@@ -50,15 +50,17 @@ Answers ask(const Trace& trace, const Case& plain, Engine& engine) {
   Answers answers;
   if (reply.status != Status::kOk) return answers;
   const auto keep = [&](ValueId id, const Array& array) {
-    if (array.shape == trace.like(id).shape) answers[id] = array.data;
+    if (array.shape == trace.like(id).shape &&
+        parts_of(array.dtype) == parts_of(trace.like(id).dtype))
+      answers[id] = array.data;
   };
   for (size_t i = 0; i < reply.outputs.size(); ++i)
     keep(trace.source().outputs[i], reply.outputs[i]);
   for (size_t q = 0; q < reply.queries.size() && reply.queries[q].status == Status::kOk; ++q) {
     for (size_t i = 0; i < reply.queries[q].results.size(); ++i) {
       const ValueId id = plain.queries[q].results[i];
-      keep(id, reply.queries[q].results[i].value_or(
-                   Array::filled(DType::kF64, trace.like(id).shape, 0)));
+      const Value& like = trace.like(id);
+      keep(id, reply.queries[q].results[i].value_or(Array::filled(like.dtype, like.shape, 0)));
     }
   }
   return answers;
@@ -70,10 +72,10 @@ Case plain_form(const Trace& trace) {
   Case plain = without_checkpoints(without_updates(without_mutation(trace)));
   std::set<ValueId> whole;
   for (const Input& input : plain.inputs) {
-    if (!is_real(input.value.dtype)) whole.insert(input.id);
+    if (!is_floating(input.value.dtype)) whole.insert(input.id);
   }
   for (ValueId id = 0; id < std::ssize(trace.run().values()); ++id) {
-    if (!is_real(trace.run().value(id).dtype)) whole.insert(id);
+    if (!is_floating(trace.run().value(id).dtype)) whole.insert(id);
   }
   copy_views(plain, plain.statements, whole);
   for_each_given(plain, [](Input& given) { given.lay_out(Layout::kContiguous); });

@@ -48,13 +48,13 @@ std::vector<Ball> Bounds::of(ValueId id) const {
   std::vector<Ball> right = exact_.elements(id);
   if (samples_ == 0) return right;
   const bool is_output = trace_.source().producer(id) == nullptr;
-  const Tensor output = is_output ? trace_.run().read(id) : Tensor();
+  const std::vector<Scalar> output = is_output ? trace_.run().numbers(id) : std::vector<Scalar>();
   // On a kink, the exact oracle's bound holds the range of the slopes.
   const bool has_range = !is_output && trace_.tape().hazards().kinks > 0;
   const std::vector<double>& squares = squares_.at(id);
   for (size_t i = 0; i < right.size(); ++i) {
     if (!right[i].is_finite()) continue;
-    const double measured = is_output && !output.data[i].varies()
+    const double measured = is_output && !output[i].varies()
                                 ? kBoundsOfConstant * right[i].error
                                 : kDeviations * std::sqrt(squares[i] / samples_);
     right[i].error =

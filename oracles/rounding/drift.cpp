@@ -71,7 +71,7 @@ std::vector<Drift> drift_of(const Case& c, Engine& engine) {
   std::vector<Drift> rows;
   for (size_t i = 0; i < c.statements.size(); ++i) {
     for (const ValueId id : c.statements[i].results) {
-      if (is_real(trace.like(id).dtype)) rows.push_back({i, id, trace.like(id).dtype});
+      if (is_floating(trace.like(id).dtype)) rows.push_back({i, id, trace.like(id).dtype});
     }
   }
   try {

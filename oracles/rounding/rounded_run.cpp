@@ -69,6 +69,11 @@ class NoisySteps {
   Paths value(NodeId id) const { return steps_[id].value; }
   Paths first(NodeId id) const { return steps_[id].first; }
   Paths second(NodeId id) const { return steps_[id].second; }
+  Paths third(NodeId id) {
+    const Node& node = tape.nodes()[id];
+    const Rounding rounding(node.dtype);
+    return within(third_derivative(tape.jet(node), steps_[node.a].value));
+  }
   static Paths restarted(const Paths& paths) { return paths; }
 
   void round(Paths& paths, DType dtype) {
@@ -140,7 +145,7 @@ std::map<ValueId, std::vector<double>> rounded_run(const Trace& trace, uint64_t 
   std::map<ValueId, std::vector<double>> answers;
   for (const ValueId id : trace.source().outputs) {
     std::vector<double> elements;
-    for (const Scalar& x : trace.run().read(id).data)
+    for (const Scalar& x : trace.run().numbers(id))
       elements.push_back(x.varies() ? steps.value(x.node).value : x.value());
     answers[id] = std::move(elements);
   }

@@ -29,7 +29,7 @@ double uniform_from(uint64_t bits) {
 Case nudged(Case c, uint64_t run) {
   for (auto* list : {&c.inputs, &c.seeds}) {
     for (Input& input : *list) {
-      if (!is_real(input.value.dtype)) continue;
+      if (!is_floating(input.value.dtype)) continue;
       for (double& element : input.value.data)
         element *= 1 + std::copysign(kNudge, uniform_from(std::bit_cast<uint64_t>(element) + run));
     }
@@ -86,7 +86,7 @@ class Arithmetic {
   /// `squares` has for each element the sum of its squared responses to the nudges.
   TensorBound bound(const Array& right, const std::vector<double>& squares) const {
     TensorBound bound = TensorBound::of(right, 0);
-    if (!is_real(right.dtype)) return bound;
+    if (!is_floating(right.dtype)) return bound;
     // No sum has more terms than the largest tensor has elements. 16-bit types sum in float32.
     const double terms =
         elements_ / (is_elementwise_ ? std::max(1.0, static_cast<double>(right.data.size())) : 1);

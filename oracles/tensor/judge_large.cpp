@@ -7,6 +7,7 @@
 
 #include "engines/process/scaled_timeout.h"
 #include "ops/ir/error.h"
+#include "ops/ir/features.h"
 #include "ops/rewrites/edit.h"
 #include "ops/rewrites/large_crop.h"
 #include "ops/rewrites/types.h"
@@ -57,13 +58,13 @@ Verdict doubtful(Verdict verdict, const char* reason) {
 
 /// What the definitions give for an element of an output, if they can run the case.
 std::optional<Ball> defined_value(const Trace& trace, const Defect& defect) try {
-  if (steps_of(trace) > kMostForValues) return std::nullopt;
+  if (steps_of(trace) > kMostForValues || has_op_that(trace.source(), kDraws)) return std::nullopt;
   Case c = trace.source();
   c.queries.clear();
   c.seeds.clear();
   for (Input& input : c.inputs) input.differentiated = false;
   c = widened(written_out(std::move(c)));
-  return Trace(c).run().read(defect.subject).data[defect.element].number;
+  return Trace(c).run().numbers(defect.subject)[defect.element].number;
 } catch (const InvalidCase&) {
   return std::nullopt;
 }
@@ -146,10 +147,11 @@ bool is_within_crop_bound(const Trace& large, const Case& crop, const Defect& de
   const Exact exact(small);
   Bounds bounds(small, exact);
   bounds.refine();
-  const Shape& shape = large.like(defect.subject).shape;
+  const Value& like = large.like(defect.subject);
+  const int64_t parts = parts_of(like.dtype);
   const int64_t offset =
-      offset_in_crop(shape, small.like(defect.subject).shape, unravel(defect.element, shape));
-  const Ball there = bounds.of(defect.subject).at(offset);
+      offset_in_crop(like.shape, small.like(defect.subject).shape, like.index_of(defect.element));
+  const Ball there = bounds.of(defect.subject).at(offset * parts + defect.element % parts);
   const double right = std::abs(defect.exact.value);
   const double error = std::abs(defect.engine.value_or(0) - defect.exact.value);
   // What is left of the same terms in the reference, if they cancel.
@@ -202,8 +204,8 @@ std::optional<Verdict> judge_exactly(const Trace& trace, const EnginePair& engin
 }  // namespace
 
 std::optional<Case> crop_at(const Trace& large, const Defect& defect) {
-  const Shape shape = defect.has_element() ? large.like(defect.subject).shape : Shape();
-  return crop_around(large.source(), shape, unravel(defect.element, shape));
+  const Value like = defect.has_element() ? large.like(defect.subject) : Value();
+  return crop_around(large.source(), like.shape, like.index_of(defect.element));
 }
 
 Verdict judge_large(const Trace& trace, const EnginePair& engines, Effort effort) try {

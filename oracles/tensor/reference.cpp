@@ -44,7 +44,7 @@ Case plain_straight_form(const Trace& trace) {
 
 /// Signs, labels and exponents must stay what they are.
 bool may_move(const Input& given, const std::vector<double>& data, bool is_direction) {
-  return is_real(given.value.dtype) &&
+  return is_floating(given.value.dtype) &&
          (is_direction || given.differentiated ||
           !std::ranges::all_of(data, [](double x) { return x == std::trunc(x); }));
 }
@@ -118,8 +118,9 @@ Answers Reference::run(Case c, Answers replaced) {
   };
   const auto keep = [&](ValueId id, std::optional<Array> array) {
     if (!array) {
-      answers[id].assign(likes_[id].size(), 0);
-    } else if (array->shape == likes_[id].shape) {
+      answers[id].assign(likes_[id].number_count(), 0);
+    } else if (array->shape == likes_[id].shape &&
+               std::ssize(array->data) == likes_[id].number_count()) {
       answers[id] = std::move(array->data);
     } else if (failure_.empty()) {
       failure_ = "a result has the wrong shape";
@@ -144,7 +145,8 @@ Answers Reference::scaled_given(const Factor& factor, bool rounds) const {
       const DType dtype = rounds ? given.value.dtype : DType::kF64;
       std::vector<double>& moved = replaced[given.id] = data;
       for (size_t i = 0; i < moved.size(); ++i)
-        moved[i] = round_to(dtype, moved[i] * factor(given.id, given.value.shape, i));
+        moved[i] = round_to(
+            dtype, moved[i] * factor(given.id, given.value.shape, i / parts_of(given.value.dtype)));
     }
   }
   return replaced;
@@ -154,7 +156,7 @@ Case Reference::with_repeats_scaled(double factor) const {
   Case c = wide_outline(program_);
   for (Statement& call : std::exchange(c.statements, {})) {
     for (ValueId& id : call.operands) {
-      if (id == kAbsent || call.op->is(kElementwise) || !is_real(likes_[id].dtype) ||
+      if (id == kAbsent || call.op->is(kElementwise) || !is_floating(likes_[id].dtype) ||
           std::ranges::count(call.operands, id) < 2)
         continue;
       c.statements.push_back(Statement::call(op_named("mul_scalar"), {id}, {c.fresh('v')}));
@@ -244,10 +246,14 @@ Answers Reference::with_noise(double noise, uint64_t run, bool rounds) {
         .results[0];
   };
   const auto shaken = [&](ValueId id, const Value& like) {
-    const ValueId factors = add_input(c, {DType::kF64, like.shape});
+    const ValueId factors = add_input(c, {wide_type(like.dtype), like.shape});
     std::vector<double>& data = replaced[factors];
-    data.resize(like.size());
-    for (size_t i = 0; i < data.size(); ++i) data[i] = factor(factors, like.shape, i);
+    data.reserve(like.number_count());
+    for (int64_t i = 0; i < like.size(); ++i) {
+      data.push_back(factor(factors, like.shape, i));
+      // The error of a complex number follows its magnitude, in both parts.
+      if (is_complex(like.dtype)) data.push_back(factor(~factors & 0xFFFFF, like.shape, i) - 1);
+    }
     return add("mul", {id, factors});
   };
   std::vector<int> uses_left = program_uses(program_);
@@ -263,12 +269,12 @@ Answers Reference::with_noise(double noise, uint64_t run, bool rounds) {
     for (size_t k = 0; k < call.results.size() && !call.op->is(kRearranges); ++k) {
       const ValueId id = call.results[k];
       const Value& like = likes_[id];
-      if (!is_real(like.dtype)) continue;
+      if (!is_floating(like.dtype)) continue;
       const ValueId exact = c.statements[position].results[k] = c.fresh('v');
       const ValueId moved = shaken(exact, like);
       const ValueId rounded = c.fresh('v');
-      c.statements.push_back(cast(moved, rounds ? like.dtype : DType::kF64, rounded));
-      c.statements.push_back(cast(rounded, DType::kF64, id));
+      c.statements.push_back(cast(moved, rounds ? like.dtype : wide_type(like.dtype), rounded));
+      c.statements.push_back(cast(rounded, wide_type(like.dtype), id));
     }
   }
   return this->run(std::move(c), std::move(replaced));
@@ -276,9 +282,7 @@ Answers Reference::with_noise(double noise, uint64_t run, bool rounds) {
 
 Answers Reference::moved(const Query& query, Answers inputs) {
   Case c = wide_outline(program_);
-  std::erase_if(c.queries, [&](const Query& other) {
-    return std::ranges::find_first_of(query.of, other.results) == query.of.end();
-  });
+  c.queries = c.queries_behind(query);
   for (Query& inner : c.queries) inner.keep_graph = inner.is_reverse();
   std::erase_if(c.outputs, [&](ValueId id) {
     const auto needs = [&](const Query& one) { return contains(one.of, id); };
@@ -290,7 +294,7 @@ Answers Reference::moved(const Query& query, Answers inputs) {
     });
   });
   for (const ValueId id : cut_detached(c)) {
-    c.inputs.push_back({id, {DType::kF64, likes_[id].shape}});
+    c.inputs.push_back({id, {wide_type(likes_[id].dtype), likes_[id].shape}});
     inputs[id] = answers_.at(id);
   }
   for (Input& input : c.inputs) input.differentiated &= !c.queries.empty();
@@ -306,7 +310,7 @@ double Reference::largest_value() {
   c.outputs.clear();
   for (const Statement& call : c.statements)
     std::ranges::copy_if(call.results, std::back_inserter(c.outputs),
-                         [&](ValueId id) { return is_real(likes_[id].dtype); });
+                         [&](ValueId id) { return is_floating(likes_[id].dtype); });
   c.seeds.clear();
   double largest = 0;
   for (const auto& answer : run(std::move(c), {}))

@@ -54,10 +54,17 @@ class TensorCheck {
   Verdict run() {
     written_ = written_out(case_);
     Engine& engine = engines_.engine;
-    const Reply reply = engine.run_large(written_);
+    Reply reply = engine.run_large(written_);
+    const bool is_random = has_op_that(case_, kDraws);
+    if (is_random && reply.status == Status::kOk && !has_wrong_output(trace_, reply)) {
+      const std::optional<Draws> draws = draws_behind(written_, trace_, reply.outputs);
+      if (!draws) return {.outcome = Outcome::kInconclusive, .reason = kHiddenDraw};
+      put_draws(*draws, written_, reply);
+    }
     // A race may show on one run and not on the next.
     std::optional<Reply> again;
-    if (case_.threads > 1 && reply.status == Status::kOk) again = engine.run_large(written_);
+    if (case_.threads > 1 && !is_random && reply.status == Status::kOk)
+      again = engine.run_large(written_);
     if (again && is_the_same(reply, *again)) again.reset();
     if (check(reply) && (!again || check(*again)) && !engines_.libtorch_is_independent &&
         verdict_.reason != kAtTheEdge)
@@ -150,10 +157,7 @@ class TensorCheck {
     return true;
   }
 
-  Kind kind_of(const Query& query) const {
-    return is_second_order(mode_of(case_, query)) ? Kind::kWrongSecondDerivative
-                                                  : Kind::kWrongDerivative;
-  }
+  Kind kind_of(const Query& query) const { return Defect::kind_in(mode_of(case_, query)); }
 
   bool check_results(const Query& query, const QueryReply& answer) {
     for (size_t i = 0; i < query.results.size(); ++i) {
@@ -161,7 +165,7 @@ class TensorCheck {
       const std::optional<Array>& array = answer.results[i];
       if (const auto defect = array ? wrong_form(trace_, id, *array) : std::nullopt)
         return fail(*defect);
-      const std::vector<double> zeros(array ? 0 : trace_.like(id).size());
+      const std::vector<double> zeros(array ? 0 : trace_.like(id).number_count());
       compared_ += trace_.like(id).size();
       if (check_tensor(kind_of(query), id, id, array ? array->data : zeros)) continue;
       if (!array) verdict_.defect->engine.reset();
@@ -215,7 +219,7 @@ class TensorCheck {
 
   /// Only a value and a first reverse-mode derivative usually have a kernel of their own.
   bool has_no_kernel(Kind kind) const {
-    return kind == Kind::kWrongSecondDerivative || (query_ && !case_.queries[*query_].is_reverse());
+    return kind > Kind::kWrongDerivative || (query_ && !case_.queries[*query_].is_reverse());
   }
 
   bool is_composite(Kind kind) const {
@@ -235,7 +239,7 @@ class TensorCheck {
   /// A derivative's formula multiplies several factors, whose product may be in range when a part
   /// of it is not. In float16, a composite's unseen steps often are not.
   bool may_overflow(Kind kind) const {
-    const bool is_product = kind == Kind::kWrongSecondDerivative ||
+    const bool is_product = kind > Kind::kWrongDerivative ||
                             (kind == Kind::kWrongDerivative && statement_count(case_) > 1);
     const auto is_large = [&](const auto& answer) {
       return largest_magnitude(answer.second) > trace_.run().precision().near_overflow;
@@ -274,7 +278,7 @@ class TensorCheck {
       }
       const auto compare = [&] {
         return tolerance_.compare(given, right, spreads_[id],
-                                  {trace_.like(subject).dtype, kind != Kind::kWrongValue,
+                                  {real_type(trace_.like(subject).dtype), kind != Kind::kWrongValue,
                                    may_overflow(kind), is_composite(kind)});
       };
       found = compare();

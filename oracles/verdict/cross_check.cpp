@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engines/protocol/fit.h"
+#include "ops/ir/features.h"
 #include "ops/rewrites/rewrites.h"
 #include "oracles/differences/finite_differences.h"
 
@@ -41,7 +42,7 @@ std::optional<double> CrossCheck::libtorch_element(ValueId id, size_t element) {
 }
 
 std::vector<double> CrossCheck::one_hot(ValueId id, size_t element) const {
-  std::vector<double> probe(trace_.like(id).cells.size());
+  std::vector<double> probe(trace_.like(id).number_count());
   probe[element] = 1;
   return probe;
 }
@@ -80,8 +81,10 @@ bool CrossCheck::confirm_derivative(Defect& suspect, Effort effort) {
   };
   if (effort == Effort::kQuick && rules_out(of_reference(), suspect.exact, given)) return true;
 
-  // Differences need float64. Where the engine lacks that, LibTorch's forward pass stands in.
-  const bool is_own = !is_widened_ || runs_forward(trace_, engines_.engine);
+  // Differences need float64, and the same draw each time. Where the engine may not give those,
+  // LibTorch's forward pass stands in.
+  const bool is_own = !has_op_that(trace_.source(), kDraws) &&
+                      (!is_widened_ || runs_forward(trace_, engines_.engine));
   Estimate own = finite_differences(trace_, exact_, suspect.subject, probe,
                                     is_own ? &engines_.engine : &engines_.libtorch);
   if (own.number.is_finite()) {

@@ -5,6 +5,7 @@
 #include "engines/protocol/fit.h"
 #include "ops/format/show.h"
 #include "ops/ir/error.h"
+#include "ops/ir/features.h"
 #include "ops/rewrites/edit.h"
 #include "ops/rewrites/rewrites.h"
 #include "ops/rewrites/types.h"
@@ -228,7 +229,7 @@ class ReplyCheck {
     if (scale > 0) return scale;
     for (const Input& input : case_.inputs) {
       for (const double element : input.value.data) {
-        if (is_real(input.value.dtype) && std::isfinite(element) && element != 0)
+        if (is_floating(input.value.dtype) && std::isfinite(element) && element != 0)
           scale = scale > 0 ? std::min(scale, std::abs(element)) : std::abs(element);
       }
     }
@@ -279,19 +280,20 @@ class ReplyCheck {
 
   bool check_result(const Query& query, ValueId id, const std::optional<Array>& array) {
     if (array && !check_shape(id, *array)) return false;
-    const bool second_order = is_second_order(mode_of(case_, query));
+    const Mode mode = mode_of(case_, query);
     if (const char* reason = obstacle()) return doubt(reason);
-    if (hazards_.kinks > 0 && (second_order || statement_count(case_) > 1))
+    if (hazards_.kinks > 0 && (is_second_order(mode) || statement_count(case_) > 1))
       return doubt("on a kink");
+    if (order_of(mode) > 2 && has_plugin_op(case_))
+      return doubt("a plugin's op is sampled only to second order");
 
     const std::vector<double> values =
-        array ? array->data : std::vector<double>(trace_.like(id).cells.size());
+        array ? array->data : std::vector<double>(trace_.like(id).number_count());
     const std::vector<Ball> right = bounds_.around(id, values);
     verdict_.by_exact = true;
     compared_ += right.size();
     hazards_.kinks > 0 ? note_kink_choice(query, values, right) : note_conditioning(right);
-    std::optional<Defect> wrong = suspect(
-        second_order ? Kind::kWrongSecondDerivative : Kind::kWrongDerivative, id, values, right);
+    std::optional<Defect> wrong = suspect(Defect::kind_in(mode), id, values, right);
     if (!wrong) return true;
     if (!array) wrong->engine.reset();
     if (lost_digits_) return look_behind_lost_digits(*wrong);
@@ -311,7 +313,8 @@ class ReplyCheck {
   void note_kink_choice(const Query& query, const std::vector<double>& values,
                         const std::vector<Ball>& right) {
     const Statement& call = case_.statements[0];
-    if (is_narrow() || call.is_control() || !call.op->is(kElementwise) ||
+    if (is_narrow() || call.is_control() || !call.vmap.empty() ||
+        is_complex(trace_.like(query.wrt[0]).dtype) || !call.op->is(kElementwise) ||
         call.operands.size() != 1 || query.kind == Query::Kind::kBackward ||
         query.of != call.results || query.wrt != call.operands) {
       return;
@@ -389,14 +392,8 @@ bool needs_allowance(const Case& c, const Reply& reply) {
   return found;
 }
 
-}  // namespace
-
-Verdict judge(const Trace& trace, const EnginePair& engines, Effort effort) {
-  if (std::string missing = lacking(trace.source(), engines.engine.info()); !missing.empty()) {
-    return {.outcome = Outcome::kUnsupported, .reason = std::move(missing)};
-  }
-  if (trace.source().is_large()) return judge_large(trace, engines, effort);
-  const Reply reply = engines.engine.run(trace.source());
+Verdict judge_reply(const Trace& trace, const Reply& reply, const EnginePair& engines,
+                    Effort effort) {
   ReplyCheck check(trace, reply, engines, effort);
   Verdict verdict = check.run();
   verdict.needed_allowance = verdict.outcome == Outcome::kPass && effort != Effort::kQuick &&
@@ -418,6 +415,39 @@ Verdict judge(const Trace& trace, const EnginePair& engines, Effort effort) {
   }
   verdict.needed_allowance = verdict.outcome == Outcome::kPass;
   return verdict;
+}
+
+/// On the case as it is with what the engine really drew.
+Verdict judge_random(const Trace& trace, Reply reply, const EnginePair& engines,
+                     Effort effort) try {
+  Case c = trace.source();
+  if (reply.status == Status::kError && has_op_that(c, kColumnMajor))
+    return {.outcome = Outcome::kInconclusive,
+            .reason = "what was drawn may make a matrix singular"};
+  if (has_op_that(c, kSelects))
+    return {.outcome = Outcome::kInconclusive, .reason = "what was drawn may decide a shape"};
+  if (reply.status != Status::kOk || has_wrong_output(trace, reply))
+    return judge_reply(trace, reply, engines, effort);
+  const std::optional<Draws> draws = draws_behind(c, trace, reply.outputs);
+  if (!draws) return {.outcome = Outcome::kInconclusive, .reason = kHiddenDraw};
+  put_draws(*draws, c, reply);
+  return judge_reply(Trace(c, trace.tape().grant()), reply, engines, effort);
+} catch (const InvalidCase&) {
+  return {.outcome = Outcome::kInconclusive, .reason = "what was drawn leaves an op's domain"};
+}
+
+}  // namespace
+
+Verdict judge(const Trace& trace, const EnginePair& engines, Effort effort) {
+  const Case& c = trace.source();
+  std::string missing = lacking(c, engines.engine.info());
+  if (trace.run().promotes() && !engines.engine.info().abilities.contains(Ability::kPromotion))
+    missing = name_of(Ability::kPromotion);
+  if (!missing.empty()) return {.outcome = Outcome::kUnsupported, .reason = std::move(missing)};
+  if (c.is_large()) return judge_large(trace, engines, effort);
+  Reply reply = engines.engine.run(c);
+  return has_op_that(c, kDraws) ? judge_random(trace, std::move(reply), engines, effort)
+                                : judge_reply(trace, reply, engines, effort);
 }
 
 }  // namespace gradfuzz

@@ -21,7 +21,7 @@ constexpr size_t kGistLength = 52;
 
 /// 0 for a value, and then the order of the derivative.
 std::optional<int> order_of(const Defect& defect) {
-  if (defect.kind > Kind::kWrongSecondDerivative) return std::nullopt;
+  if (defect.kind > Kind::kWrongThirdDerivative) return std::nullopt;
   return static_cast<int>(defect.kind);
 }
 

@@ -31,4 +31,20 @@ std::optional<Defect> wrong_form(const Trace& trace, ValueId id, const Array& ar
   return Defect{.kind = Defect::Kind::kWrongShape, .message = message, .subject = id};
 }
 
+bool has_wrong_output(const Trace& trace, const Reply& reply) {
+  return !std::ranges::equal(
+      trace.source().outputs, reply.outputs,
+      [&](ValueId id, const Array& array) { return !wrong_form(trace, id, array); });
+}
+
+void put_draws(const Draws& draws, Case& c, Reply& reply) {
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    const auto found = draws.find(c.inputs[i].id);
+    if (found == draws.end()) continue;
+    c.inputs[i].value.data = found->second;
+    c.inputs[i].lay_out(Layout::kContiguous);
+    if (i < reply.given.size()) reply.given[i] = c.inputs[i].value;
+  }
+}
+
 }  // namespace gradfuzz

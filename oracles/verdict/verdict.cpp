@@ -46,6 +46,7 @@ std::string_view name_of(Defect::Kind kind) {
   constexpr std::array<const char*, Defect::kKindCount> kNames = {"wrong-value",
                                                                   "wrong-derivative",
                                                                   "wrong-second-derivative",
+                                                                  "wrong-third-derivative",
                                                                   "wrong-shape",
                                                                   "modified-input",
                                                                   "refusal",

@@ -16,6 +16,7 @@ struct Defect {
     kWrongValue,
     kWrongDerivative,
     kWrongSecondDerivative,
+    kWrongThirdDerivative,
     kWrongShape,
     kModifiedInput,
     kRefusal,
@@ -24,7 +25,9 @@ struct Defect {
     kHang,
     kLostSupport,
   };
-  static constexpr int kKindCount = 10;
+  static constexpr int kKindCount = 11;
+  /// Of a wrong derivative in this mode.
+  static Kind kind_in(Mode mode) { return static_cast<Kind>(order_of(mode)); }
 
   Kind kind = Kind::kWrongValue;
   /// One or more lines that say what happened; for an exception, the engine's own words.
@@ -36,6 +39,7 @@ struct Defect {
   DType precision = DType::kF64;
 
   // The worst element, for the kinds that have one.
+  /// A position in its array's data, which has two for a complex element.
   int64_t element = 0;
   /// Absent where the engine gave no gradient.
   std::optional<double> engine;
@@ -51,7 +55,7 @@ struct Defect {
   std::optional<Derivation> derivation;
 
   bool is_derivative() const {
-    return kind == Kind::kWrongDerivative || kind == Kind::kWrongSecondDerivative;
+    return kind >= Kind::kWrongDerivative && kind <= Kind::kWrongThirdDerivative;
   }
   bool has_element() const {
     return is_derivative() || kind == Kind::kWrongValue || kind == Kind::kModifiedInput;
@@ -69,6 +73,8 @@ struct KinkChoice {
 
 /// The reason for a doubt, where a number may have overflowed or underflowed.
 inline constexpr const char* kAtTheEdge = "at the edge of the type's range";
+
+inline constexpr const char* kHiddenDraw = "the outputs do not show what a random op drew";
 
 /// Of a case, a model, a function, or two dumps.
 struct Verdict {

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import itertools
 import re
 import traceback
 from abc import ABC, abstractmethod
@@ -24,6 +26,10 @@ ALL_MODES = (
     *REVERSE_MODES,
     *("forward", "forward-over-reverse", "reverse-over-forward", "forward-over-forward"),
 )
+THIRD_ORDER_MODES = tuple(
+    "-over-".join(passes) for passes in itertools.product(("reverse", "forward"), repeat=3)
+)
+"""These are not in ALL_MODES, which ends at the second order."""
 ALL_VIEWS = (
     *("unsqueeze", "squeeze", "select", "select_at", "slice", "transpose", "permute"),
     *("expand", "diagonal", "unflatten", "unfold", "narrow", "movedim"),
@@ -89,7 +95,9 @@ class Adapter(ABC):
     screens = False
     """A campaign runs its cases at the first stage, and only confirms failures on the whole."""
     styles: Sequence[str] = ()
-    """The ways of compiling that a case may ask for."""
+    """The ways of compiling or batching that a case may ask for."""
+    case_styles: Sequence[str] = ()
+    """Those that the case at hand does ask for. `for_case` sets them."""
     may_fork = False
     """Cases run in a forked copy of the worker, so that a crash does not cost a new start."""
     is_lazy = False
@@ -120,9 +128,13 @@ class Adapter(ABC):
         """An exception of the framework's is part of the reply, and is not raised."""
 
     def for_case(self, case: Case) -> Adapter:
-        """The adapter at the case's stage. It has this one's device, plugin and settings."""
-        if not case.stage:
+        """The adapter at the case's stage and styles, with this one's device and settings."""
+        if not case.stage and case.styles == self.case_styles:
             return self
+        if not case.stage:
+            styled = copy.copy(self)
+            styled.case_styles = case.styles
+            return styled
         staged = object.__new__(self.stages[case.stage])
         vars(staged).update(vars(self))
         return staged.for_case(case._replace(stage=""))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+import operator
 from typing import Any, Iterator, NamedTuple, Sequence, Union
 
 DTYPE_NAMES = {
@@ -13,6 +15,9 @@ DTYPE_NAMES = {
     "i64": "int64",
     "bool": "bool",
 }
+COMPLEX_NAMES = {"c128": "complex128", "c64": "complex64"}
+"""An adapter that has these adds them to its `dtypes`."""
+TYPE_NAMES = {**DTYPE_NAMES, **COMPLEX_NAMES}
 _INFINITIES = {"inf": math.inf, "-inf": -math.inf}
 
 
@@ -20,10 +25,17 @@ class Array(NamedTuple):
     dtype: str
     shape: list[int]
     data: memoryview
-    """The elements as little-endian doubles in row-major order, whatever the dtype."""
+    """The elements as little-endian doubles in row-major order, whatever the dtype. A complex one
+    is its real part and then its imaginary part."""
 
-    def elements(self) -> list[float]:
+    def numbers(self) -> list[float]:
         return list(self.data.cast("d")) if self.data else []
+
+    def elements(self) -> list[Any]:
+        numbers = self.numbers()
+        if self.dtype not in COMPLEX_NAMES:
+            return numbers
+        return list(map(complex, numbers[::2], numbers[1::2]))
 
 
 class Given(NamedTuple):
@@ -50,11 +62,20 @@ class Call(NamedTuple):
     in_place: bool
     operands: list[str | None]
     attributes: dict[str, Any]
+    vmap: Sequence[int | None] = ()
+    """For each operand, the axis of its rows, or None if all rows share it."""
+    autocast: Sequence[str] = ()
+    """The regions that it is in, the outermost first: `f16`, `bf16` or `off`."""
 
     @property
     def gives_sequence(self) -> bool:
         """Also where it holds one tensor, as it may if the number depends on the operand."""
-        return len(self.results) > 1 or self.op in ("split", "unbind")
+        return len(self.results) > 1 or self.op in (
+            "split",
+            "unbind",
+            "unsafe_split",
+            "unbind_copy",
+        )
 
 
 class Block(NamedTuple):
@@ -114,7 +135,9 @@ class Case(NamedTuple):
     stage: str = ""
     """One of the engine's `stages`, or empty for the whole engine."""
     styles: Sequence[str] = ()
-    """How the program is compiled. docs/reference/engines.md lists them."""
+    """How the program is compiled or batched. docs/reference/engines.md lists them."""
+    random_seed: int | None = None
+    """If it has a random op, the seed for the generator before each run of the program."""
 
     @property
     def seeds(self) -> list[Given]:
@@ -125,13 +148,28 @@ class Case(NamedTuple):
     def givens(self) -> list[Given]:
         return self.inputs + self.directions
 
-    def inner_queries(self, outer: Query) -> list[Query]:
+    def inner_queries(self, outer: Query, records: bool = True) -> list[Query]:
         """What a transform must ask again, on its own run of the program."""
-        return [
-            query._replace(keep_graph=True)
-            for query in self.queries
-            if any(name in outer.of for name in query.results)
-        ]
+        wanted = set(outer.of)
+        found = []
+        for query in reversed(self.queries):
+            if wanted.intersection(query.results):
+                found.append(query._replace(keep_graph=True))
+                # Only a query of the recorded graph needs the ones before it on that graph.
+                wanted.update(query.of if query.kind != "jvp" and records else ())
+        return found[::-1]
+
+    def batch_of(self, query: Query) -> list[Query]:
+        """The adjacent queries that differ from it only in their directions, if batched."""
+        if "batched-directions" not in self.styles or query not in self.queries:
+            return []
+        asks = operator.attrgetter("kind", "of", "wrt", "create_graph")
+        batches = (list(rows) for _, rows in itertools.groupby(self.queries, asks))
+        batch = next(rows for rows in batches if query in rows)
+        given = {direction.name for direction in self.directions}
+        is_plain = query.kind in ("grad", "jvp") and not query.create_graph
+        is_given = all(given.issuperset(row.directions) for row in batch)
+        return batch if len(batch) > 1 and is_plain and is_given else []
 
 
 def _blocks_of(statement: Statement) -> list[Block]:
@@ -170,7 +208,7 @@ def free_names(block: Block, parameters: Sequence[str] = ()) -> list[str]:
 
 def read_array(json: Any, blob: memoryview) -> Array:
     start = 8 * json["offset"]
-    end = start + 8 * math.prod(json["shape"])
+    end = start + (16 if json["dtype"] in COMPLEX_NAMES else 8) * math.prod(json["shape"])
     if not 0 <= start <= end <= len(blob):
         raise ValueError("an array lies outside the elements that were sent")
     return Array(json["dtype"], json["shape"], blob[start:end])
@@ -206,7 +244,10 @@ def _read_statement(json: Any) -> Statement:
         for name, value in attributes.items():
             if isinstance(value, str):
                 attributes[name] = _INFINITIES.get(value, value)
-        return Call(results, json["op"], json.get("in_place", False), json["operands"], attributes)
+        regions = json.get("vmap", ()), json.get("autocast", ())
+        return Call(
+            results, json["op"], json.get("in_place", False), json["operands"], attributes, *regions
+        )
     if "if" in json:
         return Branch(results, json["if"], _read_block(json["then"]), _read_block(json["else"]))
     body = json["body"]
@@ -250,4 +291,5 @@ def read_case(json: Any, blob: memoryview, structure: bytes = b"") -> Case:
         json.get("threads", 1),
         json.get("stage", ""),
         tuple(json.get("styles", ())),
+        json.get("random_seed"),
     )

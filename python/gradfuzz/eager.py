@@ -6,7 +6,7 @@ from typing import Sequence
 
 from .adapter import Adapter, Tensor
 from .case import Case
-from .interpreter import Values, ask, run_statements
+from .interpreter import Values, ask, run_statements, seed_for
 from .reply import Reply
 
 
@@ -23,6 +23,7 @@ class EagerAdapter(Adapter):
         givens = case.givens
         try:
             values: Values = {given.name: self.make(given) for given in givens}
+            seed_for(self, case)
             self.record(case, values)
             reply.set_outputs([self.read(values[name]) for name in case.outputs])
             if self._answer_queries(case, values, reply):

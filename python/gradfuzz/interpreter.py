@@ -6,16 +6,23 @@ from typing import Dict, Optional
 
 from .adapter import Adapter, Function, Tensor, Tensors
 from .case import Block, Branch, Call, Case, Loop, Query, Statement, free_names
+from .regions import Autocast, Vmap, regions
 
 Values = Dict[Optional[str], Tensor]
 """Tensors by name. A case defines no name twice, so one table serves all its blocks."""
+
+
+def seed_for(adapter: Adapter, case: Case) -> None:
+    """Comes before each run of the program, so that all of them draw the same."""
+    if case.random_seed is not None:
+        adapter.calls.seed(case.random_seed)
 
 
 def run_statements(
     adapter: Adapter, statements: list[Statement], values: Values, nested: bool = False
 ) -> None:
     apply = adapter.table.apply
-    for statement in statements:
+    for statement in regions(statements):
         if isinstance(statement, Call):
             # None, which names an absent operand, is in no table.
             results = apply(statement, list(map(values.get, statement.operands)))
@@ -24,6 +31,13 @@ def run_statements(
             if not isinstance(results, (tuple, list)):
                 values[statement.results[0]] = results
                 continue
+        elif isinstance(statement, Autocast):
+            with adapter.calls.autocast(adapter.device, statement.dtype):
+                run_statements(adapter, statement.statements, values, nested)
+            continue
+        elif isinstance(statement, Vmap):
+            values.update(zip(statement.body.yields, _run_vmap(adapter, statement, values)))
+            continue
         elif not nested and hasattr(adapter.calls, "traced"):
             results = _run_traced(adapter, statement, values)
         elif isinstance(statement, Branch):
@@ -47,6 +61,12 @@ def _as_function(
         return [values[name] for name in block.yields]
 
     return function
+
+
+def _run_vmap(adapter: Adapter, region: Vmap, values: Values) -> Tensors:
+    function = _as_function(adapter, region.body, region.parameters, None)
+    vmap = adapter.calls.per_sample if "per-sample" in adapter.case_styles else adapter.calls.vmap
+    return list(vmap(function, region.axes)(*[values[name] for name in region.arguments]))
 
 
 def _run_traced(adapter: Adapter, statement: Branch | Loop, values: Values) -> Tensors:
@@ -99,6 +119,23 @@ def _run_loop(adapter: Adapter, loop: Loop, values: Values) -> Tensors:
 
 def ask(adapter: Adapter, case: Case, query: Query, values: Values) -> Tensors:
     """Adds the results to `values`. None stands for no gradient, as argument or result."""
+    batch = case.batch_of(query)
+    if not batch:
+        return _ask_alone(adapter, case, query, values)
+    if query == batch[0]:
+
+        def function(*directions: Tensor) -> Tensors:
+            row = dict(values)
+            row.update(zip(query.directions, directions))
+            return _ask_alone(adapter, case, query._replace(keep_graph=batch[-1].keep_graph), row)
+
+        rows = [[values[name] for name in row.directions] for row in batch]
+        for row, results in zip(batch, adapter.calls.batched(function, *rows)):
+            values.update(zip(row.results, results))
+    return [values[name] for name in query.results]
+
+
+def _ask_alone(adapter: Adapter, case: Case, query: Query, values: Values) -> Tensors:
     calls = adapter.calls
     wrt = [values[name] for name in query.wrt]
     directions = [values[name] for name in query.directions]
@@ -123,9 +160,10 @@ def _program_as_function(adapter: Adapter, case: Case, query: Query, values: Val
     def function(*primals: Tensor) -> Tensors:
         again = dict(values)
         again.update(zip(query.wrt, primals))
+        seed_for(adapter, case)
         run_statements(adapter, case.statements, again)
-        for inner in case.inner_queries(query):
-            ask(adapter, case, inner, again)
+        for inner in case.inner_queries(query, records=not hasattr(adapter.calls, "vjp")):
+            _ask_alone(adapter, case, inner, again)
         return [again[name] for name in query.of]
 
     return function

@@ -11,7 +11,7 @@ import math
 import re
 from typing import Any, Callable, Dict, List, Mapping, NamedTuple, Sequence, Union
 
-from .case import DTYPE_NAMES, Call
+from .case import TYPE_NAMES, Call
 from .folding import Operand, folded
 from .source import literal, variable, variables
 
@@ -181,8 +181,12 @@ _COMMON_FIELDS = {
     "axes": Derived(lambda attributes: _axes(attributes["dim"])),
     "only_axis": Derived(lambda attributes: next(iter(attributes["dim"]), None)),
     "whole_exponent": Derived(lambda attributes: _whole(attributes["exponent"])),
-    "dtype_name": Derived(lambda attributes: DTYPE_NAMES[attributes["dtype"]]),
+    "dtype_name": Derived(lambda attributes: TYPE_NAMES[attributes["dtype"]]),
     "matrix_ord": Derived(lambda attributes: _MATRIX_ORDS[attributes["ord"]]),
+    "length_or_none": Derived(lambda attributes: attributes["length"] or None),
+    "size_or_none": Derived(lambda attributes: attributes["size"] or None),
+    "triangle": Derived(lambda attributes: "U" if attributes["upper"] else "L"),
+    "spectral_ord": Derived(lambda attributes: -2 if attributes["smallest"] else 2),
     "is_tanh": Derived(lambda attributes: attributes["approximate"] == "tanh"),
 }
 

@@ -18,6 +18,12 @@ def literal(value: object) -> str:
         return "(" + ", ".join(map(literal, value)) + ("," if len(value) == 1 else "") + ")"
     if isinstance(value, float) and not math.isfinite(value):
         return "math.nan" if math.isnan(value) else "math.inf" if value > 0 else "-math.inf"
+    if isinstance(value, complex):
+        sign = "-" if math.copysign(1, value.imag) < 0 else "+"
+        parts = f"{literal(value.real)}{sign}{literal(abs(value.imag))}j"
+        # Python adds the two, which loses the sign of a zero.
+        is_plain = all(math.isfinite(x) and repr(x) != "-0.0" for x in (value.real, value.imag))
+        return parts if is_plain else f"complex({literal(value.real)}, {literal(value.imag)})"
     if value is None or type(value) in (bool, int, float, str):
         return repr(value)
     raise ValueError(f"a {type(value).__name__} cannot be written as a literal")
@@ -25,7 +31,7 @@ def literal(value: object) -> str:
 
 def nested_literal(array: Array) -> str:
     """The elements of an array that has some, as lists in lists."""
-    convert = {"bool": bool, "i64": int}.get(array.dtype, float)
+    convert = {"bool": bool, "i64": int, "c128": complex, "c64": complex}.get(array.dtype, float)
     rows: list[object] = [convert(element) for element in array.elements()]
     for size in reversed(array.shape):
         rows = [rows[start : start + size] for start in range(0, len(rows), size)]

@@ -92,7 +92,8 @@ def test_a_finding_goes_from_new_to_known(run, tmp_path):
     findings = run(*sinc, "--cases", "60", "--out", "third", status=1)["findings"]
     # The other bug in sinc was not listed.
     entries = {one["id"]: one.get("corpus_entry") for one in findings}
-    assert entries == {"6a579bab": "sixth", "f599c26e": None}
+    assert entries.pop("6a579bab") == "sixth"
+    assert set(entries.values()) == {None}
     # The same case gives the same wrong number on another engine of the framework.
     (replayed,) = run("corpus", *TORCH, "--corpus", "mine", "--all", "--json")["entries"]
     assert replayed["status"] == "known"

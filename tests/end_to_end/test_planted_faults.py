@@ -6,6 +6,8 @@ import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+from client import ROOT
+
 # Far more than any fault needs; a run ends at its first failure.
 BUDGET = ["--cases", "60000", "--max-failures", "1", "--seed", "1", "--jobs", "1", "--no-mutants"]
 BUDGET += ["--size", "small"]
@@ -34,6 +36,23 @@ def test_every_fault_is_found_and_minimized(gradfuzz, tmp_path):
         sizes = dict(zip(faults, pool.map(statements, faults)))
     assert max(sizes.values()) <= 6, sizes
     assert sorted(sizes.values())[len(sizes) // 2] <= 3
+
+
+def test_a_fault_in_each_way_of_differentiating_is_found(run):
+    needs = {"sinh": "c128", "mse_loss": "autocast", "atan": "vmap", "cos": "wrong-third"}
+    needs |= dict.fromkeys(("irfft", "svd", "dropout", "sparse_embedding", "lstm"), "wrong-")
+    preload = ROOT / "tests" / "support" / "preloads" / "planted_autodiff.py"
+    options = ["--ops", ",".join(needs), "--dtype", "f64,f32,c128", "--statements", "1"]
+    options += ["--size", "small", "--cases", "1500", "--seed", "1", "--jobs", "1", "--json"]
+    summary = run("fuzz", "--engine", "torch", "--preload", preload, *options, status=1)
+    cases = []
+    for op, word in needs.items():
+        found = [
+            f for f in summary["findings"] if f" in {op} " in f["title"] and word in f["title"]
+        ]
+        assert found, op
+        cases.append(min(found, key=lambda finding: len(finding["title"]))["case"])
+    assert "9 passed" in run("check", "--engine", "torch", *cases).stdout
 
 
 def test_with_no_fault_nothing_is_found(gradfuzz, tmp_path):

@@ -64,7 +64,7 @@ def test_the_examples_of_the_tests_and_the_docs(gradfuzz: Path, tmp_path: Path) 
         ("comment", "an unknown field"),
         ("outputs", []),
         ("inputs/0/name", "0x"),
-        ("inputs/0/dtype", "c128"),
+        ("inputs/0/dtype", "c32"),
         ("inputs/0/dtype", "i64"),
         ("inputs/0/layout", "broadcast"),
         ("inputs/0/shape", [-1]),

@@ -58,7 +58,8 @@ TEST(LargeCases, HaveEveryLayoutAndFeatureInAFewKilobytes) {
   EXPECT_GT(with_writes, kCases / 30);
   EXPECT_GT(ops.size(), op_table().size() * 9 / 10);
   // Only a cotangent is given as one value broadcast. An input gets there through `expand`.
-  EXPECT_EQ(of_inputs.size(), kLayoutCount - 1);
+  // Nor is an input complex here, so none is conjugated.
+  EXPECT_EQ(of_inputs.size(), kLayoutCount - 2);
   EXPECT_EQ(of_cotangents.size(), kLayoutCount);
   for (const int64_t length : {127, 128, 129, 4097})
     EXPECT_TRUE(lengths.contains(length)) << length;
@@ -72,6 +73,7 @@ TEST(LargeCases, EveryOpCanBeLarge) {
   for (const Op& op : op_table()) {
     Policy policy = large_policy();
     policy.restrict_to({&op});
+    if (!op.takes(DType::kF64)) policy.dtypes = {DType::kC128};
     bool is_found = false;
     for (uint64_t i = 0; i < 20 && !is_found; ++i) {
       const Case c = generate(policy, 2, i);
@@ -94,6 +96,11 @@ TEST(LargeCases, ARunOnShapesAloneGivesTheShapesOfARealRun) {
     const Trace hollow(c);
     const Case written = written_out(c);
     if (hollow.run().extent().elements + hollow.run().extent().products > 20'000) continue;
+    // A mask's elements may leave a whole lane out, and a long transform has no small form.
+    const auto may_refuse = [](const std::string& op) {
+      return op_named(op).family == "masked" || op_named(op).family == "Fourier";
+    };
+    if (std::ranges::any_of(ops_of(c), may_refuse) && !rejection(written).empty()) continue;
     ASSERT_EQ(rejection(written), "") << show(c);
     const Trace real(written);
     for (const ValueId id : c.outputs) {

@@ -8,6 +8,7 @@
 #include "generators/search/coverage.h"
 #include "harness/triage/identity.h"
 #include "ops/rewrites/types.h"
+#include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 
 namespace gradfuzz {
@@ -105,6 +106,7 @@ TEST(Generated, CasesKeepToTheTypesAskedForAndSomeCast) {
   for (uint64_t i = 0; i < 300; ++i) {
     const Case c = generate(policy, 1, i);
     EXPECT_EQ(rejection(c), "");
+    if (uses_op(c, "float_power")) continue;  // Its result is always float64.
     const std::set<DType> types = types_of(c);
     EXPECT_FALSE(types.contains(DType::kF64) || types.contains(DType::kF16)) << i;
     casting += types.size() == 2 ? 1 : 0;
@@ -122,14 +124,16 @@ TEST(Generated, EveryOpMeetsEveryContextThatItCanIn20000Cases) {
   // Their operands differ in rank or structure, or are on a kink if they are equal.
   const std::set<std::string> unlike = {
       "prelu",          "mv",        "cdist",          "dist",
-      "cholesky_solve", "index_put", "select_scatter", "diagonal_scatter"};
+      "cholesky_solve", "index_put", "select_scatter", "diagonal_scatter",
+      "remainder",      "stft",      "tensorsolve",    "householder_product"};
   std::vector<std::string> missed;
   for (const Op& op : op_table()) {
     const auto expect = [&](Point::Context context, const char* name) {
       if ((met[op.index] & context) == 0) missed.push_back(op.name + " " + name);
     };
     const auto reals = std::ranges::count(op.operands, Role::kReal, &OperandSpec::role);
-    if (reals == 0) continue;
+    // A draw must show in the outputs, and a sparse gradient must go to a leaf.
+    if (reals == 0 || op.is(kDraws | kSparse) || !op.takes(DType::kF64)) continue;
     expect(Point::kThroughView, "through a view");
     expect(Point::kOnWrittenBase, "on a written base");
     expect(Point::kInLoop, "in a loop");
@@ -140,10 +144,22 @@ TEST(Generated, EveryOpMeetsEveryContextThatItCanIn20000Cases) {
   EXPECT_EQ(fmt::format("{}", fmt::join(missed, ", ")), "");
 }
 
+TEST(Generated, ProgramsSideBySideGoThroughEveryOp) {
+  Policy policy;
+  policy.restrict_to(bit(Mode::kReverse));
+  policy.side_by_side_every = 1;
+  policy.focus_every = 0;
+  std::set<std::string> met;
+  for (uint64_t number = 0; number < op_table().size() / 8 + 1; ++number) {
+    for (const std::string& op : ops_of(generate(policy, 3, number))) met.insert(op);
+  }
+  EXPECT_GT(met.size(), op_table().size() * 97 / 100);
+}
+
 TEST(Generated, EveryClassOfValueAndContextOccurs) {
   const Policy policy;
   Point all;
-  for (uint64_t i = 0; i < 1500; ++i) {
+  for (uint64_t i = 0; i < 4000; ++i) {
     for (const Point& point : points_of(generate(policy, 2, i))) {
       all.values |= point.values;
       all.contexts |= point.contexts;

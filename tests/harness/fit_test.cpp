@@ -20,7 +20,7 @@ Policy with_checkpoints() {
 
 TEST(Fitting, AnEngineWithNoAbilityGetsACaseWithTheSameAnswers) {
   EngineInfo bare = shared_libtorch().info();
-  bare.modes.insert(Mode::kForwardOverForward);
+  for (const Mode mode : modes_in(kAllModes)) bare.modes.insert(mode);
   bare.in_place_ops = bare.views = {};
   bare.abilities = {};
   Policy policy = with_checkpoints();
@@ -47,7 +47,9 @@ TEST(Fitting, AnEngineWithNoAbilityGetsACaseWithTheSameAnswers) {
   }
   for (int i = 0; i < kAbilityCount; ++i) {
     const auto ability = static_cast<Ability>(i);
-    EXPECT_EQ(lacked.contains(std::string(name_of(ability))), ability != Ability::kLarge) << i;
+    EXPECT_EQ(lacked.contains(std::string(name_of(ability))),
+              ability != Ability::kLarge && ability < Ability::kPromotion)
+        << i;
   }
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "generators/program/generate.h"
+#include "generators/search/points.h"
 #include "harness/reducer/complexity.h"
 #include "ops/format/show.h"
 #include "ops/ir/features.h"
@@ -30,7 +31,8 @@ std::vector<Case> reduced(const StillFails& fails, size_t count = 5) {
 
 TEST(Reducer, ALoneOpEndsInOneForm) {
   const auto fails = [](const Trace& t) {
-    return uses_op(t.source(), "erf") && Features(t.source()).has(Feature::kSecondOrder);
+    return std::ranges::count(points_of(t.source()), &op_named("erf"), &Point::op) > 0 &&
+           Features(t.source()).has(Feature::kSecondOrder);
   };
   for (const Case& c : reduced(fails)) {
     EXPECT_EQ(show(c), R"(x0 = input f64[] {1} grad

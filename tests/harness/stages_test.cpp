@@ -158,8 +158,9 @@ TEST_F(Stages, AnOpThatACompilerDeclinesDoesNotWasteAllThoseBesideIt) {
   info.compiles = true;
   campaign.value_sets = 1;
   campaign.policy = Policy();
-  campaign.policy.restrict_to(
-      {&op_named("erf"), &op_named("cos"), &op_named("exp"), &op_named("atan")});
+  campaign.policy.restrict_to({&op_named("erf"), &op_named("cos"), &op_named("exp"),
+                               &op_named("atan"), &op_named("sin"), &op_named("tanh"),
+                               &op_named("sinh"), &op_named("asinh")});
   campaign.policy.restrict_to(bit(Mode::kReverse));
   std::set<size_t> declined;
   const Summary summary = run([&](const Case& c, Reply& reply) {

@@ -10,8 +10,8 @@
 namespace gradfuzz::dashboard {
 namespace {
 
-constexpr std::array<const char*, 4> kTypes = {"f64", "f32", "f16", "bf16"};
-constexpr std::array<const char*, 2> kOrders = {"order 1", "order 2"};
+constexpr std::array<const char*, 6> kTypes = {"f64", "f32", "f16", "bf16", "c128", "c64"};
+constexpr std::array<const char*, kMostOrder> kOrders = {"order 1", "order 2", "order 3"};
 /// The corners that many ops share, for which a count of ops says something.
 constexpr std::array<const char*, 5> kContexts = {"in a branch", "in a loop", "in place",
                                                   "through a view", "a strided operand"};
@@ -79,6 +79,10 @@ void for_each_cell(const Json& table, Rows& rows, Visit&& visit) {
 void add_run(const Json& coverage, Rows& rows) {
   for_each_cell(part(coverage, "ops"), rows,
                 [](Cell& cell, const Json& calls) { cell.calls += as_integer(calls); });
+  for (const auto& [op, types] : part(coverage, "third_order").items()) {
+    for (size_t type = 0; type < kTypes.size(); ++type)
+      rows[op].cells.at(type)[2].calls += types.value(kTypes.at(type), int64_t{0});
+  }
   for_each_cell(part(coverage, "corners"), rows, [](Cell& cell, const Json& mask) {
     const std::string& digits = as_string(mask);
     uint64_t met = 0;
@@ -99,8 +103,10 @@ void add_run(const Json& coverage, Rows& rows) {
 
 void add_finding(const Tracked& finding, Rows& rows) {
   const std::vector<std::string>& triggers = finding.identity.triggers;
-  const bool second = finding.identity.kind == Defect::Kind::kWrongSecondDerivative ||
-                      (!triggers.empty() && triggers[0].find("-over-") != std::string::npos);
+  const std::optional<Mode> mode =
+      triggers.empty() ? std::nullopt : enum_named<Mode>(triggers[0], kModeCount);
+  const bool is_second = finding.identity.kind == Defect::Kind::kWrongSecondDerivative;
+  const int order = order_of(mode.value_or(is_second ? Mode::kReverseOverReverse : Mode::kReverse));
   std::vector<size_t> types;
   for (size_t type = 0; type < kTypes.size(); ++type) {
     if (std::ranges::count(triggers, kTypes.at(type)) > 0) types.push_back(type);
@@ -109,7 +115,7 @@ void add_finding(const Tracked& finding, Rows& rows) {
   if (types.empty()) types.push_back(0);
   for (const std::string& op : finding.identity.culprits) {
     for (const size_t type : types)
-      rows[op].cells.at(type).at(second ? 1 : 0).findings.push_back(finding.id);
+      rows[op].cells.at(type).at(order - 1).findings.push_back(finding.id);
   }
 }
 
@@ -220,7 +226,8 @@ Json coverage_of(const EngineHistory& engine, const std::vector<Json>& summaries
   }
   return {{"cases", cases},
           {"types", types_compared(rows)},
-          {"orders", Json::array({ops_by_state(rows, 0), ops_by_state(rows, 1)})},
+          {"orders",
+           Json::array({ops_by_state(rows, 0), ops_by_state(rows, 1), ops_by_state(rows, 2)})},
           {"shares", shares_of(summaries, cases)},
           {"contexts", contexts_of(rows)},
           {"inconclusive_reasons", summed(summaries, "inconclusive_reasons")},

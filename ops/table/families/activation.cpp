@@ -162,13 +162,13 @@ std::vector<Op> activation_ops() {
   const auto draw_alpha = [](Draw& d) { d.set("alpha", d.one_of({1.0, 0.5, 2.0})); };
   return {
       unary("relu", relu),
-      unary("sigmoid", sigmoid),
+      complex_too(unary("sigmoid", sigmoid)),
       unary(
           "logsigmoid", [](X x) { return -softplus(-x); }, Domain::kAny, kElementwise),
       unary("silu", [](X x) { return x * sigmoid(x); }),
       unary("mish", [](X x) { return x * tanh(softplus(x)); }),
-      unary(
-          "softsign", [](X x) { return x / (1.0 + abs(x)); }, Domain::kAny, kElementwise),
+      complex_too(unary(
+          "softsign", [](X x) { return x / (1.0 + abs(x)); }, Domain::kAny, kElementwise)),
       unary("selu",
             [](X x) { return 1.0507009873554805 * exponential_unit(x, 1.6732632423543772); }),
       unary(
@@ -208,8 +208,8 @@ std::vector<Op> activation_ops() {
       parametric_relu(),
       gated_unit(),
       unary("relu6", [](X x) { return clamp(x, 0, 6); }),
-      unary(
-          "tanhshrink", [](X x) { return x - tanh(x); }, Domain::kAny, kElementwise),
+      complex_too(unary(
+          "tanhshrink", [](X x) { return x - tanh(x); }, Domain::kAny, kElementwise)),
       shrinking("hardshrink", hardshrink),
       shrinking("softshrink", softshrink),
       tuned(

@@ -9,18 +9,6 @@ namespace {
 
 using enum Domain;
 
-Scalar atan2(X y, X x) {
-  using std::numbers::pi;
-  // Both forms are the same function, so choosing the better-conditioned one is no kink.
-  if (std::abs(y.value()) > std::abs(x.value())) {
-    return std::copysign(pi / 2, y.value()) - atan(x / y);
-  }
-  if (x.value() >= 0) return atan(y / x);
-  // On the cut the sign of a zero decides, and engines need not agree on that sign.
-  if (compare(y, 0.0) == 0) ++Tape::current().hazards().jumps;
-  return atan(y / x) + std::copysign(pi, y.value());
-}
-
 Scalar logaddexp(X a, X b) { return log_sum_exp(std::array{a, b}); }
 
 /// A usual formula for one operand's share is 1 less the other's, which rounds like a sigmoid.
@@ -47,7 +35,7 @@ Op scaled_sum(const char* name, double sign, unsigned traits) {
   return {.name = name,
           .operands = {{"input"}, {"other"}},
           .attributes = {real("alpha", 1)},
-          .traits = kPointwise | kLinear | traits,
+          .traits = kPointwise | kLinear | kComplex | traits,
           .draw =
               [](Draw& d) {
                 d.broadcast_operand(d.operand({}), kAny, true);
@@ -64,7 +52,7 @@ Op add_combined(const char* name, Scalar (*combine)(X, X), Domain last) {
   return {.name = name,
           .operands = {{"input"}, {"tensor1"}, {"tensor2"}},
           .attributes = {real("value", 1)},
-          .traits = kPointwise,
+          .traits = kPointwise | kComplex,
           .draw =
               [last](Draw& d) {
                 d.broadcast_operand(d.broadcast_operand(d.operand({}), kAny, true), last, true);
@@ -81,7 +69,7 @@ Op add_combined(const char* name, Scalar (*combine)(X, X), Domain last) {
 Op power() {
   return {.name = "pow",
           .operands = {{"input"}, {"exponent"}},
-          .traits = kPointwise,
+          .traits = kPointwise | kComplex,
           .draw =
               [](Draw& d) {
                 if (d.chance(0.6)) {
@@ -99,7 +87,7 @@ Op scalar_power() {
   return {
       .name = "pow_scalar",
       .attributes = {real("exponent", 2)},
-      .traits = kPointwise,
+      .traits = kPointwise | kComplex,
       .draw =
           [](Draw& d) {
             const double exponent = d.one_of({0., 1., 2., 3., 4., -1., -2., 0.5, -0.5, 1.5});
@@ -114,7 +102,7 @@ Op scalar_power() {
 Op interpolation() {
   return {.name = "lerp",
           .operands = {{"input"}, {"end"}, {"weight"}},
-          .traits = kPointwise,
+          .traits = kPointwise | kComplex,
           .draw =
               [](Draw& d) {
                 d.broadcast_operand(d.broadcast_operand(d.operand({}), kAny, true), kAny, false);
@@ -123,7 +111,7 @@ Op interpolation() {
               [](const Call& c) {
                 // From the nearer end, as libraries do so that both ends are exact.
                 const auto between = [](X a, X b, X w) {
-                  return std::abs(w.value()) < 0.5 ? a + w * (b - a) : b - (b - a) * (1.0 - w);
+                  return magnitude(w) < 0.5 ? a + w * (b - a) : b - (b - a) * (1.0 - w);
                 };
                 return map(between, c[0], c[1], c[2]);
               }};
@@ -132,7 +120,7 @@ Op interpolation() {
 Op times_power_of_two() {
   return {.name = "ldexp",
           .operands = {{"input"}, {"other", Role::kIndex}},
-          .traits = kPointwise | kLinear,
+          .traits = kPointwise | kLinear | kComplex,
           .draw =
               [](Draw& d) {
                 Shape shape = d.operand({});
@@ -162,16 +150,16 @@ std::vector<Op> arithmetic_ops() {
   return {
       scaled_sum("add", 1, kStandIn),
       binary(
-          "mul", [](X a, X b) { return a * b; }, kPointwise | kStandIn),
+          "mul", [](X a, X b) { return a * b; }, kPointwise | kStandIn | kComplex),
       scaled_sum("sub", -1, 0),
       binary(
-          "div", [](X a, X b) { return a / b; }, kPointwise, kAny, kNonZero),
+          "div", [](X a, X b) { return a / b; }, kPointwise | kComplex, kAny, kNonZero),
       tuned(
           "add_scalar", {real("other", 1)}, draw_other,
-          [](X x, const Call& c) { return x + c.real("other"); }, kPointwise | kLinear),
+          [](X x, const Call& c) { return x + c.real("other"); }, kPointwise | kLinear | kComplex),
       tuned(
           "mul_scalar", {real("other", 2)}, draw_other,
-          [](X x, const Call& c) { return x * c.real("other"); }, kPointwise | kLinear),
+          [](X x, const Call& c) { return x * c.real("other"); }, kPointwise | kLinear | kComplex),
       power(),
       scalar_power(),
       binary(

@@ -169,7 +169,12 @@ Scalar p_norm(Scalars lane, const Call& c, const char* attribute) {
   std::vector<Scalar> terms;
   for (X x : lane) {
     // An even power needs no absolute value, and so has no kink at a zero element.
-    const Scalar size = std::fmod(p, 2) == 0 ? x : abs(x);
+    const bool is_even = std::fmod(p, 2) == 0;
+    if (is_even && x.is_complex()) {
+      terms.push_back(pow(squared_magnitude(x), p / 2));
+      continue;
+    }
+    const Scalar size = is_even ? x : abs(x);
     terms.push_back(std::isinf(p) ? size : pow(size, p));
   }
   return std::isinf(p) ? maximum(terms) : pow(sum(terms), 1 / p);
@@ -198,11 +203,11 @@ std::vector<Op> distance_ops() {
        .attributes = {integer("dim"), real("eps", 0x1p-20)},
        .draw = draw_cosine_similarity,
        .forward = cosine_similarity},
-      {.name = "pairwise_distance",
-       .operands = {{"x1"}, {"x2"}},
-       .attributes = {p, real("eps", 0x1p-10), flag("keepdim")},
-       .draw = draw_pairwise_distance,
-       .forward = pairwise_distance},
+      real_valued({.name = "pairwise_distance",
+                   .operands = {{"x1"}, {"x2"}},
+                   .attributes = {p, real("eps", 0x1p-10), flag("keepdim")},
+                   .draw = draw_pairwise_distance,
+                   .forward = pairwise_distance}),
       {.name = "cdist",
        .operands = {{"x1"}, {"x2"}},
        .attributes = {p},
@@ -216,15 +221,16 @@ std::vector<Op> distance_ops() {
              draw_p(d);
            },
        .forward = distances_within},
-      {.name = "dist",
-       .operands = {{"input"}, {"other"}},
-       .attributes = {p},
-       .draw =
-           [](Draw& d) {
-             d.broadcast_operand(d.operand({.non_empty = true}), kAny, true);
-             draw_p(d);
-           },
-       .forward = [](const Call& c) { return norms(map(std::minus(), c[0], c[1]), {}, c); }},
+      real_valued(
+          {.name = "dist",
+           .operands = {{"input"}, {"other"}},
+           .attributes = {p},
+           .draw =
+               [](Draw& d) {
+                 d.broadcast_operand(d.operand({.non_empty = true}), kAny, true);
+                 draw_p(d);
+               },
+           .forward = [](const Call& c) { return norms(map(std::minus(), c[0], c[1]), {}, c); }}),
       {.name = "normalize",
        .attributes = {p, integer("dim"), real("eps", 0x1p-20)},
        .draw = draw_normalize,

@@ -28,6 +28,19 @@ std::vector<Op> resampling_ops();
 std::vector<Op> layer_ops();
 std::vector<Op> pooling_ops();
 std::vector<Op> scattering_ops();
+std::vector<Op> complex_ops();
+std::vector<Op> fourier_ops();
+std::vector<Op> decomposition_ops();
+std::vector<Op> solver_ops();
+std::vector<Op> product_ops();
+std::vector<Op> random_ops();
+std::vector<Op> sparse_ops();
+std::vector<Op> network_ops();
+std::vector<Op> masked_ops();
+std::vector<Op> statistics_ops();
+std::vector<Op> copy_ops();
+std::vector<Op> joining_ops();
+std::vector<Op> numeric_ops();
 
 inline constexpr unsigned kPointwise = kElementwise | kInPlace;
 
@@ -65,6 +78,17 @@ inline Op binary(const char* name, Scalar (*f)(const Scalar&, const Scalar&),
           .traits = traits,
           .draw = [=](Draw& d) { d.broadcast_operand(d.operand({.domain = left}), right, true); },
           .forward = [f](const Call& c) { return map(f, c[0], c[1]); }};
+}
+
+inline Op complex_too(Op op) {
+  op.traits |= kComplex;
+  return op;
+}
+
+/// It takes complex operands too, and its results are real.
+inline Op real_valued(Op op) {
+  op.real_results = ~0U;
+  return complex_too(std::move(op));
 }
 
 /// Declares the op's allowance.

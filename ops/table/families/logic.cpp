@@ -48,7 +48,7 @@ std::vector<Op> logic_ops() {
        .result_type = boolean},
       {.name = "where",
        .operands = {{"condition", Role::kMask}, {"input"}, {"other"}},
-       .traits = kElementwise | kLinear,
+       .traits = kElementwise | kLinear | kComplex,
        .draw =
            [](Draw& d) {
              const Shape shape = d.broadcast_operand(d.any_mask(), Domain::kAny, true);
@@ -62,7 +62,7 @@ std::vector<Op> logic_ops() {
       {.name = "masked_fill",
        .operands = {{"input"}, {"mask", Role::kMask}},
        .attributes = {real("value", 0)},
-       .traits = kPointwise | kLinear,
+       .traits = kPointwise | kLinear | kComplex,
        .draw =
            [](Draw& d) {
              d.mask(d.operand({}));
@@ -76,8 +76,8 @@ std::vector<Op> logic_ops() {
            }},
       {.name = "to",
        .operands = {{"input", Role::kAny}},
-       .attributes = {choice("dtype", {"f64", "f32", "f16", "bf16"})},
-       .traits = kMayAlias | kLinear,
+       .attributes = {choice("dtype", {"f64", "f32", "f16", "bf16", "c128", "c64"})},
+       .traits = kMayAlias | kLinear | kComplex,
        .draw =
            [](Draw& d) {
              if (d.chance(0.5)) {

@@ -257,7 +257,8 @@ Tensor weight_or_ones(const Call& c, size_t operand, const Shape& shape) {
 std::vector<Op> loss_ops() {
   std::vector<Op> ops = {
       loss(elementwise("mse_loss", {}, draw_pair, [](X x, X t, C) { return pow(x - t, 2.0); })),
-      loss(elementwise("l1_loss", {}, draw_pair, [](X x, X t, C) { return abs(x - t); })),
+      real_valued(
+          loss(elementwise("l1_loss", {}, draw_pair, [](X x, X t, C) { return abs(x - t); }))),
       loss(elementwise(
           "soft_margin_loss", {}, draw_signs, [](X x, X t, C) { return softplus(-sign_of(t) * x); },
           kSigns)),

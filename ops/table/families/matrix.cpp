@@ -1,14 +1,12 @@
 #include <algorithm>
 #include <bit>
 
-#include "ops/table/families/products.h"
-#include "ops/table/families/shorthand.h"
+#include "ops/table/families/matrices.h"
 
 namespace gradfuzz {
 namespace {
 
-using namespace products;
-using Matrix = const Tensor&;
+using namespace matrices;
 using OfMatrix = Tensor (*)(Matrix);
 constexpr Domain kAny = Domain::kAny;
 
@@ -19,14 +17,17 @@ Tensor cholesky(const Call& c) {
   expect_shape(a, "input", {n, n});
   if (Hollow::is_on()) return hollow_sums(a.shape, n);
   // Engines read one triangle or both, which is the same only while the operand stays symmetric.
-  expect_same_functions(a.data, permuted(a, {1, 0}).data);
+  const Tensor mirrored = adjoint(a);
+  expect_same_functions(a.data, mirrored.data);
   Tensor lower(a.shape);
   for (int64_t i = 0; i < n; ++i) {
     for (int64_t j = 0; j <= i; ++j) {
       if (!overlap(a.data[i * n + j].number, a.data[j * n + i].number))
         reject("input is not symmetric");
-      Scalar rest = 0.5 * (a.data[i * n + j] + a.data[j * n + i]);
-      for (int64_t k = 0; k < j; ++k) rest = rest - lower.data[i * n + k] * lower.data[j * n + k];
+      Scalar rest = 0.5 * (a.data[i * n + j] + mirrored.data[i * n + j]);
+      for (int64_t k = 0; k < j; ++k)
+        rest = rest - lower.data[i * n + k] * conjugate(lower.data[j * n + k]);
+      if (i == j) rest = real_part(rest);
       if (i == j && !(rest.value() > rest.number.error)) reject("input is not positive definite");
       lower.data[i * n + j] = i == j ? sqrt(rest) : rest / lower.data[j * n + j];
     }
@@ -40,9 +41,8 @@ Tensor usual_cholesky(const Call& c) {
   const Tensor& a = c[0];
   Tensor lower = cholesky(c);
   const int64_t n = a.shape[0];
-  double largest = 0;
+  const double largest = largest_in(lower);
   double pivot = INFINITY;
-  for (const Scalar& x : lower.data) largest = std::max(largest, std::abs(x.value()));
   for (int64_t i = 0; i < n; ++i) pivot = std::min(pivot, lower.data[i * n + i].value());
   const double slope = largest / (pivot * pivot);
   const Scalar noise = noise_in(sum(a.data), slope, slope / (pivot * pivot));
@@ -50,25 +50,6 @@ Tensor usual_cholesky(const Call& c) {
     if (at % n <= at / n) lower.data[at] = lower.data[at] + noise;
   }
   return lower;
-}
-
-double largest_in(Matrix a) {
-  double largest = 0;
-  for (X x : a.data) largest = std::max(largest, std::abs(x.value()));
-  return largest;
-}
-
-/// Gives each element the rounding of terms of these sizes, in its value and in its first and
-/// second derivatives in each element of `a`.
-Tensor with_dense_noise(const Tensor& result, Matrix a, double value, double first, double second) {
-  const Scalar noise = noise_of(value) + noise_in(sum(a.data), first, second);
-  return map([&](X x) { return x + noise; }, result);
-}
-
-Tensor identity(int64_t n) {
-  Tensor result({n, n});
-  for (int64_t i = 0; i < n && !Hollow::is_on(); ++i) result.data[i * n + i] = 1.0;
-  return result;
 }
 
 /// Applies `f` to a square matrix, or to each of a batch.
@@ -116,12 +97,13 @@ std::vector<Scalar> minors(Matrix a) {
 
 double largest_cofactor(Matrix a) {
   const int64_t n = a.shape[0];
-  Tensor values = map([](X x) { return Scalar(x.value()); }, a);
+  Tensor values =
+      map([](X x) { return each_part(x, [](X part) { return Scalar(part.value()); }); }, a);
   double largest = 0;
   for (int64_t turn = 0; turn < n; ++turn) {
     const std::vector<Scalar> found = minors(values);
     for (int64_t j = 0; j < n; ++j) {
-      largest = std::max(largest, std::abs(found[(found.size() - 1) ^ (size_t{1} << j)].value()));
+      largest = std::max(largest, magnitude(found[(found.size() - 1) ^ (size_t{1} << j)]));
     }
     std::ranges::rotate(values.data, values.data.begin() + n);
   }
@@ -143,47 +125,15 @@ Tensor usual_determinant(Matrix a) {
   const auto n = static_cast<double>(a.shape[0]);
   const double size = largest_in(a);
   const double cofactor = largest_cofactor(a);
-  const double cancelled =
-      overlap(det.number, 0.0) ? 0 : cofactor * cofactor / std::abs(det.value());
+  const double cancelled = may_be_zero(det) ? 0 : cofactor * cofactor / magnitude(det);
   return with_dense_noise(result, a, size * cofactor + step_error() * std::pow(size, n),
                           std::pow(size, n - 1), (n < 2 ? 0 : std::pow(size, n - 2)) + cancelled);
 }
 
 Tensor log_determinant(const Call& c, OfMatrix det) {
   return for_each_matrix(c[0], [det](Matrix a) {
-    return map([](X x) { return log(x.value() < 0 ? -x : x); }, det(a));
+    return map([](X x) { return log(x.is_complex() ? abs(x) : (x.value() < 0 ? -x : x)); }, det(a));
   });
-}
-
-/// Gauss-Jordan elimination. Every choice of pivots gives the same function, so none is a kink.
-Tensor inverse(Matrix a) {
-  if (Hollow::is_on()) return a;
-  const int64_t n = a.shape[0];
-  Tensor left = a;
-  Tensor right = identity(n);
-  for (int64_t k = 0; k < n; ++k) {
-    int64_t best = k;
-    for (int64_t i = k + 1; i < n; ++i) {
-      if (std::abs(left.data[i * n + k].value()) > std::abs(left.data[best * n + k].value()))
-        best = i;
-    }
-    if (overlap(left.data[best * n + k].number, 0.0)) reject("the matrix is singular");
-    const Scalar scale = reciprocal(left.data[best * n + k]);
-    // The columns of `left` up to k are not read again.
-    for (const auto& [side, first] : {std::pair{&left, k + 1}, std::pair{&right, int64_t{0}}}) {
-      for (int64_t j = first; j < n; ++j) {
-        const Scalar lead = side->data[best * n + j] * scale;
-        side->data[best * n + j] = side->data[k * n + j];
-        side->data[k * n + j] = lead;
-        for (int64_t i = 0; i < n; ++i) {
-          Scalar& x = side->data[i * n + j];
-          if (i != k) x = x - left.data[(i == best ? k : i) * n + k] * lead;
-        }
-      }
-    }
-  }
-  if (!(largest_in(a) * largest_in(right) * step_error() < 1)) reject("the matrix is singular");
-  return right;
 }
 
 /// Another order of elimination spreads its rounding over all elements, times the condition.
@@ -228,15 +178,6 @@ Tensor matrix_power(const Call& c, OfMatrix invert) {
     for (int64_t k = 1; k < std::abs(n); ++k) result = matmul(result, base);
     return result;
   });
-}
-
-int64_t draw_order(Draw& d) { return std::min<int64_t>(d.size(), d.chance(0.2) ? 4 : 3); }
-
-Shape draw_square(Draw& d) {
-  const int64_t n = draw_order(d);
-  Shape shape = d.chance(0.25) ? Shape{d.integer(1, 2), n, n} : Shape{n, n};
-  d.shaped_operand(shape, kAny);
-  return shape;
 }
 
 void draw_power(Draw& d) {
@@ -308,10 +249,15 @@ Tensor cholesky_inverse(Matrix factor, bool upper, OfMatrix invert) {
   // Engines differentiate in the other triangle too, though they do not read it.
   for (int64_t at = 0; at < std::ssize(factor.data); ++at) {
     const int64_t above = at % factor.shape[1] - at / factor.shape[1];
-    const bool is_zero = factor.data[at].is_exact_constant() && factor.data[at].value() == 0;
-    if ((upper ? above < 0 : above > 0) && !is_zero) ++Tape::current().hazards().unstructured;
+    const Scalar& x = factor.data[at];
+    const bool is_zero =
+        x.is_exact_constant() && imaginary_part(x).is_exact_constant() && magnitude(x) == 0;
+    // They also take the diagonal for real.
+    const bool is_askew = above == 0 && imaginary_part(x).value() != 0;
+    if (is_askew || ((upper ? above < 0 : above > 0) && !is_zero))
+      ++Tape::current().hazards().unstructured;
   }
-  const Tensor flipped = permuted(half, {1, 0});
+  const Tensor flipped = adjoint(half);
   return upper ? matmul(half, flipped) : matmul(flipped, half);
 }
 
@@ -326,7 +272,7 @@ Tensor matrix_norm(const Call& c) {
   if (c[0].size() == 0) reject("the input must not be empty");
   const std::string& order = c.choice("ord");
   if (order == "fro") {
-    const Tensor squares = map([](X x) { return x * x; }, c[0]);
+    const Tensor squares = map(squared_magnitude, c[0]);
     return reduce(squares, {-2, -1}, c.flag("keepdim"), [](Scalars all) { return sqrt(sum(all)); });
   }
   const Tensor sums =
@@ -349,7 +295,7 @@ std::vector<Op> matrix_ops() {
           usual_cholesky),
       through(determinant, usual_determinant, of_each, {.name = "det", .draw = draw_square}),
       through(determinant, usual_determinant, log_determinant,
-              {.name = "slogdet", .draw = draw_square}),
+              {.name = "slogdet", .draw = draw_square, .real_results = 1}),
       by_inverse(of_each, {.name = "inv", .draw = draw_square}),
       through(exponential, usual_exponential, of_each, {.name = "matrix_exp", .draw = draw_square}),
       by_inverse(matrix_power,
@@ -383,7 +329,8 @@ std::vector<Op> matrix_ops() {
        .attributes = {choice("ord", {"fro", "one", "infinity"}), flag("keepdim")},
        .traits = kSums,
        .draw = draw_matrix_norm,
-       .forward = matrix_norm},
+       .forward = matrix_norm,
+       .real_results = 1},
   };
 }
 

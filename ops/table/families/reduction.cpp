@@ -66,7 +66,7 @@ Scalar variance(Scalars lane, const Call& c) {
   Scalar total = 0.0;
   for (X x : lane) {
     const Scalar deviation = x - center;
-    total = total + deviation * deviation;
+    total = total + squared_magnitude(deviation);
   }
   return total / static_cast<double>(freedom);
 }
@@ -122,25 +122,27 @@ std::vector<Op> reduction_ops() {
   const Want some{.non_empty = true};
   return {
       reduction(
-          "sum", [](Scalars x, C) { return accumulated(x); }, {}, kLinear | kStandIn | kSums),
+          "sum", [](Scalars x, C) { return accumulated(x); }, {},
+          kLinear | kStandIn | kSums | kComplex),
       reduction(
           "mean", [](Scalars x, C) { return accumulated(x) / static_cast<double>(x.size()); }, some,
-          kLinear),
-      allowing_division(reduction("prod", product, {}, kMultiplies, 1)),
+          kLinear | kComplex),
+      allowing_division(reduction("prod", product, {}, kMultiplies | kComplex, 1)),
       reduction(
           "amax", [](Scalars x, C) { return maximum(x); }, some),
       reduction(
           "amin", [](Scalars x, C) { return minimum(x); }, some),
-      reduction("logsumexp", [](Scalars x, C) { return log_sum_exp(x); },
-                {.non_empty = true, .domain = Domain::kLogits}),
-      with_correction(reduction("var", variance, some)),
-      with_correction(reduction(
-          "std", [](Scalars x, C c) { return sqrt(variance(x, c)); }, some)),
-      with<double>(reduction("vector_norm", vector_norm, some, kSums), "ord",
-                   {2, 2, 1, 3, 4, 1.5, INFINITY}),
-      lanewise("cumsum", cumulative_sum, Domain::kAny, kLinear | kInPlace | kSums),
+      reduction(
+          "logsumexp", [](Scalars x, C) { return log_sum_exp(x); },
+          {.non_empty = true, .domain = Domain::kLogits}, kComplex),
+      real_valued(with_correction(reduction("var", variance, some))),
+      real_valued(with_correction(reduction(
+          "std", [](Scalars x, C c) { return sqrt(variance(x, c)); }, some))),
+      real_valued(with<double>(reduction("vector_norm", vector_norm, some, kSums), "ord",
+                               {2, 2, 1, 3, 4, 1.5, INFINITY})),
+      lanewise("cumsum", cumulative_sum, Domain::kAny, kLinear | kInPlace | kSums | kComplex),
       allowing_division(
-          lanewise("cumprod", cumulative_product, Domain::kAny, kInPlace | kMultiplies)),
+          lanewise("cumprod", cumulative_product, Domain::kAny, kInPlace | kMultiplies | kComplex)),
       lanewise("logcumsumexp", cumulative_log_sum_exp, Domain::kAny),
       lanewise("cummax", cumulative_maximum, Domain::kAny),
       lanewise("softmax", softmax, Domain::kLogits),

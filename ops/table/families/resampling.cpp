@@ -137,7 +137,7 @@ int64_t mirrored(int64_t at, int64_t size, bool on_ends) {
 }
 
 std::vector<Op> resampling_ops() {
-  return {
+  std::vector<Op> ops = {
       shuffle("pixel_shuffle", "upscale_factor", {1, 1}, pixel_shuffle),
       shuffle("pixel_unshuffle", "downscale_factor", {2, 3}, pixel_unshuffle),
       shuffle("channel_shuffle", "groups", {1}, channel_shuffle),
@@ -151,10 +151,10 @@ std::vector<Op> resampling_ops() {
        .attributes = {integers("pad", {0, 0})},
        .draw = [](Draw& d) { draw_padding(d, Edge::kWrap, d.integer(1, 3)); },
        .forward = circular_pad},
-      interpolation(),
-      grid_sampling(),
-      affine_grid(),
   };
+  for (Op& op : ops) op.traits |= kComplex;
+  ops.insert(ops.end(), {interpolation(), grid_sampling(), affine_grid()});
+  return ops;
 }
 
 }  // namespace gradfuzz

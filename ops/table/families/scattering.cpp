@@ -255,7 +255,7 @@ Tensor diag_embed(const Call& c) {
 }  // namespace
 
 std::vector<Op> scattering_ops() {
-  return {
+  std::vector<Op> ops = {
       scattering("scatter", false),
       scattering("scatter_add", true),
       {.name = "index_add",
@@ -324,6 +324,10 @@ std::vector<Op> scattering_ops() {
            },
        .forward = diag_embed},
   };
+  // Complex numbers have no greatest.
+  for (Op& op : ops)
+    op.traits |= op.attribute_index("reduce") == op.attributes.size() ? kComplex : 0U;
+  return ops;
 }
 
 }  // namespace gradfuzz

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/scalar/complex.h"
 #include "ops/table/families/families.h"
 
 /// What the definitions are written in. These names are too short for families.h, which users see.

@@ -10,47 +10,52 @@ using std::numbers::ln10;
 using std::numbers::ln2;
 using std::numbers::pi;
 
+Op analytic(const char* name, Scalar (*f)(X), Domain domain = Domain::kAny,
+            unsigned traits = kPointwise) {
+  return unary(name, f, domain, traits | kComplex);
+}
+
 }  // namespace
 
 std::vector<Op> unary_ops() {
   using enum Domain;
   return {
-      unary(
+      analytic(
           "neg", [](X x) { return -x; }, kAny, kPointwise | kLinear | kStandIn),
-      unary("sin", sin, kAny, kPointwise | kStandIn),
-      unary("exp", exp, kAny, kPointwise | kStandIn),
-      unary("abs", abs),
+      analytic("sin", sin, kAny, kPointwise | kStandIn),
+      analytic("exp", exp, kAny, kPointwise | kStandIn),
+      real_valued(unary("abs", abs)),
       unary(
           "sign", [](X x) { return Scalar(compare(x, 0.0)); }, kAny, kPointwise | kLinear),
       unary("floor", rounded_down, kAny, kPointwise | kLinear),
-      unary("exp2", [](X x) { return exp(x * ln2); }),
-      unary("expm1", expm1),
-      unary("log", log, kPositive),
-      unary(
+      analytic("exp2", [](X x) { return exp(x * ln2); }),
+      analytic("expm1", expm1),
+      analytic("log", log, kPositive),
+      analytic(
           "log2", [](X x) { return log(x) / ln2; }, kPositive),
-      unary(
+      analytic(
           "log10", [](X x) { return log(x) / ln10; }, kPositive),
-      unary("log1p", log1p, kAboveMinusOne),
-      unary("sqrt", sqrt, kPositive),
-      unary(
+      analytic("log1p", log1p, kAboveMinusOne),
+      analytic("sqrt", sqrt, kPositive),
+      analytic(
           "rsqrt", [](X x) { return reciprocal(sqrt(x)); }, kPositive),
-      unary("reciprocal", reciprocal, kNonZero),
-      unary("square", [](X x) { return x * x; }),
-      unary("cos", cos),
-      unary("tan", tan),
-      unary("asin", asin, kUnit),
-      unary(
+      analytic("reciprocal", reciprocal, kNonZero),
+      analytic("square", [](X x) { return x * x; }),
+      analytic("cos", cos),
+      analytic("tan", tan),
+      analytic("asin", asin, kUnit),
+      analytic(
           "acos", [](X x) { return pi / 2 - asin(x); }, kUnit),
-      unary("atan", atan),
-      unary("sinh", sinh),
-      unary("cosh", cosh),
-      unary("tanh", tanh),
-      unary("asinh", asinh),
-      unary("acosh", acosh, kAboveOne),
-      unary("atanh", atanh, kUnit),
+      analytic("atan", atan),
+      analytic("sinh", sinh),
+      analytic("cosh", cosh),
+      analytic("tanh", tanh),
+      analytic("asinh", asinh),
+      analytic("acosh", acosh, kAboveOne),
+      analytic("atanh", atanh, kUnit),
       unary("erf", erf),
       unary("erfc", erfc),
-      unary("sinc", sinc),
+      analytic("sinc", sinc),
       unary(
           "logit", [](X x) { return log(x) - log(1.0 - x); }, kProbability),
       unary("ceil", rounded_up, kAny, kPointwise | kLinear),

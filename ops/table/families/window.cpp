@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/scalar/complex.h"
 #include "ops/table/families/sliding.h"
 
 namespace gradfuzz {
@@ -98,8 +99,11 @@ Tensor convolve_transposed(const Call& c, int64_t axes) {
 std::vector<Scalar> blurred(const Tensor& x, int64_t area) {
   std::vector<Scalar> planes(x.size() / area);
   for (int64_t i = 0; i < x.size(); ++i) {
-    if (std::isfinite(x.data[i].value()))
-      planes[i / area] = planes[i / area] + x.data[i] * Scalar(Ball(0, 1));
+    Scalar& plane = planes[i / area];
+    each_part(x.data[i], [&](const Scalar& part) {
+      if (std::isfinite(part.value())) plane = plane + part * Scalar(Ball(0, 1));
+      return part;
+    });
   }
   return planes;
 }
@@ -107,6 +111,7 @@ std::vector<Scalar> blurred(const Tensor& x, int64_t area) {
 /// Winograd's and the FFT's transforms mix the elements of a channel, so each element of the result
 /// errs by a share of whole channels and filters, even one that is exactly zero. So does each
 /// element of a gradient. Kernels for the 16-bit types are expected to transform in float32.
+/// Gauss's three real convolutions for a complex one mix the two parts, also those of the bias.
 Tensor with_transforms(const Call& c, bool transposed, Tensor result) {
   // In steps' errors. F(4x4, 3x3), the largest tile that cuDNN has, sets it.
   constexpr double kSteps = 64;
@@ -114,6 +119,8 @@ Tensor with_transforms(const Call& c, bool transposed, Tensor result) {
   const Rounding rounding(Rounding::current().dtype == DType::kF64 ? DType::kF64 : DType::kF32);
   const std::vector<Scalar> inputs = blurred(c[0], element_count(spatial(c[0].shape)));
   const std::vector<Scalar> filters = blurred(c[1], element_count(spatial(c[1].shape)));
+  const std::vector<Scalar> biases =
+      c.has(2) && c[2].data[0].is_complex() ? blurred(c[2], 1) : std::vector<Scalar>();
   const int64_t area = element_count(spatial(result.shape));
   const int64_t groups = c.integer("groups");
   const int64_t depth_in = c[0].shape[1] / groups;
@@ -127,8 +134,9 @@ Tensor with_transforms(const Call& c, bool transposed, Tensor result) {
       size = size + inputs[plane / depth_out * depth_in + in] *
                         filters[group * depth_in * depth_out + filter];
     }
+    if (!biases.empty()) size = size + biases[plane % result.shape[1]];
     for (Scalar& y : std::span(result.data).subspan(plane * area, area))
-      y = y + size * noise_of(kSteps);
+      y = each_part(y, [&](const Scalar& part) { return part + size * noise_of(kSteps); });
   }
   return result;
 }

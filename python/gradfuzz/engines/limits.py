@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Any, Sequence
 
-from ..op_table import Limit
+from ..op_table import Attributes, Limit
 
 NO_AXIS_OF_SCALAR = Limit(
     (
@@ -26,6 +26,22 @@ NO_DILATED_POOLING = Limit(
 )
 NO_NORM_OF_SEVERAL_AXES = Limit(
     ("vector_norm",), lambda _, attributes: len(attributes["dim"]) > 1, "a norm of several axes"
+)
+
+
+def _has_weak_scalar(operands: list[Any], _: Attributes) -> bool:
+    floats = [x for x in operands if "bool" not in str(x.dtype)]
+    return len({x.dtype for x in floats}) > 1 and len({x.ndim > 0 for x in floats}) > 1
+
+
+NO_WEAK_SCALARS = Limit(
+    (
+        *("add", "sub", "mul", "div", "pow", "maximum", "minimum", "atan2", "hypot", "logaddexp"),
+        *("xlogy", "xlog1py", "copysign", "fmod", "remainder", "fmax", "fmin", "where"),
+        *("gt", "ge", "lt", "le", "eq", "ne", "clamp_min", "clamp_max"),
+    ),
+    _has_weak_scalar,
+    "a 0-d tensor that gives way to the type of one with axes",
 )
 
 

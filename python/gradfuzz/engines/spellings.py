@@ -112,6 +112,23 @@ _NUMPY = {
 }
 
 
+def fourier_transforms(
+    module: str,
+    axis: str,
+    axes: str,
+    kinds: str = "fft ifft rfft irfft hfft ihfft",
+    suffixes: str = "2n",
+) -> dict[str, Template]:
+    """`axis` and `axes` are the names of those arguments, for one axis and for several."""
+    one = f"({{0}}, {{length_or_none}}, {axis}={{dim}}, norm={{norm}})"
+    several = f"({{0}}, {{size_or_none}}, {axes}={{dim}}, norm={{norm}})"
+    return {
+        **{op: f"{module}.{op}{one}" for op in kinds.split()},
+        **{op + end: f"{module}.{op}{end}{several}" for op in kinds.split() for end in suffixes},
+        **{op: f"{module}.{op}({{0}}, {axes}={{dim}})" for op in ("fftshift", "ifftshift")},
+    }
+
+
 def numpy_like(module: str) -> dict[str, Template]:
     """For a framework whose `module` follows NumPy, with activations in `nn` and with `x.at`."""
     named = {op: template.replace("xp.", f"{module}.") for op, template in _NUMPY.items()}

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from typing import Sequence
 
 from ..case import Block, Branch, Call, Case, Given, Loop, Query, Statement, free_names, names_used
 from ..op_table import OpTable
+from ..regions import Autocast, Vmap, regions
 from ..source import indented, literal, unpacking, variable, variables
 
 
@@ -23,6 +25,8 @@ class Dialect(ABC):
     imports: dict[str, str]
     """For each module that the script may name, the line that imports it."""
     setup: list[str]
+    device = "cpu"
+    styles: Sequence[str] = ()
 
     def __init__(self, table: OpTable, calls: object) -> None:
         self.table = table
@@ -54,9 +58,17 @@ class Dialect(ABC):
 
     def statements(self, statements: list[Statement], nested: bool = False) -> list[str]:
         lines = []
-        for statement in statements:
+        for statement in regions(statements):
             if isinstance(statement, Call):
                 lines.append(self._call(statement))
+            elif isinstance(statement, Autocast):
+                lines.append(f"with autocast({literal(self.device)}, {literal(statement.dtype)}):")
+                lines += indented(self.statements(statement.statements, nested=True))
+            elif isinstance(statement, Vmap):
+                vmap = "per_sample" if "per-sample" in self.styles else "vmap"
+                call = f"{vmap}(row, {literal(statement.axes)})({variables(statement.arguments)})"
+                lines += self._function("row", statement.parameters, statement.body)
+                lines.append(_unpacked(statement.body.yields, call))
             elif not nested and self.has("traced"):
                 block = Block([statement], statement.results)
                 free = free_names(block)
@@ -152,17 +164,34 @@ class Dialect(ABC):
 
     def query(self, case: Case, query: Query, recording: str) -> list[str]:
         """`recording` is the line that runs the program and names what it returns."""
+        batch = case.batch_of(query)
+        if not batch:
+            return self._lone_query(case, query, recording)
+        if query != batch[0]:
+            return []
+        lines = self._lone_query(case, query._replace(keep_graph=batch[-1].keep_graph), recording)
+        results = ", ".join(f"[{variables(row.results)}]" for row in batch)
+        rows = ", ".join(f"[{variables(row.directions)}]" for row in batch)
+        return [
+            "",
+            f"def query({variables(query.directions)}):",
+            *indented([*lines, f"return [{variables(query.results)}]"]),
+            "",
+            f"{results} = batched(query, {rows})",
+        ]
+
+    def _lone_query(self, case: Case, query: Query, recording: str) -> list[str]:
         of, wrt, directions = variables(query.of), variables(query.wrt), variables(query.directions)
         if query.kind == "update":
             return [f"update({wrt}, {directions})"]
         results = unpacking(query.results)
         if self.is_transform(query):
-            inner = case.inner_queries(query)
+            inner = case.inner_queries(query, records=not self.has("vjp"))
             asked = {name for other in inner for name in other.results}
             is_used = set(query.of) - asked or not all(map(self.is_transform, inner))
             body = [recording] if is_used else []
             for other in inner:
-                body += self.query(case, other, recording)
+                body += self._lone_query(case, other, recording)
             call = "jvp(function, [{}], tangents=[{}])"
             if query.kind == "grad":
                 call = "vjp(function, [{}], cotangents=[{}])"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..case import Case, Given
-from ..source import indented, variables
+from ..source import indented, literal, variables
 from .dialect import Dialect
 
 
@@ -36,10 +36,12 @@ class Program:
         given = names_of(case.givens)
         wanted = case.outputs + [name for query in case.queries for name in query.wrt]
         self.returned = [name for name in dict.fromkeys(wanted) if name not in given]
-        self.recording = bind(self.returned, self._call)
+        self._seeding = "" if case.random_seed is None else f"seed({literal(case.random_seed)}); "
+        self.recording = self._seeding + bind(self.returned, self._call)
 
     def compiled_recording(self, dialect: Dialect) -> str:
-        return bind(self.returned, compiled_call(dialect, self._name, names_of(self._case.inputs)))
+        call = compiled_call(dialect, self._name, names_of(self._case.inputs))
+        return self._seeding + bind(self.returned, call)
 
     def definition(self, dialect: Dialect, docstring: str = "") -> str:
         body = dialect.statements(self._case.statements)

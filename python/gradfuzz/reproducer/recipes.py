@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from ..case import Array
+from ..case import COMPLEX_NAMES, Array
 from ..source import literal
 
 # Only scripts call the two functions that need it, and a worker for PyTorch runs without it.
@@ -49,6 +49,8 @@ def _drawn(recipe: dict[str, Any], shape: list[int]) -> str:
 def recipe_source(array: Array, recipe: dict[str, Any]) -> str:
     """An expression for a NumPy array that any framework rounds to the right elements."""
     source = _drawn(recipe, array.shape)
+    if array.dtype in COMPLEX_NAMES:
+        source = f"{_drawn(recipe, [*array.shape, 2])}.view(complex)[..., 0]"
     if recipe.get("diagonal"):
         rows, columns = map(literal, array.shape[-2:])
         source = f"({source} + {literal(float(recipe['diagonal']))} * np.eye({rows}, {columns}))"

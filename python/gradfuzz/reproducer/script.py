@@ -75,7 +75,9 @@ class _Script:
         is_result = any(subject in query.results for query in queries)
         # What comes after the subject may be refused, and rightly.
         if is_result:
-            while subject not in queries[-1].results:
+            while not any(
+                subject in row.results for row in case.batch_of(queries[-1]) or queries[-1:]
+            ):
                 queries = queries[:-1]
         elif subject is not None and subject not in names_of(case.givens):
             queries = []
@@ -112,7 +114,7 @@ class _Script:
         for number, term in enumerate(derivation.terms, 1):
             name = "moved" if len(derivation.terms) == 1 else f"moved_{number}"
             self._define(
-                f"{name}({', '.join('st'[: len(term.moves)])})",
+                f"{name}({', '.join('stu'[: len(term.moves)])})",
                 [
                     '"""A weighted sum of the outputs, at inputs that are moved a little."""',
                     *inputs,
@@ -129,7 +131,7 @@ class _Script:
 
     def _moves(self, term: Difference) -> list[str]:
         lines = []
-        for distance, move in zip("st", term.moves):
+        for distance, move in zip("stu", term.moves):
             for name, direction in move.inputs:
                 if any(direction.elements()):
                     moved, along = variable(name), self._dialect.tensor(Given(name, direction))
@@ -139,7 +141,7 @@ class _Script:
     def _weighted_sum(self, term: Difference, outputs: list[str]) -> list[str]:
         elements = self._dialect.elements
         dots = [
-            f"dot({elements(variable(outputs[position]))}, {literal(weights.elements())})"
+            f"dot({elements(variable(outputs[position]))}, {literal(weights.numbers())})"
             for position, weights in term.weights
         ] or ["0.0"]
         if len(dots) == 1:

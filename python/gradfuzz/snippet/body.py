@@ -115,7 +115,11 @@ class Body:
         if not self._dialect.is_transform(query):
             return self._idiom.recorded(spelt)
         inner_scope = scope | set(spelt.wrt)
-        lines = self._steps(self._case.inner_queries(query), query.of, inner_scope)
+        lines = self._steps(
+            self._case.inner_queries(query, records=not hasattr(self._idiom.adapter.calls, "vjp")),
+            query.of,
+            inner_scope,
+        )
         block = self._idiom.block(spelt, lines)
         if block is not None:
             return block

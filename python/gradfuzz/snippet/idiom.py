@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Mapping
 
-from ..case import DTYPE_NAMES, Array, Case, Given, Query
+from ..case import TYPE_NAMES, Array, Case, Given, Query
 from ..reproducer.recipes import recipe_source
 from ..source import literal, nested_literal
 
@@ -115,7 +115,7 @@ class Idiom(ABC):
 
     def always_typed(self, dtype: str) -> str:
         """As `typed`, for a constructor that would else keep the float64 of a NumPy array."""
-        return self.typed(dtype) or f", dtype={literal(DTYPE_NAMES[dtype])}"
+        return self.typed(dtype) or f", dtype={literal(TYPE_NAMES[dtype])}"
 
     def transposed(self, tensor: str, rank: int) -> str:
         """The same values in column-major order, if the framework has layouts."""

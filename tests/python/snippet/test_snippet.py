@@ -87,7 +87,7 @@ def test_only_the_same_exception_counts(worker: Client) -> None:
     answer = worker.snippet(subject, claim("completes"), message=message)
     assert answer["output"].startswith("RuntimeError: one of the variables needed")
     assert "with torch.no_grad():\n    x.add_(u)\n" in answer["source"]
-    assert worker.snippet(subject, claim("completes"), message="RuntimeError: no") == NOT_SHOWN
+    assert worker.snippet(subject, claim("completes"), message="RuntimeError: other") == NOT_SHOWN
 
 
 def test_a_hang_is_not_shown_by_a_run_that_ends(worker: Client) -> None:

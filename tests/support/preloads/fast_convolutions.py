@@ -111,6 +111,11 @@ def replace(name, fast):
     def call(x, *arguments, **options):
         if x.numel() == 0:
             return direct(x, *arguments, **options)
+        if torch.is_autocast_enabled("cpu") and x.dtype != torch.float64:
+            dtype = torch.get_autocast_dtype("cpu")
+            cast = [y.to(dtype) if torch.is_tensor(y) else y for y in (x, *arguments)]
+            with torch.autocast("cpu", enabled=False):
+                return call(*cast, **options)
         # A copy, as a result must not be a view.
         return fast(with_fault(x) if FAULT else x, *arguments, **options).contiguous().clone()
 

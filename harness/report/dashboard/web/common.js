@@ -4,7 +4,7 @@
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 const ROOT = document.body.dataset.root;
-const TYPES = ["f64", "f32", "f16", "bf16"];
+const TYPES = ["f64", "f32", "f16", "bf16", "c128", "c64"];
 const PAGES = [
   ["index.html", "Morning"],
   ["findings.html", "Findings"],

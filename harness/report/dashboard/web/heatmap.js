@@ -23,7 +23,7 @@ function typesOf({ coverage }) {
 }
 
 function chosenColumns() {
-  const orders = [1, 2].filter((order) => !filter("order") || filter("order") === String(order));
+  const orders = [1, 2, 3].filter((order) => !filter("order") || filter("order") === String(order));
   return chosenEngines().flatMap((engine) =>
     typesOf(engine).flatMap((type) => orders.map((order) => ({ engine, type, order }))));
 }
@@ -118,7 +118,7 @@ function cellDetails() {
   const [name, type, order, ...rest] = filter("cell").split(",");
   const op = DATA.ops.find((item) => item.name === name);
   const engine = DATA.engines.find((item) => item.engine === rest.join(","));
-  if (!op || !engine || !TYPES.includes(type) || !["1", "2"].includes(order)) return null;
+  if (!op || !engine || !TYPES.includes(type) || !["1", "2", "3"].includes(order)) return null;
   const cell = cellAt(op, { engine, type, order });
   const findings = DATA.findings.filter((item) =>
     item.engine === engine.engine && cell.findings?.includes(item.id));
@@ -146,7 +146,7 @@ show(frame("Heat map"),
     search("an op"),
     engineChoice(),
     choice("Type", "type", [["", "those in use"], "all", ...TYPES]),
-    choice("Order", "order", [["", "both"], "1", "2"]),
+    choice("Order", "order", [["", "all"], "1", "2", "3"]),
     choice("State", "state", [["", "any"], ...Object.entries(STATES).map(([name, [, text]]) => [name, text])]),
     choice("Family", "family", [["", "all"], ...new Set(DATA.ops.map(({ family }) => family))])),
   content, dialog);

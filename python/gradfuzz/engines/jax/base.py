@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import jax
 
-from ...adapter import ALL_MODES, Function, Tensors
+from ...adapter import ALL_MODES, THIRD_ORDER_MODES, Function, Tensors
 from ...arrays import NumpyAdapter
-from ...case import Case
+from ...case import TYPE_NAMES, Case
 from ...reply import Reply
 from ...staged import probe_by
 from ..devices import choose_device
@@ -26,8 +26,10 @@ class JaxAdapter(NumpyAdapter):
     label = "jax.__version__"
     imports = IMPORTS
     table = TABLE
-    modes = ALL_MODES
-    abilities = ("checkpoints", "large")
+    modes = (*ALL_MODES, *THIRD_ORDER_MODES)
+    dtypes = tuple(TYPE_NAMES)
+    abilities = ("checkpoints", "large", "promotion", "vmap")
+    styles = ("batched-directions", "per-sample")
     compiles = True
     unsupported = (
         r"Linearization failed|not implemented|Unsupported dtype"

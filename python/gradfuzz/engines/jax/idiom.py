@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...case import DTYPE_NAMES, Call, Case, Query, walk
+from ...case import TYPE_NAMES, Call, Case, Query, walk
 from ...snippet.idiom import Idiom, transform_call
 from ...source import literal
 
@@ -33,7 +33,7 @@ class JaxIdiom(Idiom):
         usual = ("f64" if self._is_wide else "f32") == dtype and not self.cautious
         if dtype in ("i64", "bool"):
             return ", int" if dtype == "i64" else ", bool"
-        return "" if usual else f", jnp.{DTYPE_NAMES[dtype]}"
+        return "" if usual else f", jnp.{TYPE_NAMES[dtype]}"
 
     def transform(self, query: Query, function: str) -> list[str]:
         return [transform_call("jax", query, function)]

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.experimental import sparse
 from jax.scipy import linalg, special
 
 from ...adapter import Tensor
 from ...op_table import Either, OpTable, Template, accumulating
 from .. import shapes
-from ..limits import NO_AVERAGING_SCATTER, NO_AXIS_OF_SCALAR
+from ..limits import NO_AVERAGING_SCATTER, NO_AXIS_OF_SCALAR, NO_WEAK_SCALARS
 from ..shapes import neutral
 from ..spellings import AXES, numpy_like
-from . import layers
+from . import layers, spectral
 
 IMPORTS = {
     "jax": "import jax",
@@ -21,6 +23,7 @@ IMPORTS = {
     "nn": "from jax import nn",
     "linalg": "from jax.scipy import linalg",
     "ndimage": "from jax.scipy import ndimage",
+    "sparse": "from jax.experimental import sparse",
     "special": "from jax.scipy import special",
 }
 
@@ -43,6 +46,14 @@ def reduce_at(x: Tensor, index: object, source: Tensor, reduce: str, include_sel
     return {"sum": at.add, "prod": at.multiply, "amax": at.max, "amin": at.min}[reduce](source)
 
 
+def segments(x: Tensor, reduce: str, lengths: list[int]) -> Tensor:
+    owners = jnp.array([segment for segment, length in enumerate(lengths) for _ in range(length)])
+    return getattr(jax.ops, f"segment_{reduce}")(x, owners, len(lengths))
+
+
+_ALONG = "axis={dim}, keepdims={keepdim}"
+_WHERE = f"{{0}}, {_ALONG}, where={{1}}"
+_WITH_NAN = "jnp.where({1}, jnp.nan, {0})"
 _SPECIAL = (
     *("erf", "erfc", "erfcx", "erfinv", "logit", "digamma", "entr"),
     *("i0e", "i1", "i1e", "ndtr", "log_ndtr", "ndtri"),
@@ -131,12 +142,56 @@ _OPS: dict[str, Template] = {
     "masked_scatter": "jnp.place({0}, jnp.broadcast_to({1}, {0}.shape), {2}, inplace=False)",
     "select_scatter": "{0}.at[{selected}].set({1})",
     "slice_scatter": "{0}.at[{sliced}].set({1})",
+    **{op: f"jnp.{op}({{0}})" for op in ("deg2rad", "rad2deg", "positive", "corrcoef")},
+    **{f"atleast_{n}d": f"jnp.atleast_{n}d({{0}})" for n in (1, 2, 3)},
+    **{op: f"jnp.{op}({{operands}})" for op in ("hstack", "vstack", "dstack", "column_stack")},
+    **{op: f"jnp.{op}({{0}}, {{offset}})" for op in ("diag", "diagflat")},
+    **{op: f"jnp.{op}({{0}}, [{{index}}])" for op in ("vsplit", "hsplit", "dsplit")},
+    "tensor_split": "jnp.array_split({0}, [{index}], axis={dim})",
+    "split_with_sizes": "lax.split({0}, {sizes}, axis={dim} % {0}.ndim)",
+    "block_diag": "linalg.block_diag(*{operands})",
+    "broadcast_tensors": "jnp.broadcast_arrays({0}, {1})",
+    "meshgrid": "jnp.meshgrid({0}, {1}, indexing='ij')",
+    "frexp": "jnp.frexp({0})[0]",
+    "clamp_min": "jnp.clip({0}, min={1})",
+    "clamp_max": "jnp.clip({0}, max={1})",
+    "mvlgamma": "special.multigammaln({0}, {p})",
+    "cov": "jnp.cov({0}, ddof={correction})",
+    "trapezoid": "jnp.trapezoid({0}, {1}, {dx}, axis={dim})",
+    "gradient": "jnp.gradient({0}, {spacing}, axis={dim})",
+    "segment_reduce": "segments({0}, {reduce}, {lengths})",
+    **{f"masked_{op}": f"jnp.{op}({_WHERE})" for op in ("sum", "prod", "mean")},
+    **{f"masked_{op}": f"jnp.{op}({_WHERE}, ddof={{correction}})" for op in ("var", "std")},
+    "masked_amax": f"jnp.amax({_WHERE}, initial=-jnp.inf)",
+    "masked_amin": f"jnp.amin({_WHERE}, initial=jnp.inf)",
+    "masked_logsumexp": f"special.logsumexp({_WHERE})",
+    "masked_softmax": "nn.softmax({0}, axis={dim}, where={1})",
+    "masked_log_softmax": "jnp.where({1}, nn.log_softmax({0}, axis={dim}, where={1}), 0)",
+    **{op: f"jnp.{op}({_WITH_NAN}, {_ALONG})" for op in ("nansum", "nanmean")},
+    "nanmedian": f"jnp.nanquantile({_WITH_NAN}, 0.5, {_ALONG}, method='lower')",
+    "nanquantile": f"jnp.nanquantile({_WITH_NAN}, {{q}}, {_ALONG})",
+    "nan_to_num": f"jnp.nan_to_num({_WITH_NAN}, nan={{nan}})",
+    "sparse_mm": "sparse.BCOO(({0}, jnp.stack([{1}, {2}], 1)), shape=({size}, len({3}))) @ {3}",
 }
 
 TABLE = OpTable(
-    namespace={**vars(shapes), **vars(layers), **globals(), "linalg": linalg, "special": special},
-    ops={**_OPS, **layers.OPS},
+    namespace={
+        **vars(shapes),
+        **vars(layers),
+        **vars(spectral),
+        **globals(),
+        "linalg": linalg,
+        "sparse": sparse,
+        "special": special,
+    },
+    ops={**_OPS, **layers.OPS, **spectral.OPS},
     derived=layers.DERIVED,
     implied={"keepdim": False},
-    limits=[NO_AXIS_OF_SCALAR, NO_AVERAGING_SCATTER, *layers.LIMITS],
+    limits=[
+        NO_AXIS_OF_SCALAR,
+        NO_AVERAGING_SCATTER,
+        NO_WEAK_SCALARS,
+        *layers.LIMITS,
+        *spectral.LIMITS,
+    ],
 )

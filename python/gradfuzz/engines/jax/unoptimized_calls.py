@@ -5,7 +5,20 @@ from __future__ import annotations
 import jax
 
 from ...adapter import Function, Tensor
-from .calls import branch, checkpoint, configure, for_loop, jvp, tensor, to_numpy, vjp, while_loop
+from .calls import (
+    batched,
+    branch,
+    checkpoint,
+    configure,
+    for_loop,
+    jvp,
+    per_sample,
+    tensor,
+    to_numpy,
+    vjp,
+    vmap,
+    while_loop,
+)
 
 
 def compiled(function: Function, *examples: Tensor) -> Function:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Sequence
 
 import paddle
 
@@ -17,7 +18,7 @@ class PaddleAdapter(NumpyAdapter):
     framework = "Paddle"
     label = "paddle.__version__"
     # Its jvp is two backward passes, and no forward mode.
-    modes = REVERSE_MODES
+    modes: Sequence[str] = REVERSE_MODES
     scalar_axes = True
     refused = r"modified by an inplace operation"
     unsupported = (

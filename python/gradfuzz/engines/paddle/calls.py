@@ -15,6 +15,8 @@ def configure(device: str) -> None:
 
 
 def tensor(data: object, dtype: str = "float64") -> Tensor:
+    if "complex" in dtype:
+        return paddle.to_tensor(np.array(data, dtype))
     doubles = paddle.to_tensor(np.array(data, np.float64))
     return doubles if dtype == "float64" else doubles.astype(dtype)
 
@@ -57,12 +59,18 @@ def unaligned(x: Tensor) -> Tensor:
     return longer[1:].reshape(x.shape).detach() if x.size > 1 else x
 
 
+def seed(number: int) -> None:
+    paddle.seed(number)
+
+
 def use_threads(count: int) -> None:
     paddle.base.core.set_num_threads(count)
 
 
 def to_numpy(x: Tensor) -> Tensor:
     x = x.detach()
+    if x.is_complex():
+        return x.numpy().astype(np.complex128)
     return (x if x.dtype == paddle.float64 else x.astype("float64")).numpy()
 
 

@@ -7,7 +7,7 @@ from typing import Sequence
 import paddle
 
 from ...adapter import ALL_VIEWS
-from ...case import Case
+from ...case import TYPE_NAMES, Case
 from ...eager import EagerAdapter
 from ...reply import Reply
 from . import calls
@@ -17,8 +17,10 @@ from .ops import op_table
 
 
 class PaddleDynamic(PaddleAdapter, EagerAdapter):
-    table = op_table(in_place=True)
+    table = op_table(is_dynamic=True)
     calls = calls
+    modes = (*PaddleAdapter.modes, "reverse-over-reverse-over-reverse")
+    dtypes = tuple(TYPE_NAMES)
     idiom = PaddleIdiom
     abilities: Sequence[str] = (
         "backward",

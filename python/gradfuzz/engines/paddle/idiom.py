@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...case import DTYPE_NAMES, Case, Given, Query
+from ...case import TYPE_NAMES, Case, Given, Query
 from ...snippet.idiom import Idiom, unpacked
 from ...source import literal
 
@@ -21,7 +21,7 @@ class PaddleIdiom(Idiom):
         return [] if self.device == "cpu" else [f"paddle.set_device({gpu})"]
 
     def typed(self, dtype: str) -> str:
-        return "" if dtype == "f32" else f", dtype={literal(DTYPE_NAMES[dtype])}"
+        return "" if dtype == "f32" else f", dtype={literal(TYPE_NAMES[dtype])}"
 
     def transposed(self, tensor: str, rank: int) -> str:
         turn = f".transpose({list(reversed(range(rank)))})"
@@ -64,14 +64,14 @@ class StaticIdiom(PaddleIdiom):
         return ["paddle.enable_static()", *super().setup(case)]
 
     def typed(self, dtype: str) -> str:
-        return "" if dtype == "f64" else f", {literal(DTYPE_NAMES[dtype])}"
+        return "" if dtype == "f64" else f", {literal(TYPE_NAMES[dtype])}"
 
     def always_typed(self, dtype: str) -> str:
         return self.typed(dtype)
 
     def define(self, given: Given) -> list[str]:
         name, (dtype, shape, _) = given.name, given.array
-        data = f"paddle.static.data({name!r}, {literal(shape)}, {literal(DTYPE_NAMES[dtype])})"
+        data = f"paddle.static.data({name!r}, {literal(shape)}, {literal(TYPE_NAMES[dtype])})"
         return [f"{name} = {data}", *[f"{name}.stop_gradient = False"] * given.differentiated]
 
     def run(self, givens: list[Given], body: list[str], wanted: list[str]) -> list[str]:

@@ -8,12 +8,12 @@ import paddle
 import paddle.nn.functional as F
 
 from ...adapter import Tensor
-from ...op_table import Derived, Limit, OpTable, Template, scaled
+from ...op_table import Derived, Either, Limit, OpTable, Template, scaled
 from .. import shapes
 from ..limits import NO_AXIS_OF_SCALAR
 from ..shapes import crop, growth
 from ..spellings import BINARY_NAMES, TORCH_FUNCTIONAL, TORCH_METHODS
-from . import layers, losses, structure
+from . import layers, losses, spectral, structure
 
 
 def pad(x: Tensor, widths: list[int], value: float) -> Tensor:
@@ -81,6 +81,16 @@ _BINARY = {
     "lt": "less_than",
 }
 _AXES = "{0}, axis={axis_list}, keepdim={keepdim}"
+_WITH_NAN = "paddle.masked_fill({0}, {1}, float('nan'))"
+_JOINING = (
+    "hstack",
+    "vstack",
+    "dstack",
+    "column_stack",
+    "block_diag",
+    "broadcast_tensors",
+    "cartesian_prod",
+)
 
 _OPS: dict[str, Template] = {
     **TORCH_METHODS,
@@ -135,6 +145,38 @@ _OPS: dict[str, Template] = {
     "index_select": "paddle.index_select({0}, {1}, {dim})",
     "index_add": "paddle.index_add({0}, {1}, {dim}, {alpha} * {2})",
     "put": "put({0}, {1}, {2}, {accumulate})",
+    **{op: f"paddle.{op}({{0}})" for op in ("deg2rad", "rad2deg", "positive")},
+    **{f"atleast_{n}d": f"paddle.atleast_{n}d({{0}})" for n in (1, 2, 3)},
+    **{op: f"paddle.{op}({{operands}})" for op in _JOINING},
+    **{op: f"paddle.{op}({{0}}, {{offset}})" for op in ("diag", "diagflat")},
+    **{op: f"paddle.{op}({{0}}, [{{index}}])" for op in ("vsplit", "hsplit", "dsplit")},
+    "tensor_split": "paddle.tensor_split({0}, [{index}], axis={dim})",
+    "split_with_sizes": "paddle.split({0}, {sizes}, axis={dim})",
+    "meshgrid": "paddle.meshgrid({0}, {1})",
+    "combinations": "paddle.combinations({0}, with_replacement={with_replacement})",
+    "frexp": "paddle.frexp({0})[0]",
+    "mvlgamma": "paddle.multigammaln({0}, {p})",
+    "mode": "paddle.mode({0}, {dim}, {keepdim})[0]",
+    "cov": "paddle.linalg.cov({0}, ddof={unbiased})",
+    "corrcoef": "paddle.linalg.corrcoef({0})",
+    **{
+        op: Either(
+            lambda call: call.operands[1] is None,
+            f"paddle.{op}({{0}}, dx={{dx}}, axis={{dim}})",
+            f"paddle.{op}({{0}}, {{1}}, axis={{dim}})",
+        )
+        for op in ("trapezoid", "cumulative_trapezoid")
+    },
+    **{
+        op: f"paddle.{op}({_WITH_NAN}, axis={{dim}}, keepdim={{keepdim}})"
+        for op in ("nansum", "nanmean")
+    },
+    "nanmedian": f"paddle.nanmedian({_WITH_NAN}, {{dim}}, {{keepdim}}, mode='min')[0]",
+    "nanquantile": f"paddle.nanquantile({_WITH_NAN}, {{q}}, {{dim}}, {{keepdim}})",
+    "nan_to_num": f"paddle.nan_to_num({_WITH_NAN}, {{nan}})",
+    "triplet_margin_with_distance_loss": (
+        "F.triplet_margin_with_distance_loss({0}, {1}, {2}, None, {margin}, {swap}, {reduction})"
+    ),
     **layers.OPS,
     **losses.OPS,
     **structure.OPS,
@@ -170,24 +212,26 @@ _LIMITS = [
     ),
     *layers.LIMITS,
     *losses.LIMITS,
+    *spectral.LIMITS,
     *structure.LIMITS,
 ]
 
 
-def op_table(in_place: bool) -> OpTable:
+def op_table(is_dynamic: bool) -> OpTable:
     return OpTable(
         namespace={
             **vars(shapes),
             **vars(layers),
             **vars(losses),
+            **vars(spectral),
             **vars(structure),
             **{helper.__name__: helper for helper in (pad, ranked, replaced, put)},
             "F": F,
             "operator": operator,
             "paddle": paddle,
         },
-        ops=_OPS,
-        in_place_ops=_IN_PLACE_OPS if in_place else {},
+        ops={**_OPS, **spectral.OPS, **(spectral.DYNAMIC_OPS if is_dynamic else {})},
+        in_place_ops=_IN_PLACE_OPS if is_dynamic else {},
         derived={
             "axis_list": Derived(lambda attributes: attributes["dim"] or None),
             "unbiased": Derived(lambda attributes: attributes["correction"] == 1),

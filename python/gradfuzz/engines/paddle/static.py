@@ -10,7 +10,7 @@ from .ops import op_table
 
 
 class PaddleStatic(PaddleAdapter, StagedAdapter):
-    table = op_table(in_place=False)
+    table = op_table(is_dynamic=False)
     calls = static_calls
     idiom = StaticIdiom
     dtypes = ("f64", "f32", "f16", "i64", "bool")

@@ -25,7 +25,7 @@ OPS: dict[str, Template] = {
     "diag_embed": "paddle.diag_embed({0}, {offset}, {dim1}, {dim2})",
     "matrix_norm": "paddle.linalg.matrix_norm({0}, {matrix_ord}, keepdim={keepdim})",
     **{op: f"paddle.linalg.{op}({{0}})" for op in ("det", "inv", "matrix_exp")},
-    "slogdet": "paddle.linalg.slogdet({0})[1]",
+    "slogdet": "real_part(paddle.linalg.slogdet({0})[1])",
     "matrix_power": "paddle.linalg.matrix_power({0}, {n})",
     "solve": "paddle.linalg.solve({0}, {1}, left={left})",
     "solve_triangular": (

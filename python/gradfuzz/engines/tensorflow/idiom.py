@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...case import DTYPE_NAMES, Case, Query
+from ...case import TYPE_NAMES, Case, Query
 from ...snippet.idiom import Idiom, optional, packed
 from ...source import indented, literal
 
@@ -19,10 +19,10 @@ class TensorFlowIdiom(Idiom):
         return [f"tf.config.set_visible_devices({gpu}, 'GPU')"]
 
     def typed(self, dtype: str) -> str:
-        return "" if dtype == "f32" else f", tf.{DTYPE_NAMES[dtype]}"
+        return "" if dtype == "f32" else f", tf.{TYPE_NAMES[dtype]}"
 
     def always_typed(self, dtype: str) -> str:
-        return f", tf.{DTYPE_NAMES[dtype]}"
+        return f", tf.{TYPE_NAMES[dtype]}"
 
     def filled(self, shape: list[int], value: str, options: str) -> str:
         if value in ("0.0", "1.0"):

@@ -204,6 +204,11 @@ LIMITS = [
         ),
         "an output padding as large as the stride",
     ),
+    Limit(
+        [op for op in OPS if op.startswith("reflection_pad")],
+        lambda operands, _: 0 in operands[0].shape,
+        "a reflection of an empty tensor",
+    ),
     Limit(("pixel_shuffle",), lambda _, given: given["upscale_factor"] == 1, "a factor of 1"),
     Limit(("pixel_unshuffle",), lambda _, given: given["downscale_factor"] == 1, "a factor of 1"),
     # The other methods are documented to give float32.

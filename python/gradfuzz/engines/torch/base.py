@@ -20,9 +20,9 @@ from ...reproducer.dialect import Dialect
 from . import calls
 from .device import dtypes_of, find_device, survives_fork
 from .dialect import TorchDialect
-from .ops import DTYPES, table
+from .ops import TYPES, table
 
-_DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+_DTYPE_NAMES = {dtype: name for name, dtype in TYPES.items()}
 
 
 class TorchAdapter(Adapter):
@@ -38,6 +38,10 @@ class TorchAdapter(Adapter):
         r"is not implemented|not implemented for|Trying to use forward AD with"
         r"|Nested forward mode AD|Low precision dtypes not supported"
         r"|Double backward is unsupported|must be either float or double"
+        r"|does not support automatic differentiation for outputs with complex"
+        r"|types other than float and double|cfloat or cdouble types|and integer tensors, but got"
+        r"|floating-point or complex tensor, but got|does not support 3rd\+ order derivatives"
+        r"|vmap: It looks like you|does not yet have a batching rule"
         r"|has no implementation for the backend|DispatchStub: (unsupported device|missing kernel)"
     )
 
@@ -57,8 +61,14 @@ class TorchAdapter(Adapter):
             *self.abilities,
             "large",
             "layouts",
+            "promotion",
+            *["autocast"]
+            * (self._device.type in ("cpu", "cuda") and not self.is_older_than((2, 4))),
+            *["vmap"] * (not self.is_older_than((2, 0))),
             *["threads"] * (self.device == "cpu"),
         )
+        if self.is_older_than((2, 0)):
+            self.styles = ()
         self.dtypes = dtypes_of(self.device)
         settings = {
             "threads": torch.get_num_threads(),
@@ -89,10 +99,13 @@ class TorchAdapter(Adapter):
     def make(self, given: Given) -> Tensor:
         dtype, shape, data = given.array
         if data:
-            doubles = torch.frombuffer(data, dtype=torch.float64).view(shape)
-            tensor = doubles.to(DTYPES[dtype], copy=True)
+            wide = torch.frombuffer(data, dtype=torch.float64)
+            if TYPES[dtype].is_complex:
+                # The kernels need a complex number aligned to its size, which the data is not.
+                wide = wide.clone().view(torch.complex128)
+            tensor = wide.view(shape).to(TYPES[dtype], copy=True)
         else:
-            tensor = torch.zeros(shape, dtype=DTYPES[dtype])
+            tensor = torch.zeros(shape, dtype=TYPES[dtype])
         tensor = tensor.to(self._device)
         if given.layout != "contiguous":
             tensor = getattr(calls, given.layout)(tensor, *given.layout_arguments)
@@ -101,9 +114,12 @@ class TorchAdapter(Adapter):
 
     def read(self, tensor: Tensor) -> Array:
         shape = list(tensor.shape)
-        data = bytearray(8 * tensor.numel())
+        numbers = (tensor.detach().to_dense() if tensor.is_sparse else tensor.detach()).cpu()
+        if numbers.is_complex():
+            numbers = torch.view_as_real(numbers.clone())
+        data = bytearray(8 * numbers.numel())
         if data:
-            torch.frombuffer(data, dtype=torch.float64).view(shape).copy_(tensor.detach().cpu())
+            torch.frombuffer(data, dtype=torch.float64).view(numbers.shape).copy_(numbers)
         return Array(_DTYPE_NAMES[tensor.dtype], shape, memoryview(data))
 
     def counters(self, trips: int) -> Iterable[Tensor]:

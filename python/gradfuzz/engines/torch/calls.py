@@ -5,6 +5,8 @@ So they may use only each other and the imports that dialect.py lists.
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch.autograd import forward_ad
 from torch.utils import checkpoint as checkpointing
@@ -73,6 +75,84 @@ def unaligned(tensor: Tensor) -> Tensor:
     return tensor.new_zeros(tensor.numel() + 1)[1:].view(tensor.shape).copy_(tensor).detach()
 
 
+def conjugated(tensor: Tensor) -> Tensor:
+    """The same values, as a lazily conjugated view."""
+    return tensor.conj_physical().conj().detach()
+
+
+def seed(number: int) -> None:
+    torch.manual_seed(number)
+
+
+def autocast(device: str, dtype: str) -> Any:
+    kind = device.partition(":")[0]
+    if dtype == "off":
+        return torch.autocast(kind, enabled=False)
+    return torch.autocast(kind, torch.float16 if dtype == "f16" else torch.bfloat16)
+
+
+def vmap(function: Function, axes: list[int | None]) -> Function:
+    mapped: Function = torch.vmap(function, tuple(axes))
+    return mapped
+
+
+def is_inexact(tensor: Tensor) -> bool:
+    return bool(tensor.is_floating_point() or tensor.is_complex())
+
+
+def per_sample(function: Function, axes: list[int | None]) -> Function:
+    """A vmap whose backward pass takes a gradient for each row, and sums the shared ones."""
+
+    def gradients(arguments: Tensors, cotangents: Tensors, places: list[int]) -> Tensors:
+        def of_some(*some: Tensor) -> Tensors:
+            given = dict(zip(places, some))
+            results = function(*[given.get(i, x) for i, x in enumerate(arguments)])
+            return [y for y in results if is_inexact(y)]
+
+        _, pull_back = torch.func.vjp(of_some, *[arguments[i] for i in places])
+        return list(pull_back([u for u in cotangents if is_inexact(u)]))
+
+    class PerSample(torch.autograd.Function):  # type: ignore[misc]
+        generate_vmap_rule = True
+
+        @staticmethod
+        def forward(*arguments: Tensor) -> tuple[Tensor, ...]:
+            return tuple(y.clone() for y in vmap(function, axes)(*arguments))
+
+        @staticmethod
+        def setup_context(context: Any, inputs: Tensors, output: Tensors) -> None:
+            context.save_for_backward(*inputs)
+
+        @staticmethod
+        def backward(context: Any, *cotangents: Tensor) -> tuple[Tensor, ...]:
+            places = [i for i, needs in enumerate(context.needs_input_grad) if needs]
+            rows = torch.vmap(gradients, (list(axes), 0))(
+                list(context.saved_tensors), list(cotangents), places=places
+            )
+            found = {
+                i: g.sum(0) if axes[i] is None else g.movedim(0, axes[i])
+                for i, g in zip(places, rows)
+            }
+            return tuple(map(found.get, range(len(axes))))
+
+    apply: Function = PerSample.apply
+    return apply
+
+
+def batched(query: Function, *rows: Tensors) -> list[Tensors]:
+    """The query's results for each row of directions, by one vmap."""
+    is_none: list[bool] = []
+
+    def present(*directions: Tensor) -> Tensors:
+        results = query(*directions)
+        is_none.extend(y is None for y in results)
+        return [*(y for y in results if y is not None), directions[0]]
+
+    found = iter(torch.vmap(present)(*map(torch.stack, zip(*rows))))
+    columns = [[None] * len(rows) if none else next(found) for none in is_none]
+    return [[column[row] for column in columns] for row in range(len(rows))]
+
+
 def use_threads(count: int) -> None:
     torch.set_num_threads(count)
 
@@ -127,4 +207,9 @@ def update(target: Tensor, delta: Tensor) -> None:
 
 
 def elements(tensor: Tensor) -> list[float]:
-    return [float(x) for x in tensor.detach().cpu().clone().flatten().tolist()]
+    """A complex one gives its real part and then its imaginary part."""
+    dense = tensor.detach().to_dense().cpu().clone()
+    return [
+        float(x)
+        for x in (torch.view_as_real(dense) if dense.is_complex() else dense).flatten().tolist()
+    ]

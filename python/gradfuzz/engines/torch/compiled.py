@@ -7,7 +7,7 @@ import importlib
 import math
 import re
 from types import MappingProxyType
-from typing import Any, Sequence
+from typing import Any
 
 import torch
 
@@ -59,7 +59,6 @@ class TorchAot(TorchAdapter, EagerAdapter):
         r"|Could not guard on data-dependent|being mutated that has internal overlap"
         r"|NotImplementedError: There was no rule registered"
     )
-    _case_styles: Sequence[str] = ()
 
     def __init__(self, device: str) -> None:
         super().__init__(device)
@@ -81,12 +80,12 @@ class TorchAot(TorchAdapter, EagerAdapter):
         if case.stage:
             return super().for_case(case)
         styled = copy.copy(self)
-        styled._case_styles = case.styles
+        styled.case_styles = case.styles
         styled.calls = rolled_calls if "rolled-loops" in case.styles else compiled_calls
         return styled
 
     def dialect(self) -> CompiledDialect:
-        return CompiledDialect(self, self.backend, self._case_styles)
+        return CompiledDialect(self, self.backend)
 
     def record(self, case: Case, values: Values) -> None:
         # Dynamo compiles bytecode, so it gets the very function that a reproducer shows.

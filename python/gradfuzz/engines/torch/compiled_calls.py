@@ -7,7 +7,7 @@ from typing import Any, Callable
 import torch
 
 from ...adapter import Function, Tensor, Tensors
-from .calls import backward, checkpoint, grad, update, use_threads
+from .calls import autocast, backward, checkpoint, grad, seed, update, use_threads, vmap
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:

@@ -8,7 +8,7 @@ import torch
 
 from ...adapter import UnavailableError
 from ..devices import choose_device
-from .ops import DTYPES
+from .ops import TYPES
 
 _FINE = 1 + 2.0**-40
 
@@ -64,18 +64,20 @@ def _try_type(device: str, dtype: torch.dtype) -> None:
     if tensor.dtype != dtype or (dtype == torch.float64 and back.item() != _FINE):
         raise TypeError(f"it keeps {dtype} in a narrower type")
     # Some devices can store a floating type, and have no kernel for it.
-    if dtype.is_floating_point:
+    if dtype.is_floating_point or dtype.is_complex:
         (tensor + tensor).cpu()
 
 
 def dtypes_of(device: str) -> list[str]:
     causes = {}
-    for name, dtype in DTYPES.items():
+    for name, dtype in TYPES.items():
         try:
             _try_type(device, dtype)
         except Exception as error:
             causes[name] = _first_sentence(error)
-    found = [name for name in DTYPES if name not in causes]
-    if not any(DTYPES[name].is_floating_point for name in found):
+    # A complex type is of use only beside the type of its parts.
+    parts = {"c128": "f64", "c64": "f32"}
+    found = [name for name in TYPES if not causes.keys() & {name, parts.get(name)}]
+    if not any(TYPES[name].is_floating_point for name in found):
         raise _not_there(device, f"it cannot add two tensors: {causes['f32']}")
     return found

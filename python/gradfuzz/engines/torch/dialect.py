@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Sequence
-
 from ...adapter import Adapter
 from ...case import Given, Statement
 from ...reproducer.dialect import Dialect
 from ...reproducer.recipes import recipe_source
 from ...source import literal, nested_literal
 from . import style_calls
-from .ops import DTYPES
+from .ops import TYPES
 
 # A case has at most one of these styles.
 _COMPILERS = {
@@ -24,7 +22,8 @@ _COMPILERS = {
 class TorchDialect(Dialect):
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter.table, adapter.calls)
-        device = adapter.device
+        device = self.device = adapter.device
+        self.styles = adapter.case_styles
         self.imports = {
             "np": "import numpy as np",
             "torch": "import torch",
@@ -59,7 +58,7 @@ class TorchDialect(Dialect):
         return source + ".requires_grad_()" if is_leaf and not plain else source
 
     def dtype(self, name: str) -> str:
-        return str(DTYPES[name])
+        return str(TYPES[name])
 
     def counters(self, trips: int) -> str:
         counters = f"torch.arange({literal(trips)})"
@@ -70,9 +69,8 @@ class TorchDialect(Dialect):
 
 
 class CompiledDialect(TorchDialect):
-    def __init__(self, adapter: Adapter, backend: str, styles: Sequence[str]) -> None:
+    def __init__(self, adapter: Adapter, backend: str) -> None:
         super().__init__(adapter)
-        self.styles = styles
         self.options = "" if backend == "inductor" else f", backend={literal(backend)}"
 
     def namespace(self) -> dict[str, object]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 
 from ...adapter import Function, Tensors
-from .calls import elements, use_threads
+from .calls import autocast, batched, elements, per_sample, seed, use_threads, vmap
 
 
 def vjp(function: Function, primals: Tensors, cotangents: Tensors) -> Tensors:

@@ -11,7 +11,7 @@ from ...case import Array, Given, Query
 from ...snippet.idiom import Idiom, optional, packed, transform_call, unpacked
 from ...snippet.names import renamed
 from ...source import indented, literal
-from .ops import DTYPES
+from .ops import TYPES
 
 
 class TorchIdiom(Idiom):
@@ -24,10 +24,10 @@ class TorchIdiom(Idiom):
         return bool(torch.cuda.device_count() == 0) and not self.adapter.has_used_threads
 
     def typed(self, dtype: str) -> str:
-        return "" if dtype == "f32" else f", dtype={DTYPES[dtype]}"
+        return "" if dtype == "f32" else f", dtype={TYPES[dtype]}"
 
     def always_typed(self, dtype: str) -> str:
-        return f", dtype={DTYPES[dtype]}"
+        return f", dtype={TYPES[dtype]}"
 
     def placed(self) -> str:
         return "" if self.device == "cpu" or self._moves() else f", device={literal(self.device)}"

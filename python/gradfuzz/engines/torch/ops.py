@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from ...op_table import Derived, Either, OpTable, Template
 from ..spellings import TORCH_FUNCTIONAL, TORCH_METHODS
-from . import layers
+from . import layers, spectral, variants
 
 DTYPES = {
     "f64": torch.float64,
@@ -17,6 +17,7 @@ DTYPES = {
     "bool": torch.bool,
     "i64": torch.int64,
 }
+TYPES = {**DTYPES, "c128": torch.complex128, "c64": torch.complex64}
 
 _UNARY = (
     *("neg", "abs", "sign", "floor", "sqrt", "rsqrt", "reciprocal", "square"),
@@ -24,10 +25,11 @@ _UNARY = (
     *("sin", "cos", "tan", "asin", "acos", "atan"),
     *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "relu", "sigmoid"),
     *("ceil", "round", "trunc", "frac", "erfinv", "lgamma", "digamma"),
+    *("sgn", "deg2rad", "rad2deg"),
 )
 _BINARY = (
     *("mul", "div", "pow", "atan2", "hypot", "xlogy"),
-    *("ldexp", "copysign", "fmod", "remainder"),
+    *("ldexp", "copysign", "fmod", "remainder", "nextafter", "clamp_min", "clamp_max"),
 )
 
 # These are `torch.f(x, ...)`, and in place `x.f_(...)`. Each has its f and the other arguments.
@@ -55,13 +57,14 @@ _METHODS = {
     "put": ("put", "{1}, {2}, accumulate={accumulate}"),
     **{
         op: (op, "{1}, {2}, beta={beta}, alpha={alpha}")
-        for op in ("addmm", "addmv", "addr", "baddbmm")
+        for op in ("addmm", "addmv", "addr", "baddbmm", "addbmm")
     },
     "index_copy": ("index_copy", "{dim}, {1}, {2}"),
     "index_fill": ("index_fill", "{dim}, {1}, {value}"),
     "index_put": ("index_put", "({1}, {2}), {3}, accumulate={accumulate}"),
     "index_reduce": ("index_reduce", "{dim}, {1}, {2}, {reduce}, include_self={include_self}"),
     "scatter_reduce": ("scatter_reduce", "{dim}, {1}, {2}, {reduce}, include_self={include_self}"),
+    "mvlgamma": ("mvlgamma", "{p}"),
     "masked_scatter": ("masked_scatter", "{1}, {2}"),
 }
 
@@ -118,6 +121,15 @@ _OPS: dict[str, Template] = {
     "var": _reduction("var", ", correction={correction}", everywhere=", dim=None"),
     "std": _reduction("std", ", correction={correction}", everywhere=", dim=None"),
     "vector_norm": _reduction("linalg.vector_norm", ", ord={ord}"),
+    **{
+        op: _reduction(op, ", correction={correction}", everywhere=", dim=None")
+        for op in ("var_mean", "std_mean")
+    },
+    "norm": _reduction("norm", ", p={ord}"),
+    "as_strided_copy": (
+        f"torch.as_strided_copy({_PACKED}, {{size}}, {{stride}}, {{storage_offset}})"
+    ),
+    "view_as_complex": f"torch.view_as_complex({_PACKED})",
     "logcumsumexp": "torch.logcumsumexp({0}, dim={dim})",
     "cummax": "torch.cummax({0}, dim={dim}).values",
     "softmax": "torch.softmax({0}, dim={dim})",
@@ -184,18 +196,19 @@ _IN_PLACE_OPS: dict[str, Template] = {
     **{op: f"{{0}}.{f}_({rest})" for op, (f, rest) in _METHODS.items()},
     **{op: f"F.{op}({arguments}, inplace=True)" for op, arguments in _ACTIVATIONS.items()},
     "copy": "{0}.copy_({1})",
+    "zero": "{0}.zero_()",
 }
 
 
 def table(**spelt_otherwise: Template) -> OpTable:
     dtype = Derived(
-        lambda attributes: DTYPES[attributes["dtype"]],
-        lambda attributes: str(DTYPES[attributes["dtype"]]),
+        lambda attributes: TYPES[attributes["dtype"]],
+        lambda attributes: str(TYPES[attributes["dtype"]]),
     )
     off = dict.fromkeys(("keepdim", "ceil_mode", "accumulate", "antialias", "descending"), False)
     return OpTable(
-        namespace={"torch": torch, "F": functional},
-        ops={**_OPS, **layers.OPS, **spelt_otherwise},
+        namespace={**spectral.NAMES, **variants.NAMES, "torch": torch, "F": functional},
+        ops={**_OPS, **layers.OPS, **spectral.OPS, **variants.OPS, **spelt_otherwise},
         in_place_ops=_IN_PLACE_OPS,
         derived={"dtype": dtype, **layers.DERIVED},
         implied={"alpha": 1, "beta": 1, "groups": 1, "reduction": "mean", **off},

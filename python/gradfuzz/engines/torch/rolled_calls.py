@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 
 from ...adapter import Function, Tensor, Tensors
-from .calls import backward, checkpoint, grad, update, use_threads
+from .calls import autocast, backward, checkpoint, grad, seed, update, use_threads, vmap
 from .compiled_calls import branch, compiled, owned
 
 

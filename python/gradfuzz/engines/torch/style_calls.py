@@ -11,7 +11,7 @@ from typing import Any, Callable, Sequence
 import torch
 
 from ...adapter import Tensor, Tensors
-from .calls import grad
+from .calls import grad, is_inexact
 from .compiled_calls import compiled
 
 Program = Callable[..., Any]
@@ -50,7 +50,7 @@ def gradient_of(program: Program) -> Program:
             for place, leaf in zip(wanted, leaves):
                 arguments[place] = leaf
             pairs = zip(listed(program(*arguments)), cotangents)
-            return sum((y * u).sum() for y, u in pairs if y.is_floating_point())
+            return sum((y * u.conj()).real.sum() for y, u in pairs if is_inexact(y))
 
         return list(torch.func.grad(loss)([inputs[place] for place in wanted]))
 
@@ -104,7 +104,7 @@ def compiled_autograd(program: Program, **options: Any) -> Program:
 
 def halved(x: Tensor) -> Tensor:
     """Other values, with the same strides and offset."""
-    if not x.is_floating_point():
+    if not is_inexact(x):
         return x
     whole = x.detach().as_strided([x.untyped_storage().nbytes() // x.element_size()], [1], 0)
     other = (whole / 2).as_strided(x.shape, x.stride(), x.storage_offset())
@@ -119,7 +119,7 @@ def called_twice(call: Program) -> Program:
         pairs = zip(listed(call(*inputs)), listed(call(*inputs)))
         with contextlib.suppress(RuntimeError):
             call(*map(halved, inputs))
-        return unlisted([y / 2 + z / 2 if y.is_floating_point() else y for y, z in pairs])
+        return unlisted([y / 2 + z / 2 if is_inexact(y) else y for y, z in pairs])
 
     return twice
 

@@ -1,0 +1,150 @@
+// Complex numbers, decompositions, random ops, mixed types, vmap and the third order.
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "tests/support/engines.h"
+#include "tests/support/sketch.h"
+
+namespace gradfuzz {
+namespace {
+
+using enum DType;
+using enum Mode;
+using Numbers = std::vector<double>;
+
+class Autodiff : public testing::Test {
+ protected:
+  static std::string outcome(const Case& c, Tampering tamper = [](const Case&, Reply&) {}) {
+    const Verdict verdict = runner_of(std::move(tamper))->judge(c, Effort::kAll);
+    return std::string(verdict.defect ? name_of(verdict.defect->kind) : name_of(verdict.outcome));
+  }
+
+  /// Changes the first result of the case's last query.
+  static Tampering changing(const Case& c, const std::function<void(Numbers&)>& change) {
+    return [change, count = c.queries.size()](const Case&, Reply& reply) {
+      if (reply.queries.size() == count) change(reply.queries.back().results[0].value().data);
+    };
+  }
+
+  static void expect_judged(const Case& c, const std::string& kind) {
+    EXPECT_EQ(outcome(c), "pass");
+    for (const double factor : {0.0, 2.0}) {
+      const auto scale = [factor](Numbers& all) {
+        for (double& x : all) x *= factor;
+      };
+      EXPECT_EQ(outcome(c, changing(c, scale)), kind) << factor;
+    }
+    EXPECT_EQ(outcome(c, changing(c, [](Numbers& all) { all.back() += 0.01; })), kind);
+  }
+
+  static void expect_result(const Case& c, const Numbers& expected) {
+    const Numbers found = exact_result(c);
+    ASSERT_EQ(found.size(), expected.size());
+    for (size_t i = 0; i < found.size(); ++i) EXPECT_NEAR(found[i], expected[i], 1e-9) << i;
+  }
+
+  DType type_of(ValueId id) const {
+    const Case c = s.asking(kReverse, {id});
+    return Trace(c).like(id).dtype;
+  }
+
+  Sketch s;
+};
+
+TEST_F(Autodiff, AComplexGradientIsTheConjugateOfTheSlopeTimesTheCotangent) {
+  const ValueId y = s.call("square", {s.input({}, {3, 4}, kC128)});
+  // Each direction is 1 + i.
+  expect_result(s.asking(kReverse, {y}), {14, -2});
+  expect_result(s.asking(kForward, {y}), {-2, 14});
+}
+
+TEST_F(Autodiff, AComplexGradientInTheOtherConventionFails) {
+  const Case c = s.asking(kReverse, {s.call("tanh", {s.input({}, {0.3, 0.4}, kC128)})});
+  expect_judged(c, "wrong-derivative");
+  EXPECT_EQ(outcome(c, changing(c, [](Numbers& z) { z[1] = -z[1]; })), "wrong-derivative");
+}
+
+TEST_F(Autodiff, AHalfSpectrumOfOddAndOfEvenLengthIsJudged) {
+  for (const int64_t length : {4, 5}) {
+    s = {};
+    const ValueId half = s.input({3}, {0.3, 0.1, -1.2, 0.8, 1.1, 0.4}, kC128);
+    const ValueId signal = s.call("irfft", {half}, {{"length", length}});
+    expect_judged(s.asking(kReverse, {s.call("sin", {signal})}), "wrong-derivative");
+  }
+}
+
+TEST_F(Autodiff, ARepeatedSingularValueIsSmoothForTheirSumAndNotForEach) {
+  const ValueId unit = s.input({2, 2}, {1, 0, 0, 1});
+  Sketch each = s;
+  const Case sum = s.asking(kReverse, {s.call("nuclear_norm", {unit})});
+  expect_result(sum, {1, 0, 0, 1});
+  expect_judged(sum, "wrong-derivative");
+  EXPECT_EQ(outcome(each.asking(kReverse, {each.call("svdvals", {unit})})), "inconclusive");
+}
+
+TEST_F(Autodiff, TheThirdOrderIsJudgedInEveryNesting) {
+  const ValueId y = s.call("sin", {s.input({}, {0.7})});
+  for (const Mode mode : {over(kReverse, kReverseOverReverse), over(kForward, kReverseOverReverse),
+                          over(kReverse, kReverseOverForward)}) {
+    Case c = s.asking(mode, {y});
+    for (Query& query : c.queries) {
+      query.wrt.resize(1);
+      (query.is_reverse() ? query.results : query.seeds).resize(1);
+      query.of.resize(1);
+      (query.is_reverse() ? query.seeds : query.results).resize(1);
+    }
+    expect_result(c, {-std::cos(0.7)});
+    expect_judged(c, "wrong-third-derivative");
+  }
+}
+
+TEST_F(Autodiff, DropoutIsJudgedOnTheMaskThatWasDrawn) {
+  const ValueId x = s.input({8}, {1, 2, 3, 4, 5, 6, 7, 8});
+  const ValueId y = s.call("dropout", {x, s.constant({8}, Numbers(8, 1))});
+  for (const int64_t seed : {1, 2, 3}) {
+    s.program.random_seed = seed;
+    const Case c = s.asking(kReverse, {y});
+    expect_judged(c, "wrong-derivative");
+    const auto other_mask = [](Numbers& gradient) {
+      for (double& slope : gradient) slope = 2 - slope;
+    };
+    EXPECT_EQ(outcome(c, changing(c, other_mask)), "wrong-derivative");
+  }
+  EXPECT_EQ(outcome(s.asking(kReverse, {s.call("sum", {y})})), "inconclusive");
+}
+
+TEST_F(Autodiff, OperandsArePromotedAndOneWithNoAxesGivesWay) {
+  const ValueId half = s.input({1}, {1}, kF16);
+  EXPECT_EQ(type_of(s.call("mul", {half, s.input({1}, {2}, kBF16)})), kF32);
+  EXPECT_EQ(type_of(s.call("mul", {half, s.input({}, {2}, kF64)})), kF16);
+  EXPECT_EQ(type_of(s.call("mul", {s.input({1}, {2}), s.input({1}, {1, 2}, kC64)})), kC128);
+  s.program.outputs = {s.call("dot", {half, s.input({1}, {2}, kF32)})};
+  EXPECT_NE(rejection(s.program).find("operands mix f16 and f32"), std::string::npos);
+}
+
+TEST_F(Autodiff, TheInnermostAutocastRegionDecidesTheType) {
+  const ValueId x = s.input({1, 1}, {1.5}, kF32);
+  const auto inside = [&](std::string_view op, ValueIds operands, std::vector<DType> regions) {
+    const ValueId result = s.call(op, std::move(operands));
+    s.program.statements.back().autocast = std::move(regions);
+    return result;
+  };
+  const ValueId lowered = inside("matmul", {x, x}, {kBF16});
+  EXPECT_EQ(type_of(lowered), kBF16);
+  EXPECT_EQ(type_of(inside("mse_loss", {lowered, x}, {kBF16})), kF32);
+  EXPECT_EQ(type_of(inside("matmul", {x, x}, {kBF16, kAutocastOff})), kF32);
+  EXPECT_EQ(type_of(inside("matmul", {x, x}, {kBF16, kAutocastOff, kF16})), kF16);
+}
+
+TEST_F(Autodiff, AVmapSumsTheGradientOfWhatItsRowsShare) {
+  const ValueId shared = s.input({2}, {10, 20});
+  const ValueId y = s.call("dot", {shared, s.input({2, 3}, {1, 2, 3, 4, 5, 6})});
+  s.program.statements.back().vmap = {kShared, 1};
+  const Case c = s.asking(kReverse, {y});
+  EXPECT_EQ(Trace(c).like(y).shape, Shape{3});
+  expect_result(c, {6, 15});
+}
+
+}  // namespace
+}  // namespace gradfuzz
