@@ -5,7 +5,16 @@
 namespace gradfuzz {
 namespace {
 
-enum Facet : uint8_t { kMode, kType, kCorner, kAllCorners, kValues, kArrangement, kContext, kLongAxes };
+enum Facet : uint8_t {
+  kMode,
+  kType,
+  kCorner,
+  kAllCorners,
+  kValues,
+  kArrangement,
+  kContext,
+  kLongAxes
+};
 
 uint64_t at_order(Facet facet, Mode mode) { return 2 * facet + (is_second_order(mode) ? 1 : 0); }
 

@@ -83,6 +83,16 @@ TEST_F(Autodiff, ARepeatedSingularValueIsSmoothForTheirSumAndNotForEach) {
   EXPECT_EQ(outcome(each.asking(kReverse, {each.call("svdvals", {unit})})), "inconclusive");
 }
 
+TEST_F(Autodiff, RoundingMayLeaveAnImaginaryPartOnTheDiagonalOfR) {
+  const ValueId x = s.input({1, 2}, {1, 1, 2, 1}, kC128);
+  s.call("qr", {x});
+  const ValueId r = s.program.fresh('v');
+  s.program.statements.back().results.push_back(r);
+  const Case c = s.asking(kForward, {r});
+  EXPECT_EQ(outcome(c, changing(c, [](Numbers& tangent) { tangent[1] = 2e-16; })), "pass");
+  expect_judged(c, "wrong-derivative");
+}
+
 TEST_F(Autodiff, TheThirdOrderIsJudgedInEveryNesting) {
   const ValueId y = s.call("sin", {s.input({}, {0.7})});
   for (const Mode mode : {over(kReverse, kReverseOverReverse), over(kForward, kReverseOverReverse),

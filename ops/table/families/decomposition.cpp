@@ -26,6 +26,8 @@ void add_usual_error(Factors& factors, Matrix a) {
   const double growth = factors.condition / largest_in(a);
   for (Tensor& factor : factors.tensors) {
     const double error = factors.condition * largest_in(factor);
+    // Also a part that is exactly zero, as the imaginary one is on the diagonal of R.
+    if (a.data[0].is_complex()) factor = map(as_complex, factor);
     factor = with_dense_noise(factor, a, error, error * growth, error * growth * growth);
   }
 }

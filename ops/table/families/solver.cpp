@@ -82,6 +82,7 @@ Tensor reflectors(C c, bool is_usual) {
   if (Hollow::is_on()) return hollow_sums({m, m}, m);
   Tensor q = identity(m);
   double growth = 1;
+  double longest = 1;
   for (int64_t k = 0; k < c[1].size(); ++k) {
     Tensor v = sliced(c[0], 1, k, 1);
     for (int64_t i = 0; i <= k; ++i) v.data[i] = i == k ? 1.0 : 0.0;
@@ -89,13 +90,17 @@ Tensor reflectors(C c, bool is_usual) {
     const Tensor pushed = map([&](X x) { return x * tau; }, matmul(q, v));
     q = map(std::minus(), q, matmul(pushed, adjoint(v)));
     // The usual derivative undoes each reflector, which a true one always allows and this may not.
-    const double stretch = magnitude(1.0 - tau * sum(map(squared_magnitude, v).data));
+    const Scalar square = sum(map(squared_magnitude, v).data);
+    const double stretch = magnitude(1.0 - tau * square);
+    longest = std::max(longest, square.value());
     if (!(stretch > 0.05)) ++Tape::current().hazards().unstructured;
     growth *= std::max(stretch, 1 / stretch);
   }
   if (!is_usual) return q;
   const double size = largest_in(q) * (1 + largest_in(c[0])) * growth;
-  return with_dense_noise(with_dense_noise(q, c[0], size, size, size), c[1], 0, size, size);
+  // Each derivative in tau brings the square of a reflector's length.
+  return with_dense_noise(with_dense_noise(q, c[0], size, size, size), c[1], 0, size * longest,
+                          size * longest * longest);
 }
 
 int64_t draw_reflectors(Draw& d, bool may_be_fewer) {

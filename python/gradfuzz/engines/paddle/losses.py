@@ -71,8 +71,7 @@ OPS: dict[str, Template] = {
         "ctc_loss({0}, {1}, {input_lengths}, {target_lengths}, blank={blank}"
         ", reduction={reduction})"
     ),
-    # Its epsilon bounds the product of the two norms, and not each of them.
-    "cosine_similarity": "F.cosine_similarity({0}, {1}, axis={dim}, eps={eps} ** 2)",
+    "cosine_similarity": "F.cosine_similarity({0}, {1}, axis={dim}, eps={eps})",
     "pairwise_distance": "F.pairwise_distance({0}, {1}, {p}, epsilon={eps}, keepdim={keepdim})",
     **{op: f"paddle.{op}({{0}}, {{1}}, {{p}})" for op in ("cdist", "dist")},
     "pdist": "paddle.pdist({0}, {p})",
