@@ -56,8 +56,10 @@ size_t hold_to_oracles(const Case& c, bool ask_for_derivatives) {
                   element);
     const Ball estimate = finite_differences(trace, exact, id, probe, nullptr).number;
     EXPECT_NEAR(estimate.value, expected.value, estimate.error + expected.error) << c.name(id);
-    // Near a kink the steps are short, and a third difference then has few digits.
-    if (order_of(mode_of(c, c.queries.back())) > 2) continue;
+    // Short steps leave a third difference few digits, as they do a second one of a saturated
+    // softmax between two projections.
+    const int sharp_up_to = uses_op(c, "multi_head_attention_forward") ? 1 : 2;
+    if (order_of(mode_of(c, c.queries.back())) > sharp_up_to) continue;
     EXPECT_LT(estimate.error, 0.05 * (1 + std::abs(expected.value))) << c.name(id);
   }
   return compared;

@@ -52,10 +52,9 @@ double from_bits(uint64_t bits, const Encoding& encoding) {
       return std::bit_cast<float>(static_cast<uint32_t>(bits << 16));
     case DType::kBool:
       return bits == 0 ? 0 : 1;
-    case DType::kI64:
-      break;
+    default:
+      return from_integer(bits, encoding);
   }
-  return from_integer(bits, encoding);
 }
 
 uint64_t to_bits(double value, DType dtype) {
