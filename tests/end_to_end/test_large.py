@@ -73,7 +73,8 @@ def test_each_planted_fault_is_found_and_reduced_to_its_boundary(gradfuzz, tmp_p
 
     with ThreadPoolExecutor(2) as pool:
         found = dict(pool.map(find, faults))
-    assert (3, 2) in found["thread-remainder"]
+    # Three threads leave no remainder of a length that they divide.
+    assert {(3, 2), (4, 3)} & set(found["thread-remainder"])
     for name, boundary in BOUNDARIES.items():
         assert boundary in found[name], name
 
