@@ -112,10 +112,9 @@ ValueIds Builder::add(Statement statement) {
   if (!statement.is_control()) {
     if (plan.autocast != kAutocastOff) place_in_regions(statement);
     if (!plan.allows(*statement.op, unify_types(statement))) reject("the engine lacks it");
+    if (statement.op->is(kSparse) && case_.given(statement.operands[0]) == nullptr)
+      reject("few backward passes take a sparse gradient, so it must go to a leaf");
   }
-  if (!statement.is_control() && statement.op->is(kSparse) &&
-      case_.given(statement.operands[0]) == nullptr)
-    reject("few backward passes take a sparse gradient, so it must go to a leaf");
   if (!statement.is_control() && statement.op->is(kDraws)) {
     // The outputs must show what was drawn, and its operand is there for nothing else.
     const ValueId drawn = statement.operands.back();

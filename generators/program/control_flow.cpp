@@ -17,9 +17,9 @@ ValueId condition_on(Builder& b, ValueId value) {
 ValueId gather_into(Builder& b, ValueId base) {
   const Shape shape = b.shape(base);
   const ValueIds ends = b.loose_ends();
-  if (ends.size() == 1 && b.shape(ends[0]) == shape && b.dice.chance(0.6))
-    return b.cast(ends[0], b.run().value(base).dtype);
   const DType dtype = b.run().value(base).dtype;
+  if (ends.size() == 1 && b.shape(ends[0]) == shape && b.dice.chance(0.6))
+    return b.cast(ends[0], dtype);
   for (ValueId end : ends) {
     if (!broadcasts_to(b.shape(end), shape)) end = b.glue("sum", {end});
     base = b.glue(b.dice.one_of({"add", "add", "mul"}), {base, end});

@@ -54,8 +54,7 @@ Policy plain(Policy policy) {
 }
 
 std::optional<Case> program_with(const Op& op, bool in_place, DType dtype, uint64_t sample) {
-  static const Policy kPlain = plain({});
-  Policy lone = kPlain;
+  Policy lone = plain({});
   lone.dtypes = {wide_type(dtype)};
   lone.restrict_to({&op});
   lone.statements = 1;
@@ -168,9 +167,10 @@ std::vector<std::string> forms_of(const Policy& policy) {
 /// Where the table has no such thing, no engine lacks it.
 bool is_in_table(const std::string& form, DType dtype) {
   const Op* op = op_of(form);
-  return op == nullptr ||
-         (form == op->name ? op->takes(dtype)
-                           : op->takes(dtype) && (op->real_results == 0 || is_real(dtype)));
+  if (op == nullptr) return true;
+  const bool writes_real_to_complex =
+      form != op->name && op->real_results != 0 && is_complex(dtype);
+  return op->takes(dtype) && !writes_real_to_complex;
 }
 
 /// An op of the user's own may be defined for some types only.

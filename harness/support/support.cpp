@@ -112,10 +112,10 @@ Modes with_higher(Modes lacking) {
   return lacking;
 }
 
-ModesByType offered_by(const Support& support) {
+ModesByType in_each(const std::set<DType>& dtypes, const std::set<Mode>& modes) {
   ModesByType offered;
-  for (const DType dtype : support.dtypes) {
-    for (const Mode mode : support.modes) offered[dtype] |= bit(mode);
+  for (const DType dtype : dtypes) {
+    for (const Mode mode : modes) offered[dtype] |= bit(mode);
   }
   return offered;
 }
@@ -140,7 +140,7 @@ Support Support::of(const EngineInfo& engine) {
 }
 
 void Support::keep_declared() {
-  const ModesByType offered = offered_by(*this);
+  const ModesByType offered = in_each(dtypes, modes);
   for (auto& [name, form] : forms) {
     for (const DType dtype : kFloatingTypes) {
       form.has[dtype] &= offered[dtype];
@@ -179,7 +179,7 @@ fs::path Support::save(const fs::path& folder) const {
                   (as_file_name(fmt::format("{}-{}-{}", engine, version, device)) + ".json");
   write_file(file, pretty({{"version", kRecordVersion},
                            {"engine", {{"name", engine}, {"version", version}, {"device", device}}},
-                           {"offered", to_json(offered_by(*this))},
+                           {"offered", to_json(in_each(dtypes, modes))},
                            {"groups", groups}}));
   return file;
 }
@@ -235,10 +235,7 @@ Policy within_types(Policy policy, const EngineInfo& engine) {
 }
 
 Policy within_support(Policy policy, const Support& support, const EngineInfo& engine) {
-  ModesByType offered;
-  for (const DType dtype : engine.floating_types()) {
-    for (const Mode mode : engine.modes) offered[dtype] |= bit(mode);
-  }
+  const ModesByType offered = in_each(Support::of(engine).dtypes, engine.modes);
   policy.restrict_to(offered.in_any());
   policy.scalar_axes = engine.scalar_axes;
   policy.updates_in_value_sets = engine.abilities.contains(Ability::kUpdate);

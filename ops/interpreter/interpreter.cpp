@@ -325,9 +325,9 @@ void Interpreter::define_results(const Statement& statement, const Evaluated& re
       result = view_of(value(statement.operands[0]), tensor, results);
     } else if (op.is(kMayAlias)) {
       Tensor own = tensor;
-      const Tape::Recording recording(tape_);
-      for (Scalar& x : own.data) {
-        if (!results.tracked)
+      if (!results.tracked) {
+        const Tape::Recording recording(tape_);
+        for (Scalar& x : own.data)
           x = each_part(x, [](const Scalar& part) { return Scalar(part.number); });
       }
       // An op with a result for each operand may share each with its own.
