@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Sequence
+
 import mlx.core as mx
 import numpy as np
 
@@ -16,6 +18,10 @@ def configure(device: str) -> None:
 
 def tensor(data: object, dtype: str = "float64") -> Tensor:
     """Only the CPU has float64."""
+    if dtype == "complex128":
+        raise NotImplementedError("MLX has no complex128")
+    if dtype == "complex64":
+        return mx.array(np.array(data, np.complex64))
     with mx.stream(mx.cpu):
         doubles = mx.array(np.array(data, np.float64), mx.float64)
         return doubles.astype(getattr(mx, dtype.replace("bool", "bool_")))
@@ -56,7 +62,13 @@ def unaligned(x: Tensor) -> Tensor:
     return mx.concatenate([mx.zeros([1], x.dtype), x.reshape(-1)])[1:].reshape(x.shape)
 
 
+def seed(number: int) -> None:
+    mx.random.seed(number)
+
+
 def to_numpy(x: Tensor) -> Tensor:
+    if x.dtype == mx.complex64:
+        return np.array(x).astype(np.complex128)
     return np.array(x.astype(mx.float64, stream=mx.cpu))
 
 
@@ -68,12 +80,58 @@ def jvp(function: Function, primals: Tensors, tangents: Tensors) -> Tensors:
     return list(mx.jvp(function, primals, tangents)[1])
 
 
+def vmap(function: Function, axes: list[int | None]) -> Function:
+    mapped: Function = mx.vmap(function, tuple(axes))
+    return mapped
+
+
+def batched(query: Function, *rows: Tensors) -> list[Tensors]:
+    """The query's results for each row of directions, by one vmap."""
+    columns = mx.vmap(query)(*[mx.stack(list(column)) for column in zip(*rows)])
+    return [[column[row] for column in columns] for row in range(len(rows))]
+
+
+def is_inexact(x: Tensor) -> bool:
+    return bool(mx.issubdtype(x.dtype, mx.inexact))
+
+
+def of_inexact(function: Function, arguments: Sequence[Tensor]) -> tuple[Function, Tensors]:
+    """A transform differentiates in all that it is passed, so indices and masks are bound."""
+
+    def bound(*others: Tensor) -> Tensors:
+        rest = iter(others)
+        return function(*[next(rest) if is_inexact(x) else x for x in arguments])
+
+    return bound, [x for x in arguments if is_inexact(x)]
+
+
+def per_sample(function: Function, axes: list[int | None]) -> Function:
+    """A vmap whose backward pass takes a gradient for each row, and sums the shared ones."""
+
+    def gradients(row: Tensors, cotangents: Tensors) -> Tensors:
+        def loss(*arguments: Tensor) -> Tensor:
+            pairs = zip(function(*arguments), cotangents)
+            return sum(
+                ((y * u.conj()).real.sum() for y, u in pairs if is_inexact(y)), mx.array(0.0)
+            )
+
+        bound, primals = of_inexact(loss, row)
+        return list(mx.grad(lambda xs: bound(*xs))(primals))
+
+    def backward(arguments: Tensors, cotangents: Tensors, _: Tensors) -> Tensors:
+        rows = iter(mx.vmap(gradients, (list(axes), 0))(arguments, cotangents))
+        return [
+            (next(rows).sum(0) if axis is None else mx.moveaxis(next(rows), 0, axis))
+            if is_inexact(x)
+            else mx.zeros_like(x)
+            for x, axis in zip(arguments, axes)
+        ]
+
+    mapped = mx.custom_function(lambda arguments: vmap(function, axes)(*arguments))
+    mapped.vjp(backward)
+    return lambda *arguments: list(mapped(list(arguments)))
+
+
 def checkpoint(region: Function, *arguments: Tensor) -> Tensors:
-    """mx.checkpoint differentiates in all that it is passed, so it gets only the reals."""
-    is_real = [mx.issubdtype(x.dtype, mx.floating) for x in arguments]
-
-    def of_reals(*reals: Tensor) -> Tensors:
-        rest = iter(reals)
-        return region(*[next(rest) if real else x for x, real in zip(arguments, is_real)])
-
-    return list(mx.checkpoint(of_reals)(*[x for x, real in zip(arguments, is_real) if real]))
+    bound, primals = of_inexact(region, arguments)
+    return list(mx.checkpoint(bound)(*primals))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import mlx.core as mx
 
-from ...adapter import ALL_MODES
+from ...adapter import ALL_MODES, THIRD_ORDER_MODES
 from ...arrays import NumpyAdapter
 from ...eager import EagerAdapter
 from ..devices import choose_device, tf32_by
@@ -19,13 +19,17 @@ class Mlx(NumpyAdapter, EagerAdapter):
     table = TABLE
     calls = calls
     idiom = MlxIdiom
-    modes = ALL_MODES
+    modes = (*ALL_MODES, *THIRD_ORDER_MODES)
+    dtypes = (*NumpyAdapter.dtypes, "c64")
     is_lazy = True
     complete_from = (0, 32, 5)
-    abilities = ("block-writes", "checkpoints", "large", "layouts")
+    abilities = ("block-writes", "checkpoints", "large", "layouts", "promotion", "vmap")
+    styles = ("batched-directions", "per-sample")
     unsupported = (
-        r"(?i)not (yet )?(implemented|supported)|NYI|only supports?|unsupported|does not support"
-        r"|Arrays must have type float32"
+        r"(?i)not (yet )?(implemented|supported)|NYI|only supports?|unsupported"
+        r"|does not (yet )?support|Arrays must have type float32|must promote to float32"
+        # A Python branch cannot read a condition that a vmap has traced.
+        r"|Attempting to eval an array during function transformations"
     )
 
     def __init__(self, device: str) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...case import DTYPE_NAMES, Case, Query
+from ...case import TYPE_NAMES, Case, Query
 from ...snippet.idiom import Idiom, gradient_call, tupled
 from ...source import literal
 
@@ -19,7 +19,7 @@ class MlxIdiom(Idiom):
         return [f"mx.set_default_device({device})", *["mx.disable_compile()"] * self.cautious]
 
     def typed(self, dtype: str) -> str:
-        return "" if dtype == "f32" else f", mx.{DTYPE_NAMES[dtype].replace('bool', 'bool_')}"
+        return "" if dtype == "f32" else f", mx.{TYPE_NAMES[dtype].replace('bool', 'bool_')}"
 
     def always_typed(self, dtype: str) -> str:
         return self.typed(dtype) or ", mx.float32"

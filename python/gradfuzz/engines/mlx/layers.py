@@ -102,28 +102,18 @@ def bilinear(first: Tensor, second: Tensor, weight: Tensor, bias: Tensor) -> Ten
     return layer(first, second)
 
 
-def rnn_cell(nonlinearity: Tensor, operands: list[Tensor]) -> Tensor:
-    """A cell is a layer on a sequence of one step."""
-    layer = nn.RNN(1, 1, nonlinearity=nonlinearity)
-    x, hidden, layer.Wxh, layer.Whh, b_ih, b_hh = operands
-    layer.bias = None if b_ih is None else b_ih + b_hh
-    return layer(x[:, None], hidden)[:, 0]
-
-
-def gru_cell(operands: list[Tensor]) -> Tensor:
-    size = operands[1].shape[1]
-    layer = nn.GRU(1, size, bias=False)
-    x, hidden, layer.Wx, layer.Wh, b_ih, b_hh = operands
-    if b_ih is not None:
-        layer.b, layer.bhn = b_ih + mx.pad(b_hh[:-size], (0, size)), b_hh[-size:]
-    return layer(x[:, None], hidden)[:, 0]
-
-
-def lstm_cell(operands: list[Tensor]) -> list[Tensor]:
-    layer = nn.LSTM(1, 1)
-    x, hidden, cell, layer.Wx, layer.Wh, b_ih, b_hh = operands
-    layer.bias = None if b_ih is None else b_ih + b_hh
-    return [steps[:, 0] for steps in layer(x[:, None], hidden, cell)]
+def multi_head_attention(operands: list[Tensor], heads: int) -> Tensor:
+    """The layer has the batch first, and a projection of its own for each sequence."""
+    *sequences, in_weight, out_weight, in_bias, out_bias = operands
+    layer = nn.MultiHeadAttention(out_weight.shape[0], heads)
+    projections = [layer.query_proj, layer.key_proj, layer.value_proj, layer.out_proj]
+    weights = [*mx.split(in_weight, 3), out_weight]
+    biases = [*([None] * 3 if in_bias is None else mx.split(in_bias, 3)), out_bias]
+    for projection, weight, bias in zip(projections, weights, biases):
+        projection.weight = weight
+        if bias is not None:
+            projection.bias = bias
+    return layer(*[x.swapaxes(0, 1) for x in sequences]).swapaxes(0, 1)
 
 
 def _lacks_resampling(operands: list[Tensor], given: Attributes) -> bool:
@@ -164,8 +154,9 @@ OPS: dict[str, Template] = {
     "scaled_dot_product_attention": "attend({operands}, {is_causal}, {scale})",
     "embedding": "{0}[{1}]",
     "bilinear": "bilinear({0}, {1}, {2}, {3})",
-    **{f"rnn_{name}_cell": f"rnn_cell(nn.{name}, {{operands}})" for name in ("tanh", "relu")},
-    **{op: f"{op}({{operands}})" for op in ("gru_cell", "lstm_cell")},
+    "multi_head_attention_forward": "multi_head_attention({operands}, {num_heads})",
+    "dropout": "nn.Dropout({p})({0})",
+    **{f"dropout{n}d": f"with_channels_last(nn.Dropout{n}d({{p}}), {{0}})" for n in (2, 3)},
 }
 
 LIMITS = [

@@ -6,15 +6,21 @@ import operator
 
 from ...op_table import Either, Limit, OpTable, Template, scaled
 from .. import shapes
-from ..limits import NO_AXIS_OF_SCALAR, NO_NORM_OF_SEVERAL_AXES
+from ..limits import NO_AXIS_OF_SCALAR, NO_NORM_OF_SEVERAL_AXES, NO_WEAK_SCALARS
 from ..spellings import AXES, REDUCTION_NAMES, numpy_like
-from . import layers, losses, structure
+from . import layers, losses, recurrent, spectral, structure
 
 _OPS: dict[str, Template] = {
     **numpy_like("mx"),
     **{op: f"mx.{op}({{0}})" for op in ("rsqrt", "erf", "erfinv", "sigmoid", "contiguous")},
     **dict.fromkeys(("bmm", "mv", "dot"), "mx.matmul({0}, {1})"),
     **{op: f"nn.{op}({{0}})" for op in ("relu", "silu", "mish", "selu", "softsign", "hardswish")},
+    "positive": "mx.positive({0})",
+    "deg2rad": "mx.radians({0})",
+    "rad2deg": "mx.degrees({0})",
+    "clamp_min": "mx.clip({0}, {1}, None)",
+    "clamp_max": "mx.clip({0}, None, {1})",
+    "nan_to_num": "mx.nan_to_num(mx.where({1}, mx.nan, {0}), {nan})",
     "relu6": "nn.relu6({0})",
     "hardshrink": "nn.hard_shrink({0}, {lambd})",
     "softshrink": "nn.softshrink({0}, {lambd})",
@@ -38,6 +44,11 @@ _OPS: dict[str, Template] = {
     "select_at": "mx.take({0}, mx.stop_gradient({1}), axis={dim})",
     "unflatten": "mx.unflatten({0}, {dim}, {sizes})",
     "split": "mx.split({0}, list(range(0, {0}.shape[{dim}], {split_size}))[1:], axis={dim})",
+    "split_with_sizes": "mx.split({0}, np.cumsum({sizes})[:-1].tolist(), axis={dim})",
+    "tensor_split": "mx.split({0}, [{index}], axis={dim})",
+    **{f"atleast_{n}d": f"mx.atleast_{n}d({{0}})" for n in (1, 2, 3)},
+    "broadcast_tensors": "mx.broadcast_arrays({0}, {1})",
+    "meshgrid": "mx.meshgrid({0}, {1}, indexing='ij')",
     "clone": "mx.array({0})",
     "detach": "mx.stop_gradient({0})",
     "flatten": "mx.flatten({0}, {start_dim}, {end_dim})",
@@ -66,6 +77,7 @@ _IN_PLACE_OPS: dict[str, Template] = {
 _LIMITS = [
     NO_AXIS_OF_SCALAR,
     NO_NORM_OF_SEVERAL_AXES,
+    NO_WEAK_SCALARS,
     # It is documented as the maximum of its two lines.
     Limit(("leaky_relu",), lambda _, given: given["negative_slope"] > 1, "a slope above 1"),
 ]
@@ -75,11 +87,21 @@ TABLE = OpTable(
         **vars(shapes),
         **vars(layers),
         **vars(losses),
+        **vars(recurrent),
+        **vars(spectral),
         **vars(structure),
         "operator": operator,
     },
-    ops={**_OPS, **layers.OPS, **losses.OPS, **structure.OPS},
+    ops={**_OPS, **layers.OPS, **losses.OPS, **recurrent.OPS, **spectral.OPS, **structure.OPS},
     in_place_ops=_IN_PLACE_OPS,
+    derived=spectral.DERIVED,
     implied={"keepdim": False, "groups": 1},
-    limits=[*_LIMITS, *layers.LIMITS, *losses.LIMITS, *structure.LIMITS],
+    limits=[
+        *_LIMITS,
+        *layers.LIMITS,
+        *losses.LIMITS,
+        *recurrent.LIMITS,
+        *spectral.LIMITS,
+        *structure.LIMITS,
+    ],
 )

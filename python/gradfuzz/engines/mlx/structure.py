@@ -77,8 +77,12 @@ OPS: dict[str, Template] = {
     "sort": "ordered({0}, {dim}, {descending})",
     "topk": "topk({0}, {k}, {dim}, {largest})",
     "kthvalue": "kthvalue({0}, {k}, {dim}, {keepdim})",
+    "aminmax": "mx.minmax({0}, axis={dim}, keepdims={keepdim})",
     "median": "mx.median({0}, axis={dim}, keepdims={keepdim})",
     "tensordot": "mx.tensordot({0}, {1}, [{dims_a}, {dims_b}])",
+    "inner": "mx.inner({0}, {1})",
+    "vecdot": "mx.vecdot({0}, {1}, axis={dim})",
+    "diag": "mx.diag({0}, {offset})",
     "cross": "mx.linalg.cross({0}, {1}, axis={dim})",
     "diag_embed": "mx.diag({0}, {offset}).transpose({dim1}, {dim2})",
     "matrix_norm": "mx.linalg.norm({0}, {matrix_ord}, axis=[-2, -1], keepdims={keepdim})",
@@ -89,6 +93,11 @@ OPS: dict[str, Template] = {
         "mx.linalg.solve({0}.swapaxes(-1, -2), {1}.swapaxes(-1, -2)).swapaxes(-1, -2)",
     ),
     "solve_triangular": "solve_triangular({0}, {1}, {upper}, {left})",
+    "triangular_solve": Either(
+        lambda call: call.attributes["transpose"],
+        "solve_triangular({1}.mT, {0}, not {upper}, True)",
+        "solve_triangular({1}, {0}, {upper}, True)",
+    ),
     "cholesky_inverse": Either(
         lambda call: call.attributes["upper"],
         "mx.linalg.cholesky_inv(mx.triu({0}), upper=True)",
@@ -104,5 +113,9 @@ LIMITS = [
         "the lower of two medians",
     ),
     Limit(("diag_embed",), lambda operands, _: operands[0].ndim > 1, "a batch of diagonals"),
-    Limit(("solve_triangular",), lambda _, given: given["unitriangular"], "a unit diagonal"),
+    Limit(
+        ("solve_triangular", "triangular_solve"),
+        lambda _, given: given["unitriangular"],
+        "a unit diagonal",
+    ),
 ]
