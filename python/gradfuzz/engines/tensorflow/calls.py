@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import tensorflow as tf
+import tensorflow.experimental.numpy as tnp
 
 from ...adapter import Function, Tensor, Tensors
 
@@ -17,11 +18,16 @@ def configure(device: str) -> None:
 
 
 def tensor(data: object, dtype: str = "float64") -> Tensor:
-    return tf.cast(tf.constant(np.array(data, np.float64)), dtype)
+    wide = np.array(data, np.complex128 if "complex" in dtype else np.float64)
+    return tf.cast(tf.constant(wide), dtype)
 
 
 def to_numpy(x: Tensor) -> Tensor:
-    return np.asarray(x.numpy()).astype(np.float64)
+    return np.asarray(x.numpy()).astype(np.complex128 if x.dtype.is_complex else np.float64)
+
+
+def seed(number: int) -> None:
+    tf.random.set_seed(number)
 
 
 def dense(derivatives: Tensors, like: Tensors) -> Tensors:
@@ -41,6 +47,23 @@ def jvp(function: Function, primals: Tensors, tangents: Tensors) -> Tensors:
     with tf.autodiff.ForwardAccumulator(primals, tangents) as accumulator:
         results = function(*primals)
     return dense(accumulator.jvp(results), results)
+
+
+def vmap(function: Function, axes: list[int | None]) -> Function:
+    """tf.vectorized_map maps axis 0 of all that it is given, so a closure holds the rest."""
+
+    def mapped(*arguments: Tensor) -> Tensors:
+        def of_row(row: dict[int, Tensor]) -> Tensors:
+            return function(*[row.get(k, x) for k, x in enumerate(arguments)])
+
+        rows = {
+            k: tnp.moveaxis(x, axis, 0)
+            for k, (x, axis) in enumerate(zip(arguments, axes))
+            if axis is not None
+        }
+        return list(tf.vectorized_map(tf.autograph.experimental.do_not_convert(of_row), rows))
+
+    return mapped
 
 
 def traced(function: Function) -> Function:
@@ -72,10 +95,13 @@ def while_loop(limit: int, body: Function, go_on: Tensor, carried: Tensors) -> T
 
 
 def checkpoint(region: Function, *arguments: Tensor) -> Tensors:
-    """tf.recompute_grad, which takes only real arguments."""
+    """tf.recompute_grad, which takes only real and complex arguments."""
 
-    def of_reals(*reals: Tensor) -> Tensors:
-        rest = iter(reals)
-        return region(*[next(rest) if x.dtype.is_floating else x for x in arguments])
+    def is_inexact(x: Tensor) -> bool:
+        return bool(x.dtype.is_floating or x.dtype.is_complex)
 
-    return list(tf.recompute_grad(of_reals)(*[x for x in arguments if x.dtype.is_floating]))
+    def of_inexact(*inexact: Tensor) -> Tensors:
+        rest = iter(inexact)
+        return region(*[next(rest) if is_inexact(x) else x for x in arguments])
+
+    return list(tf.recompute_grad(of_inexact)(*filter(is_inexact, arguments)))

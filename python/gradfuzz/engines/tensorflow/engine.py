@@ -7,9 +7,9 @@ from types import MappingProxyType
 
 import tensorflow as tf
 
-from ...adapter import ALL_MODES
+from ...adapter import ALL_MODES, THIRD_ORDER_MODES
 from ...arrays import NumpyAdapter
-from ...case import Call, Case
+from ...case import TYPE_NAMES, Call, Case
 from ...eager import EagerAdapter
 from ...reply import Reply
 from ..devices import choose_device
@@ -24,14 +24,17 @@ class _TensorFlowAdapter(NumpyAdapter, EagerAdapter):
     table = TABLE
     calls = calls
     idiom = TensorFlowIdiom
-    modes = ALL_MODES
+    modes = (*ALL_MODES, *THIRD_ORDER_MODES)
+    dtypes = tuple(TYPE_NAMES)
     # Forward mode and control flow trace a function for each new shape.
     compiles = True
-    abilities = ("checkpoints", "large")
+    abilities = ("checkpoints", "large", "vmap")
     unsupported = (
         r"^UnimplementedError|gradient registry has no entry|No gradient defined"
         r"|Could not find device for node|No OpKernel was registered|not in the list of allowed"
-        r"|not in list of allowed|do(es)? not (yet )?support|only supports"
+        r"|not in list of allowed|do(es)? not (yet )?support|only supports|must have dtype in"
+        # tf.vectorized_map wraps what a mapping raises.
+        r"|^StagingError: UnmappedOpError"
     )
     # This also comes of having traced many loops, which a new worker tells apart.
     spoiled = r"dtype: 'variant'"

@@ -6,7 +6,7 @@ import math
 
 import tensorflow as tf
 
-from ...adapter import Tensor
+from ...adapter import Tensor, Tensors
 from ...op_table import Either, Limit, Template
 from ..limits import NO_DILATED_POOLING, no_groups
 from ..shapes import Ints, batch_axes, channel_affine, counted, crop, per_channel, pool_widths
@@ -134,6 +134,45 @@ def embedding_bag(weight: Tensor, indices: Tensor, factors: Tensor, mode: str) -
     return tf.nn.embedding_lookup_sparse(weight, ids, factors, mode)
 
 
+def normalize(x: Tensor, p: float, axis: int, eps: float) -> Tensor:
+    norm = tf.math.real(tf.linalg.normalize(x, p, axis=axis)[1])
+    return x / tf.cast(tf.maximum(norm, eps), x.dtype)
+
+
+def block_lstm(x: Tensor, hidden: Tensor, memory: Tensor, parameters: Tensors) -> Tensors:
+    """One direction of one layer. It gives the hidden state and the memory after each step."""
+    no_peephole = tf.zeros_like(hidden[0])
+    _, memories, _, _, _, _, hiddens = tf.raw_ops.BlockLSTMV2(
+        seq_len_max=x.shape[0],
+        x=x,
+        cs_prev=memory,
+        h_prev=hidden,
+        w=tf.transpose(tf.concat(parameters[:2], 1)),
+        wci=no_peephole,
+        wcf=no_peephole,
+        wco=no_peephole,
+        b=sum(parameters[2:], tf.tile(no_peephole, [4])),
+    )
+    return [hiddens, memories]
+
+
+def lstm(operands: Tensors, bidirectional: bool, batch_first: bool) -> Tensors:
+    x, hidden, memory, *parameters = operands
+    x = tf.transpose(x, [1, 0, 2]) if batch_first else x
+    each = len(parameters) // hidden.shape[0]
+    sides: Tensors = []
+    last = []
+    for k in range(hidden.shape[0]):
+        step = -1 if sides else 1
+        own = parameters[k * each : (k + 1) * each]
+        hiddens, memories = block_lstm(x[::step], hidden[k], memory[k], own)
+        sides.append(hiddens[::step])
+        last.append((hiddens[-1], memories[-1]))
+        if len(sides) > bidirectional:
+            x, sides = tf.concat(sides, 2), []
+    return [tf.transpose(x, [1, 0, 2]) if batch_first else x, *map(tf.stack, zip(*last))]
+
+
 def reduced(each: Tensor, reduction: str) -> Tensor:
     if reduction == "none":
         return each
@@ -181,7 +220,13 @@ OPS: dict[str, Template] = {
     "layer_norm": "layer_norm({0}, last_axes({normalized_shape}), {1}, {2}, {eps})",
     "batch_norm": "batch_norm({0}, [{1}, {2}, {3}, {4}], {eps})",
     "local_response_norm": "local_response_norm({0}, {size}, {alpha}, {beta}, {k})",
-    "normalize": "{0} / tf.maximum(tf.linalg.normalize({0}, {p}, axis={dim})[1], {eps})",
+    "normalize": "normalize({0}, {p}, {dim}, {eps})",
+    "dropout": "tf.nn.dropout({0}, {p})",
+    **{
+        f"dropout{n}d": f"tf.nn.dropout({{0}}, {{p}}, noise_shape=[*{{0}}.shape[:2]{', 1' * n}])"
+        for n in (1, 2, 3)
+    },
+    "lstm": "lstm({operands}, {bidirectional}, {batch_first})",
     "embedding": "tf.nn.embedding_lookup({0}, {1})",
     "embedding_bag": "embedding_bag({0}, {1}, {2}, {mode})",
     "binary_cross_entropy_with_logits": Either(

@@ -7,18 +7,23 @@ import math
 import tensorflow as tf
 import tensorflow.experimental.numpy as tnp
 
-from ...adapter import Tensor
-from ...op_table import Either, OpTable, Template, biased, scaled
+from ...adapter import Tensor, Tensors
+from ...op_table import Either, Limit, OpTable, Template, biased, scaled
 from .. import shapes
 from ..limits import NO_AXIS_OF_SCALAR, NO_NORM_OF_SEVERAL_AXES
 from ..shapes import Ints
 from ..spellings import AXES, BINARY_NAMES, OPERATORS, REDUCTION_NAMES
-from . import layers, structure
+from . import fourier, layers, sparse, spectral, structure
 
 
 def unbiased(variance: Tensor, x: Tensor) -> Tensor:
     count = math.prod(x.shape) // math.prod(variance.shape)
     return variance * count / (count - 1)
+
+
+def var_mean(x: Tensor, axes: Ints, keepdim: bool, correction: int) -> Tensors:
+    mean, variance = tf.nn.moments(x, list(axes or range(len(x.shape))), keepdims=keepdim)
+    return [unbiased(variance, x) if correction else variance, mean]
 
 
 def tile(x: Tensor, repeats: Ints) -> Tensor:
@@ -41,6 +46,10 @@ _BINARY = {
     **{op: op for op in ("pow", "atan2", "xlogy", "xlog1py")},
     "remainder": "floormod",
 }
+
+# Of a complex tensor, TensorFlow gives a norm in its complex type.
+_NORM = "tf.math.real(tf.norm({0}, ord={ord}, axis={only_axis}, keepdims={keepdim}))"
+_WITH_NAN = "tf.where({1}, tf.constant(math.nan, {0}.dtype), {0})"
 
 _OPS: dict[str, Template] = {
     **OPERATORS,
@@ -76,7 +85,17 @@ _OPS: dict[str, Template] = {
         f"tf.sqrt(unbiased(tf.math.reduce_variance({AXES}), {{0}}))",
         f"tf.math.reduce_std({AXES})",
     ),
-    "vector_norm": "tf.norm({0}, ord={ord}, axis={only_axis}, keepdims={keepdim})",
+    "vector_norm": _NORM,
+    "norm": Either(
+        lambda call: call.attributes["ord"] == 2,
+        f"tf.math.real(tf.math.reduce_euclidean_norm({AXES}))",
+        _NORM,
+    ),
+    "var_mean": "var_mean({0}, {dim}, {keepdim}, {correction})",
+    **{
+        op: f"tnp.{op}({_WITH_NAN}, axis={{dim}}, keepdims={{keepdim}})"
+        for op in ("nansum", "nanmean")
+    },
     **{op: f"tf.math.{op}({{0}}, axis={{dim}})" for op in ("cumsum", "cumprod")},
     "logcumsumexp": "tf.math.cumulative_logsumexp({0}, axis={dim})",
     **{op: f"tf.nn.{op}({{0}}, axis={{dim}})" for op in ("softmax", "log_softmax")},
@@ -111,12 +130,45 @@ _OPS: dict[str, Template] = {
     "pad": "tf.pad(crop({0}, {pad}), growth(len({0}.shape), {pad}), constant_values={value})",
     "fill": "tf.fill({0}.shape, tf.constant({value}, {0}.dtype))",
     "copy": "tf.broadcast_to({1}, {0}.shape)",
+    "zero": "tf.zeros_like({0})",
+    **{op: f"tf.math.{op}({{0}})" for op in ("real", "imag", "conj", "angle")},
+    "conj_physical": "tnp.conjugate({0})",
+    "sgn": "tf.math.sign({0})",
+    "complex": "tf.complex({0}, {1})",
+    **{op: f"tnp.{op}({{0}})" for op in ("deg2rad", "rad2deg", "positive")},
+    "nextafter": "tf.math.nextafter({0}, {1})",
+    "float_power": "tnp.float_power(tf.cast({0}, tf.float64), tf.cast({1}, tf.float64))",
+    "clamp_min": "tnp.clip({0}, {1}, None)",
+    "clamp_max": "tnp.clip({0}, None, {1})",
+    **{f"atleast_{n}d": f"tnp.atleast_{n}d({{0}})" for n in (1, 2, 3)},
+    **{op: f"tnp.{op}({{operands}})" for op in ("hstack", "vstack", "dstack")},
+    **{op: f"tnp.{op}({{0}}, [{{index}}])" for op in ("vsplit", "hsplit", "dsplit")},
+    "tensor_split": "tnp.split({0}, [{index}], axis={dim})",
+    "split_with_sizes": "tf.split({0}, {sizes}, axis={dim})",
+    "broadcast_tensors": "tnp.broadcast_arrays({0}, {1})",
+    "meshgrid": "tf.meshgrid({0}, {1}, indexing='ij')",
 }
 
+_LIMITS = [
+    NO_AXIS_OF_SCALAR,
+    NO_AXIS_OF_SCALAR._replace(ops=("norm", "var_mean")),
+    NO_NORM_OF_SEVERAL_AXES,
+    Limit(
+        ("norm",),
+        lambda _, given: len(given["dim"]) > 1 and given["ord"] != 2,
+        "this norm of several axes",
+    ),
+    Limit(("var_mean",), lambda operands, _: operands[0].dtype.is_complex, "complex moments"),
+]
+_PARTS = (layers, structure, fourier, spectral, sparse)
+
 TABLE = OpTable(
-    namespace={**vars(shapes), **vars(layers), **vars(structure), **globals()},
-    ops={**_OPS, **layers.OPS, **structure.OPS},
+    namespace={
+        **{name: value for part in (shapes, *_PARTS) for name, value in vars(part).items()},
+        **globals(),
+    },
+    ops={**_OPS, **{op: mapping for part in _PARTS for op, mapping in part.OPS.items()}},
     derived=structure.DERIVED,
     implied={"keepdim": False},
-    limits=[NO_AXIS_OF_SCALAR, NO_NORM_OF_SEVERAL_AXES, *layers.LIMITS, *structure.LIMITS],
+    limits=[*_LIMITS, *[limit for part in _PARTS for limit in part.LIMITS]],
 )

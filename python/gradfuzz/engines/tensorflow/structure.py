@@ -39,6 +39,10 @@ def index_fill(x: Tensor, index: Tensor, axis: int, value: float) -> Tensor:
     return tf.tensor_scatter_nd_update(x, slice_positions(index, axis, source), source)
 
 
+def flat_mask(mask: Tensor, x: Tensor) -> Tensor:
+    return tf.reshape(tf.broadcast_to(mask, x.shape), [-1])
+
+
 def narrow(x: Tensor, axis: int, start: int, length: int) -> Tensor:
     first = unflattened([0] * len(x.shape), axis, [start + x.shape[axis] if start < 0 else start])
     return tf.slice(x, first, unflattened(x.shape, axis, [length]))
@@ -75,6 +79,11 @@ def diagonal_scatter(x: Tensor, source: Tensor, offset: int, axes: list[int]) ->
     return tnp.moveaxis(y, [-2, -1], axes)
 
 
+def block_diag(blocks: list[Tensor]) -> Tensor:
+    operators = [tf.linalg.LinearOperatorFullMatrix(tnp.atleast_2d(x)) for x in blocks]
+    return tf.linalg.LinearOperatorBlockDiag(operators).to_dense()
+
+
 def solve(function: Tensor, a: Tensor, b: Tensor, left: bool, **options: bool) -> Tensor:
     if left:
         return function(a, b, **options)
@@ -98,6 +107,7 @@ OPS: dict[str, Template] = {
         "put(tf.tensor_scatter_nd_add, {0}, {1}, {2})",
         "put(tf.tensor_scatter_nd_update, {0}, {1}, {2})",
     ),
+    "masked_select": "tf.boolean_mask(tf.reshape({0}, [-1]), flat_mask({1}, {0}))",
     "take": "tf.gather(tf.reshape({0}, [-1]), {1})",
     "index": f"tf.gather_nd({_PAIRS})",
     "index_put": accumulating(
@@ -118,14 +128,17 @@ OPS: dict[str, Template] = {
     **{op: f"tf.reduce_{op}({{0}}, axis={{dim}}, keepdims={{keepdim}})" for op in ("max", "min")},
     "bmm": "tf.linalg.matmul({0}, {1})",
     "mv": "tf.linalg.matvec({0}, {1})",
-    **{op: f"tnp.{op}({{0}}, {{1}})" for op in ("dot", "kron")},
+    **{op: f"tnp.{op}({{0}}, {{1}})" for op in ("dot", "kron", "vdot", "inner")},
+    "vander": "tnp.vander({0}, {N}, increasing=True)",
+    **{op: f"tnp.{op}({{0}}, {{offset}})" for op in ("diag", "diagflat")},
+    "block_diag": "block_diag({operands})",
     "einsum": "tf.einsum({equation}, *{operands})",
     "tensordot": "tf.tensordot({0}, {1}, [{dims_a}, {dims_b}])",
     "cross": "tnp.cross({0}, {1}, axis={dim})",
     "diag_embed": "tnp.moveaxis(tf.linalg.diag({0}, k={offset}), [-2, -1], [{dim1}, {dim2}])",
-    "matrix_norm": "tf.norm({0}, {matrix_ord}, axis=[-2, -1], keepdims={keepdim})",
+    "matrix_norm": "tf.math.real(tf.norm({0}, {matrix_ord}, axis=[-2, -1], keepdims={keepdim}))",
     **{op: f"tf.linalg.{op}({{0}})" for op in ("trace", "det", "inv")},
-    "slogdet": "tf.linalg.slogdet({0})[1]",
+    "slogdet": "tf.math.real(tf.linalg.slogdet({0})[1])",
     "matrix_exp": "tf.linalg.expm({0})",
     "solve": "solve(tf.linalg.solve, {0}, {1}, {left})",
     "solve_triangular": "solve(tf.linalg.triangular_solve, {0}, {1}, {left}, lower=not {upper})",
@@ -149,4 +162,5 @@ LIMITS = [
         "a diagonal outside the matrix",
     ),
     Limit(("solve_triangular",), lambda _, given: given["unitriangular"], "a unit diagonal"),
+    Limit(("vander",), lambda operands, _: len(operands[0].shape) > 1, "vander of a batch"),
 ]
