@@ -27,6 +27,10 @@ def to_numpy(x: Tensor) -> Tensor:
     return np.asarray(x.numpy(), np.float64)
 
 
+def seed(number: int) -> None:
+    tinygrad.Tensor.manual_seed(number)
+
+
 def compiled(function: Callable[..., Any], *examples: Tensor) -> Callable[..., Any]:
     """Realizes all results in one schedule. One that was realized early would have no gradient."""
 

@@ -13,6 +13,7 @@ import tinygrad
 from ...adapter import REVERSE_MODES, Tensor, UnavailableError
 from ...arrays import NumpyAdapter
 from ...case import Case
+from ...interpreter import seed_for
 from ...reply import Reply
 from ...staged import StagedAdapter, probe_by
 from ..devices import choose_device
@@ -49,8 +50,8 @@ class _TinygradAdapter(NumpyAdapter, StagedAdapter):
     table = TABLE
     calls = calls
     idiom = TinygradIdiom
-    modes = REVERSE_MODES
-    abilities = ("large",)
+    modes = (*REVERSE_MODES, "reverse-over-reverse-over-reverse")
+    abilities = ("large", "promotion")
     # It schedules the program anew for each, which takes a tenth as long as compiling it.
     value_sets = 4
     # Not `intermediates`: two statements that are alike give one and the same node.
@@ -82,6 +83,11 @@ class _TinygradAdapter(NumpyAdapter, StagedAdapter):
             raise UnavailableError(
                 f"tinygrad cannot compile a kernel for {self.device} ({error}). {remedy}"
             ) from error
+
+    def run(self, case: Case) -> Reply:
+        # `calls.compiled` runs the program anew each time, and so draws anew.
+        seed_for(self, case)
+        return super().run(case)
 
     def probe(self, case: Case) -> Reply:
         return probe_by(lambda function, tensors: function(*tensors), self, case)

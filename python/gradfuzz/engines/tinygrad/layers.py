@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import tinygrad
 from tinygrad import nn
 
 from ...adapter import Tensor
@@ -31,6 +32,21 @@ def attend(operands: list[Tensor], is_causal: bool, scale: float) -> Tensor:
     query = query * (scale * math.sqrt(query.shape[-1])) if scale else query
     mask = mask if bias is None else bias
     return query.scaled_dot_product_attention(key, value, mask, is_causal=is_causal)
+
+
+def dropout(x: Tensor, p: float) -> Tensor:
+    with tinygrad.Context(TRAINING=1):
+        return x.dropout(p)
+
+
+def dropout_attention(operands: list[Tensor], p: float, is_causal: bool) -> Tensor:
+    """With an identity matrix beside the values, attention gives its weights too."""
+    query, key, value, _ = operands
+    batch, heads, keys, width = value.shape
+    unit = tinygrad.Tensor.eye(keys, dtype=value.dtype).expand(batch, heads, keys, keys)
+    with tinygrad.Context(TRAINING=1):
+        y = query.scaled_dot_product_attention(key, value.cat(unit, dim=-1), None, p, is_causal)
+    return y.split([width, keys], -1)
 
 
 def embedding(weight: Tensor, indices: Tensor) -> Tensor:
@@ -71,6 +87,8 @@ OPS: dict[str, Template] = {
     "rms_norm": "rms_norm({0}, {normalized_shape}, {1}, {eps})",
     "normalize": "{0}.normalize({p}, {dim}, {eps})",
     "scaled_dot_product_attention": "attend({operands}, {is_causal}, {scale})",
+    "dropout": "dropout({0}, {p})",
+    "dropout_attention": "dropout_attention({operands}, {p}, {is_causal})",
     "embedding": "embedding({0}, {1})",
     "lstm_cell": "lstm_cell({operands})",
     "binary_cross_entropy": "{0}.binary_crossentropy({1}, {reduction})",

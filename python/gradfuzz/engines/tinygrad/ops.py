@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import tinygrad
 
-from ...adapter import Tensor
+from ...adapter import Tensor, Tensors
 from ...op_table import Limit, OpTable, Template, accumulating
 from .. import shapes
+from ..limits import NO_WEAK_SCALARS
 from ..shapes import along
 from ..spellings import OPERATORS, REDUCTION_NAMES, TORCH_METHODS
 from . import layers
@@ -42,6 +43,19 @@ def narrow(x: Tensor, axis: int, start: int, length: int) -> Tensor:
     return x.shrink(tuple(bounds))
 
 
+def singular_terms(u: Tensor, s: Tensor, vh: Tensor) -> Tensors:
+    """The singular values, and the product of each left singular vector with its right one."""
+    count = s.shape[-1]
+    return [s, u[..., :count].transpose(-2, -1).unsqueeze(-1) * vh[..., :count, :].unsqueeze(-2)]
+
+
+def reduced_qr(q: Tensor, r: Tensor) -> Tensors:
+    """The reduced factors from the complete ones, with a positive diagonal in R."""
+    count = min(r.shape[-2:])
+    signs = r.detach().diagonal(0, -2, -1).sign()
+    return [q[..., :count] * signs.unsqueeze(-2), r[..., :count, :] * signs.unsqueeze(-1)]
+
+
 _UNARY = (
     *("neg", "abs", "sign", "floor", "sqrt", "rsqrt", "reciprocal", "square", "exp", "exp2"),
     *("log", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
@@ -64,6 +78,7 @@ _SIGNS = {
     "eq": "==",
     "ne": "!=",
 }
+_MOMENTS = ("var", "std", "var_mean", "std_mean")
 _AXES = "axis={axes}, keepdim={keepdim}"
 
 _OPS: dict[str, Template] = {
@@ -82,12 +97,14 @@ _OPS: dict[str, Template] = {
     "gelu": "{0}.gelu(approximate={approximate})",
     "softplus": "({beta} * {0} > {threshold}).where({0}, {0}.softplus({beta}))",
     "clamp": "{0}.clamp({min}, {max})",
+    "clamp_min": "{0}.clamp(min_={1})",
+    "clamp_max": "{0}.clamp(max_={1})",
     "hardtanh": "{0}.hardtanh({min_val}, {max_val})",
     "where": "{0}.where({1}, {2})",
     "masked_fill": "{0}.masked_fill({1}, {value})",
     "to": "{0}.cast({dtype_name})",
     **{op: f"{{0}}.{name}({_AXES})" for op, name in REDUCTION_NAMES.items()},
-    **{op: f"{{0}}.{op}({_AXES}, correction={{correction}})" for op in ("var", "std")},
+    **{op: f"{{0}}.{op}({_AXES}, correction={{correction}})" for op in _MOMENTS},
     **{op: f"{{0}}.{op}({{dim}})" for op in ("cumsum", "cumprod", "logcumsumexp")},
     **{op: f"{{0}}.{op}({{dim}})" for op in ("softmax", "log_softmax", "softmin")},
     **{op: f"{{0}}.{op}({{dim}})[0]" for op in ("cummax", "cummin")},
@@ -95,7 +112,9 @@ _OPS: dict[str, Template] = {
     "sort": "{0}.sort({dim}, {descending})[0]",
     "topk": "{0}.topk({k}, {dim}, {largest})[0]",
     "einsum": "tinygrad.Tensor.einsum({equation}, *{operands})",
-    "diag_embed": "{0}.diag()",
+    **dict.fromkeys(("diag_embed", "diag"), "{0}.diag()"),
+    "qr": "reduced_qr(*{0}.qr())",
+    "svd": "singular_terms(*{0}.svd({full_matrices}))",
     "linear": "{0}.linear({1}.T, {2})",
     "outer": "tinygrad.Tensor.einsum('i,j->ij', {0}, {1})",
     **{op: f"{{0}}.{op}({{diagonal}})" for op in ("tril", "triu")},
@@ -107,6 +126,9 @@ _OPS: dict[str, Template] = {
     "unflatten": "{0}.unflatten({dim}, tuple({sizes}))",
     "unfold": "{0}.unfold({dimension}, {size}, {step})",
     "split": "{0}.split({split_size}, {dim})",
+    "split_with_sizes": "{0}.split({sizes}, {dim})",
+    "unsafe_chunk": "{0}.chunk(2, {dim})",
+    "meshgrid": "{0}.meshgrid({1})",
     "unbind": "unbind({0}, {dim})",
     "cat": "tinygrad.Tensor.cat(*{operands}, dim={dim})",
     "stack": "tinygrad.Tensor.stack(*{operands}, dim={dim})",
@@ -116,6 +138,7 @@ _OPS: dict[str, Template] = {
     "repeat_interleave": "{0}.repeat_interleave({repeats}, {dim})",
     "pad": "{0}.pad({pad}, value={value})",
     "fill": "{0}.full_like({value})",
+    "zero": "{0}.zeros_like()",
     "copy": "{1}.expand({0}.shape)",
     "gather": "{0}.gather({dim}, {1})",
     "index_select": "{0}[along({0}.ndim, {dim}, {1})]",
@@ -131,6 +154,7 @@ _OPS: dict[str, Template] = {
     "index_put": accumulating("added_at({0}, {1}, {2}, {3})", "assigned({0}, ({1}, {2}), {3})"),
     "select_scatter": "assigned({0}, np.s_[{selected}], {1})",
     "slice_scatter": "assigned({0}, np.s_[{sliced}], {1})",
+    "masked_select": "{0}.masked_select({1})",
     "take": "{0}.flatten()[{1}]",
     "put": accumulating(
         "{0}.flatten().scatter_reduce(0, {1}.flatten(), {2}.flatten(), 'sum').reshape({0}.shape)",
@@ -139,6 +163,12 @@ _OPS: dict[str, Template] = {
 }
 
 _LIMITS = [
+    NO_WEAK_SCALARS,
+    Limit(
+        ("diag",),
+        lambda operands, given: operands[0].ndim > 1 or given["offset"],
+        "diag of a matrix, or with an offset",
+    ),
     Limit(
         ("diag_embed",),
         lambda operands, given: operands[0].ndim > 1 or given["offset"],
