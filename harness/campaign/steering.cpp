@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/store/files.h"
+#include "ops/ir/features.h"
 #include "ops/rewrites/rewrites.h"
 #include "ops/rewrites/types.h"
 
@@ -22,7 +23,10 @@ std::shared_ptr<const std::vector<Ancestor>> ancestors_in(const Corpus& corpus,
   std::vector<Ancestor> found;
   for (const CorpusEntry& entry : corpus.entries()) {
     const Case c = widened(load_case(entry.folder / "case.json"));
-    if (statement_count(c) > kMostAncestorStatements || c.is_large()) continue;
+    // A `vmap` is put around a finished program, which the builder cannot go on with.
+    if (statement_count(c) > kMostAncestorStatements || c.is_large() ||
+        Features(c).has(Feature::kVmap))
+      continue;
     found.push_back({without_control_flow(Trace(c)), entry.fails_on(engine.name)});
   }
   return found.empty() ? nullptr : std::make_shared<const std::vector<Ancestor>>(std::move(found));

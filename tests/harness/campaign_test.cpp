@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "generators/program/generate.h"
+#include "harness/campaign/steering.h"
 #include "harness/store/files.h"
 #include "harness/support/support.h"
 #include "ops/format/json.h"
@@ -109,6 +111,26 @@ TEST_F(Campaigns, TheCorpusMakesAFindingKnownOrRegressed) {
   entry.expect({first.engine.name, first.engine.version, Outcome::kPass});
   entry.save();
   EXPECT_EQ(run(wrong_erf).findings.at(id).novelty, Novelty::kRegressed);
+}
+
+TEST_F(Campaigns, AMutantOfACaseWithAVmapIsValidAndFitsTheEngine) {
+  Sketch s;
+  const ValueId y = s.call("erf", {s.input({2}, {0.5, 0.25})});
+  s.program.statements[0].vmap = {0};
+  const CorpusEntry entry{folder / "corpus" / "rows", "title", "why"};
+  write_file(entry.case_file(), case_to_text(s.asking(Mode::kReverse, {y})));
+  entry.save();
+  for (const double share : {0.0, 1.0}) {
+    Policy policy;
+    policy.shallow = policy.mutant_if_shallow = 1;
+    policy.vmap = share;
+    const Steering steering(policy, {}, Corpus(folder / "corpus"), {});
+    for (uint64_t number = 0; number < 40; ++number) {
+      const Case c = generate(steering.policy(), 1, number);
+      EXPECT_EQ(rejection(c), "");
+      EXPECT_TRUE(share > 0 || !Features(c).has(Feature::kVmap));
+    }
+  }
 }
 
 TEST_F(Campaigns, AResultThatComesAndGoesIsLabelledFlaky) {
