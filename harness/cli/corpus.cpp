@@ -49,7 +49,7 @@ Defect to_record(const Runner& runner, const Case& c, const Defect& now,
 
 /// Records how a case ends on the engine, and gives a failure's reduction.
 std::optional<Finding> record(const Runner& runner, CorpusEntry& entry, const Case& c,
-                              const Verdict& verdict) {
+                              const Verdict& verdict, const ReductionOptions& reduction = {}) {
   const EngineInfo& engine = runner.engine().info();
   Expectation now{engine.name, engine.version, verdict.outcome, "", engine.device_type()};
   std::optional<Finding> finding;
@@ -57,7 +57,7 @@ std::optional<Finding> record(const Runner& runner, CorpusEntry& entry, const Ca
     const Expectation* before = entry.expectation(engine);
     now.seen =
         to_record(runner, c, *verdict.defect, before != nullptr ? before->seen : std::nullopt);
-    finding = minimize(runner, c, *verdict.defect);
+    finding = minimize(runner, c, *verdict.defect, reduction);
   }
   if (finding) {
     finding->at_this_point_only =
@@ -129,7 +129,8 @@ std::vector<std::string> replay_forms(const Runner& runner, CorpusEntry& entry, 
   return changed;
 }
 
-ExitStatus add_same_bug(const CorpusOptions& options, const Runner& runner, const Case& given) {
+ExitStatus add_same_bug(const CorpusOptions& options, const Runner& runner, const Case& given,
+                        const ReductionOptions& reduction) {
   Corpus corpus(options.corpus_folder());
   const EngineInfo& engine = runner.engine().info();
   const auto entry = std::ranges::find(corpus.entries(), options.name, &CorpusEntry::name);
@@ -142,7 +143,8 @@ ExitStatus add_same_bug(const CorpusOptions& options, const Runner& runner, cons
   }
   const Case c = fitted(given, engine);
   const std::optional<Defect> defect = runner.judge(c, Effort::kSuspects).defect;
-  const std::optional<Finding> finding = defect ? minimize(runner, c, *defect) : std::nullopt;
+  const std::optional<Finding> finding =
+      defect ? minimize(runner, c, *defect, reduction) : std::nullopt;
   if (!finding)
     throw UsageError(fmt::format("{}: does not fail on {}", options.paths[0], describe(engine)));
   add_form(runner, *entry, *finding);
@@ -210,11 +212,15 @@ ExitStatus add_to_corpus(const CorpusOptions& options) {
   if (given.is_model())
     throw UsageError(options.paths[0] + ": a model is too large for the corpus; `reduce` it first");
   EngineOptions with_engine = options;
-  if (options.engine.empty())
-    with_engine.engine = engine_of_finding(file.parent_path()).value_or("");
+  const std::string found_on = engine_of_finding(file.parent_path()).value_or("");
+  if (options.engine.empty()) with_engine.engine = found_on;
   const EngineChoice choice = with_engine.engine_choice();
   const Runner runner(choice);
-  if (options.same_bug) return add_same_bug(options, runner, given);
+  // To learn that a finding is still minimal would take minutes of compiling.
+  const ReductionOptions reduction{.keeps_case = runner.engine().info().compiles &&
+                                                 found_on == choice.hello.engine &&
+                                                 file.filename() == "case.json"};
+  if (options.same_bug) return add_same_bug(options, runner, given, reduction);
 
   if (options.why.empty()) throw UsageError("--why is required, unless --same-bug is given");
   CorpusEntry entry{
@@ -226,7 +232,7 @@ ExitStatus add_to_corpus(const CorpusOptions& options) {
   const Case c = renamed(fitted(given, runner.engine().info()));
   const Verdict verdict = runner.judge(c, Effort::kAll);
   entry.title = c.title.empty() && verdict.defect ? headline(c, *verdict.defect) : c.title;
-  const std::optional<Finding> finding = record(runner, entry, c, verdict);
+  const std::optional<Finding> finding = record(runner, entry, c, verdict, reduction);
   write_folder(entry.folder, [&](const std::filesystem::path& folder) {
     CorpusEntry staged = entry;
     staged.folder = folder;

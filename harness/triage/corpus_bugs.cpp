@@ -83,13 +83,24 @@ bool CorpusBugs::names(const CorpusEntry& entry, const Finding& finding,
   return has_title_for(entry, finding) || is_same_manner(defect, bug.defect());
 }
 
+bool CorpusBugs::Form::may_explain(const Case& failing, const Defect& defect) const {
+  const bool has_its_words = seen && !defect.has_element() && is_same_manner(defect, *seen);
+  return (has_its_words || !precondition.culprits().empty()) &&
+         precondition.holds_for(failing, defect);
+}
+
 bool CorpusBugs::may_explain(const Case& c, const Defect& defect) const {
-  return std::ranges::any_of(forms_, [&](const Form& form) {
-    const bool has_its_words =
-        form.seen && !defect.has_element() && is_same_manner(defect, *form.seen);
-    return (has_its_words || !form.precondition.culprits().empty()) &&
-           form.precondition.holds_for(c, defect);
-  });
+  return std::ranges::any_of(forms_, [&](const Form& form) { return form.may_explain(c, defect); });
+}
+
+const KnownBug* CorpusBugs::explaining(const Runner& runner, const Case& c, const Defect& defect) {
+  for (Form& form : forms_) {
+    // A replay is not worth its cost for a bug that has been wrong in another way.
+    if (!form.seen || !is_same_manner(defect, *form.seen) || !form.may_explain(c, defect)) continue;
+    const KnownBug* bug = replayed(runner, form, c.stage);
+    if (bug != nullptr && bug->explains(runner, c, defect)) return bug;
+  }
+  return nullptr;
 }
 
 CorpusBugs::Match CorpusBugs::match(const Runner& runner, const Finding& finding) {

@@ -22,6 +22,9 @@ class CorpusBugs {
   Match match(const Runner& runner, const Finding& finding);
   /// As far as can be told without running anything.
   bool may_explain(const Case& c, const Defect& defect) const;
+  /// The bug behind a failure that has not been reduced, if it is one that an op or the words of an
+  /// error tell apart.
+  const KnownBug* explaining(const Runner& runner, const Case& c, const Defect& defect);
 
  private:
   struct Form {
@@ -36,6 +39,8 @@ class CorpusBugs {
     std::mutex mutex;
     /// By each stage at which it has been replayed.
     std::map<std::string, std::unique_ptr<KnownBug>> bugs;
+
+    bool may_explain(const Case& failing, const Defect& defect) const;
   };
 
   void add(const CorpusEntry& entry, const CorpusForm* form);

@@ -39,6 +39,14 @@ ReductionOptions until(Triage::Deadline deadline) {
           }};
 }
 
+Occurrence occurrence_of(Finding finding, const Triage::Failure& failure) {
+  Occurrence occurrence{.hits = failure.number ? 1 : 0,
+                        .first_case = failure.number.value_or(0),
+                        .first_seconds = failure.seconds};
+  occurrence.finding = std::move(finding);
+  return occurrence;
+}
+
 }  // namespace
 
 Triage::Triage(RunState& run)
@@ -161,7 +169,20 @@ std::optional<std::string> Triage::attribute(const Runner& runner, const Failure
     count_hit(one.id, failure);
     return one.id;
   }
-  return std::nullopt;
+  return runner.engine().info().compiles ? attribute_to_corpus(runner, failure) : std::nullopt;
+}
+
+std::optional<std::string> Triage::attribute_to_corpus(const Runner& runner,
+                                                       const Failure& failure) {
+  const KnownBug* bug = corpus_.explaining(runner, failure.c, failure.defect);
+  std::optional<Finding> finding =
+      bug != nullptr ? minimize(runner, bug->minimized(), bug->defect(), {.keeps_case = true})
+                     : std::nullopt;
+  if (!finding) return std::nullopt;
+  finding->original = on_whole_engine(failure.c);
+  Occurrence occurrence = occurrence_of(std::move(*finding), failure);
+  if (place(runner, occurrence) == nullptr) return std::nullopt;
+  return record(runner, std::move(occurrence));
 }
 
 bool Triage::may_be_known(const Failure& failure) const {
@@ -242,11 +263,7 @@ std::optional<std::string> Triage::reduce(const Runner& runner, const Failure& f
                                        ? unreduced_hang(runner, failure.c, failure.defect)
                                        : minimize(runner, failure.c, failure.defect, options);
   if (!finding) return std::nullopt;
-  const Occurrence hit{.hits = failure.number ? 1 : 0,
-                       .first_case = failure.number.value_or(0),
-                       .first_seconds = failure.seconds};
-  Occurrence occurrence = hit;
-  occurrence.finding = std::move(*finding);
+  Occurrence occurrence = occurrence_of(std::move(*finding), failure);
   const KnownBug* known = place(runner, occurrence);
   // A known bug has been confirmed already, and a fresh worker can take seconds.
   if (known == nullptr) {

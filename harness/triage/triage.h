@@ -69,6 +69,8 @@ class Triage {
   bool is_free_for(const std::string& id, const Occurrence& occurrence) const;
 
   std::vector<Failing> failing_now() const;
+  /// Takes the minimized case from a bug of the corpus that explains the failure.
+  std::optional<std::string> attribute_to_corpus(const Runner& runner, const Failure& failure);
   /// Finds the entry of the corpus or the other finding that it is a form of, and gives that bug.
   const KnownBug* place(const Runner& runner, Occurrence& occurrence);
   void adopt_forms(const Runner& runner, const std::string& id, const KnownBug& bug);

@@ -9,6 +9,7 @@
 #include "engines/protocol/fit.h"
 #include "harness/campaign/campaign.h"
 #include "harness/store/backlog.h"
+#include "harness/store/files.h"
 #include "harness/store/merge.h"
 #include "ops/ir/error.h"
 #include "ops/rewrites/edit.h"
@@ -184,6 +185,39 @@ TEST_F(Stages, AnUpdateThatACompilerMissesIsOneBugWhicheverOpShowsIt) {
   });
   ASSERT_EQ(summary.findings.size(), 1U);
   EXPECT_GT(summary.findings.begin()->second.hits, 4);
+}
+
+TEST_F(Stages, ABugOfTheCorpusNeedsNoReductionOnACompilerAndHidesNoOther) {
+  info.compiles = true;
+  campaign.value_sets = 1;
+  const Finding known = minimized(wrong_at({""}), chain());
+  CorpusEntry entry{folder / "corpus" / "erf", "title", "why"};
+  entry.expect({.engine = info.name,
+                .version = info.version,
+                .outcome = Outcome::kFail,
+                .seen = known.defect});
+  write_file(entry.case_file(), case_to_text(known.minimized));
+  entry.save();
+  campaign.reduction_seconds = 0;
+  const Summary summary = run(wrong_at({""}));
+  ASSERT_EQ(summary.findings.size(), 1U);
+  const Occurrence& found = summary.findings.begin()->second;
+  EXPECT_EQ(found.novelty, Novelty::kKnown);
+  EXPECT_EQ(fingerprint(found.finding.minimized), fingerprint(known.minimized));
+  EXPECT_NE(fingerprint(found.finding.original), fingerprint(known.minimized));
+  EXPECT_GT(found.hits, 3 * summary.set_aside);
+
+  campaign.reduction_seconds.reset();
+  const Summary with_other = run(
+      [](const Case& c, Reply& reply) {
+        if (c.stage.empty() && (uses_op(c, "erf") || uses_op(c, "cos")))
+          scale_derivatives(reply, 1.5);
+      },
+      "other");
+  EXPECT_TRUE(std::ranges::any_of(with_other.findings, [](const auto& item) {
+    return is_alarm(item.second.status) &&
+           item.second.finding.identity.culprits == std::vector<std::string>{"cos"};
+  }));
 }
 
 TEST_F(Stages, WhatARunHasNoTimeToReduceIsFinishedByTheNext) {
