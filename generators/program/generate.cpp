@@ -13,6 +13,7 @@
 #include "generators/program/transforms.h"
 #include "generators/search/candidates.h"
 #include "generators/search/mutants.h"
+#include "generators/search/points.h"
 #include "generators/values/layouts.h"
 #include "ops/ir/features.h"
 

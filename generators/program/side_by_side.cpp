@@ -38,8 +38,7 @@ Case draw_part(const Policy& policy, const Op& op, Dice outline, Dice dice) {
 Case most_novel_part(const Policy& policy, const Op& op, const Dice& outline, rc::Random random) {
   return most_novel(
       policy, [&] { return draw_part(policy, op, outline, Dice(random.split())); },
-      // The sets of values that the program runs on will vary those.
-      [](Point& point) { point.values = Point::kOrdinary; });
+      novelty_of_part);
 }
 
 }  // namespace

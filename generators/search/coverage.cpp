@@ -42,7 +42,9 @@ std::vector<Coverage::Key> Coverage::keys_of(std::span<const Point> points) {
     one(kAllCorners, point.corners, 1);
     each(kCorner, point.corners, 1);
     each(kValues, point.values, 1);
-    each(kArrangement, point.arrangements, 1);
+    each(kArrangement, point.arrangements & ~Point::kChannelsLast, 1);
+    // Few ops can meet it, and those often have code of their own for it.
+    each(kArrangement, point.arrangements & Point::kChannelsLast, 2);
     each(kContext, point.contexts, 2);
     one(kLongAxes, point.long_axes, 0.25F * static_cast<float>(point.long_axes));
     uint64_t rest = point.values;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "generators/program/generate.h"
+#include "generators/search/candidates.h"
 #include "generators/search/coverage.h"
 #include "harness/triage/identity.h"
 #include "ops/rewrites/types.h"
@@ -57,6 +58,19 @@ TEST(Coverage, ANewCornerIsMoreNovelThanARepeat) {
   EXPECT_GT(coverage.novelty(points(-1)), 2 * coverage.novelty(points(0)));
   EXPECT_LT(coverage.need(op_named("cumsum"), Mode::kReverse), need / 2);
   EXPECT_EQ(coverage.need(op_named("cumsum"), Mode::kReverseOverReverse), need);
+}
+
+TEST(Coverage, AnAttributeIsWorthMoreWhereItTakesEffect) {
+  const auto novelty = [](int64_t length, bool ceil_mode) {
+    Sketch s;
+    const ValueId x = s.input({1, 1, length}, std::vector<double>(length, 1));
+    const ValueId y =
+        s.call("avg_pool1d", {x},
+               {{"kernel_size", Ints{2}}, {"stride", Ints{2}}, {"ceil_mode", ceil_mode}});
+    return novelty_of_part(s.asking(Mode::kReverse, {y}), Coverage());
+  };
+  EXPECT_GT(novelty(5, true), novelty(4, true));
+  EXPECT_EQ(novelty(4, true), novelty(4, false));
 }
 
 TEST(Coverage, SteeringReachesMoreOpsInAsManyCases) {
