@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "ops/format/read_file.h"
 #include "ops/ir/limits.h"
@@ -19,20 +18,25 @@ constexpr size_t kLineWidth = 100;
          found.is_primitive() ? found.dump().substr(0, 40) : found.type_name());
 }
 
-/// Bounds what parsing can cost, before it starts: the library recurses as it prints a value, and
-/// looks through all of an object's fields for each new one.
-void check_outline(std::string_view text) {
-  std::vector<int> fields{0};
+/// Of each object, in the order in which they open. This also bounds what parsing can cost, before
+/// it starts: the library recurses as it prints a value, and looks through all of an object's
+/// fields for each new one.
+std::vector<int> count_fields(std::string_view text) {
+  std::vector<int> counts;
+  // For each level that is open, its place in `counts`. A list has none.
+  std::vector<size_t> open;
   for (size_t at = 0; at < text.size(); ++at) {
     const char letter = text[at];
     if (letter == '"') {
       for (++at; at < text.size() && text[at] != '"';) at += text[at] == '\\' ? 2 : 1;
     } else if (letter == '[' || letter == '{') {
-      if (std::ssize(fields) > kDeepest) reject("values are nested more than {} deep", kDeepest);
-      fields.push_back(0);
-    } else if ((letter == ']' || letter == '}') && fields.size() > 1) {
-      fields.pop_back();
-    } else if (letter == ':' && ++fields.back() > kMostFields) {
+      if (std::ssize(open) >= kDeepest) reject("values are nested more than {} deep", kDeepest);
+      open.push_back(letter == '{' ? counts.size() : SIZE_MAX);
+      if (letter == '{') counts.push_back(0);
+    } else if ((letter == ']' || letter == '}') && !open.empty()) {
+      open.pop_back();
+    } else if (letter == ':' && !open.empty() && open.back() < counts.size() &&
+               ++counts[open.back()] > kMostFields) {
       reject("an object is past the limit of {} fields", kMostFields);
     } else if ((letter == 'N' && text.substr(at).starts_with("NaN")) ||
                (letter == 'I' && text.substr(at).starts_with("Infinity"))) {
@@ -41,35 +45,63 @@ void check_outline(std::string_view text) {
              1 + std::ranges::count(text.substr(0, at), '\n'));
     }
   }
+  return counts;
 }
 
-/// Rejects a key that an object has twice. It leaves bad syntax to the parser.
-class KeyCheck : public nlohmann::json_sax<Json> {
+/// Builds the tree. The library's own builder lets an object grow field by field, and each growth
+/// copies all that the object holds.
+class TreeBuilder {
  public:
-  bool start_object(size_t) override { return keys_.emplace_back().empty(); }
-  bool key(std::string& name) override {
-    if (!keys_.back().insert(name).second)
-      reject("the field {} is given twice in one object", compact(name));
-    return true;
-  }
-  bool end_object() override {
-    keys_.pop_back();
-    return true;
-  }
-  bool parse_error(size_t, const std::string&, const Json::exception&) override { return false; }
+  TreeBuilder(Json& root, std::vector<int> field_counts, bool checks_keys)
+      : field_counts_(std::move(field_counts)), checks_keys_(checks_keys), slot_(&root) {}
 
-  bool null() override { return true; }
-  bool boolean(bool) override { return true; }
-  bool number_integer(int64_t) override { return true; }
-  bool number_unsigned(uint64_t) override { return true; }
-  bool number_float(double, const std::string&) override { return true; }
-  bool string(std::string&) override { return true; }
-  bool binary(binary_t&) override { return true; }
-  bool start_array(size_t) override { return true; }
-  bool end_array() override { return true; }
+  bool start_object(size_t) {
+    Json& object = *open_.emplace_back(&place(Json::value_t::object));
+    object.get_ref<Json::object_t&>().reserve(field_counts_.at(objects_++));
+    return true;
+  }
+  bool key(std::string& name) {
+    const auto [field, is_new] = open_.back()->get_ref<Json::object_t&>().emplace(name, Json());
+    if (!is_new && checks_keys_) reject("the field {} is given twice in one object", compact(name));
+    slot_ = &field->second;
+    return true;
+  }
+  bool start_array(size_t) { return open_.emplace_back(&place(Json::value_t::array)) != nullptr; }
+  bool end_object() { return close(); }
+  bool end_array() { return close(); }
+
+  bool null() { return put(nullptr); }
+  bool boolean(bool value) { return put(value); }
+  bool number_integer(int64_t value) { return put(value); }
+  bool number_unsigned(uint64_t value) { return put(value); }
+  bool number_float(double value, const std::string&) { return put(value); }
+  bool string(std::string& value) { return put(value); }
+  static bool binary(Json::binary_t&) { return false; }
+  static bool parse_error(size_t, const std::string&, const Json::exception& error) {
+    const std::string_view message = error.what();
+    reject("{}", message.substr(message.find("] ") + 2, 300));
+  }
 
  private:
-  std::vector<std::set<std::string>> keys_;
+  Json& place(Json value) {
+    if (open_.empty() || open_.back()->is_object()) return *slot_ = std::move(value);
+    return open_.back()->get_ref<Json::array_t&>().emplace_back(std::move(value));
+  }
+  bool put(Json value) {
+    place(std::move(value));
+    return true;
+  }
+  bool close() {
+    open_.pop_back();
+    return true;
+  }
+
+  std::vector<int> field_counts_;
+  bool checks_keys_;
+  size_t objects_ = 0;
+  std::vector<Json*> open_;
+  /// Where the value of the last key goes.
+  Json* slot_;
 };
 
 std::string prefix_of(const Json& parent, const std::string& key) {
@@ -107,15 +139,10 @@ Json parse_json(std::string_view text, bool check_keys) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     reject("the text is UTF-16; save it as UTF-8");
   }
-  check_outline(text);
-  try {
-    KeyCheck keys;
-    if (check_keys) Json::sax_parse(text, &keys);
-    return Json::parse(text);
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    reject("{}", message.substr(message.find("] ") + 2, 300));
-  }
+  Json json;
+  TreeBuilder builder(json, count_fields(text), check_keys);
+  Json::sax_parse(text, &builder);
+  return json;
 }
 
 Json read_json(const std::filesystem::path& file) {
