@@ -158,6 +158,9 @@ class ReplyCheck {
       // On another branch the engine may have made a write that the reference did not.
       if (verdict_.refused || (hazards_.jumps > 0 && doubt("on a jump"))) return false;
     }
+    // LAPACK may refuse a matrix at which the op has no derivative, such as a defective one.
+    if (status == Status::kError && hazards_.singularities > 0 && has_op_that(case_, kColumnMajor))
+      return !doubt("on a singular point");
     verdict_.fail_with(status, message);
     return false;
   }

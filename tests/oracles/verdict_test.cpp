@@ -52,6 +52,19 @@ TEST_F(Verdicts, OnePartInAHundredMillionIsCaught) {
   }
 }
 
+TEST_F(Verdicts, AnEngineMayRaiseOnlyForAMatrixThatHasNoDerivative) {
+  const auto raising = last_query([](QueryReply& query) { query = {Status::kError, "singular"}; });
+  const auto eigenvalues = [](double corner) {
+    Sketch sketch;
+    return sketch.asking(Mode::kReverse,
+                         {sketch.call("eigvals", {sketch.input({2, 2}, {1, 1, 0, corner})})});
+  };
+  EXPECT_EQ(outcome(eigenvalues(1), raising), "inconclusive");
+  EXPECT_EQ(outcome(eigenvalues(2), raising), "exception");
+  EXPECT_EQ(outcome(s.asking(Mode::kReverse, {s.call("sqrt", {s.input({}, {0})})}), raising),
+            "exception");
+}
+
 TEST_F(Verdicts, LostDigitsInAValueHideNoPlainErrorInItsDerivative) {
   const auto also_scaled = [](double factor) -> Tampering {
     return [factor](const Case&, Reply& reply) {
