@@ -1,6 +1,7 @@
 #include "ops/table/type_rules.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <ranges>
 
@@ -11,7 +12,11 @@ namespace {
 
 constexpr std::string_view kPromoting =
     "add sub mul div pow maximum minimum atan2 hypot logaddexp xlogy addcmul addcdiv copysign fmod "
-    "remainder fmax fmin xlog1py gt ge lt le eq ne where cat stack outer clamp_min clamp_max";
+    "remainder fmax fmin xlog1py gt ge lt le eq ne where cat stack outer clamp_min clamp_max "
+    "logaddexp2 dist pairwise_distance mse_loss l1_loss smooth_l1_loss huber_loss";
+/// These give a 0-d operand axes before they promote, so its type counts like any other.
+constexpr std::array<std::string_view, 7> kExpandingFirst = {
+    "addr", "kron", "hstack", "vstack", "dstack", "column_stack", "block_diag"};
 
 // PyTorch has other lists for the CPU than for CUDA. These have the ops on which the two agree.
 constexpr std::string_view kLowering =
@@ -33,11 +38,12 @@ DType common_type(DType a, DType b) {
   return is_complex(a) || is_complex(b) ? complex_type(real) : real;
 }
 
-DType promoted(std::span<const OperandType> operands) {
+DType promoted(const Op& op, std::span<const OperandType> operands) {
+  const bool expands = std::ranges::count(kExpandingFirst, op.name) > 0;
   std::optional<DType> with_axes;
   std::optional<DType> without;
   for (const OperandType& operand : operands) {
-    std::optional<DType>& so_far = operand.has_axes ? with_axes : without;
+    std::optional<DType>& so_far = operand.has_axes || expands ? with_axes : without;
     so_far = common_type(so_far.value_or(operand.dtype), operand.dtype);
   }
   if (!with_axes || !without) return with_axes.value_or(without.value_or(DType::kF64));
@@ -55,6 +61,8 @@ void add_type_rules(std::vector<Op>& ops) {
                     ops.begin()));
   };
   for_each(kPromoting, [](Op& op) { op.traits |= kPromotes; });
+  for (const std::string_view name : kExpandingFirst)
+    for_each(name, [](Op& op) { op.traits |= kPromotes; });
   for_each(kLowering, [](Op& op) { op.autocast = Autocast::kLowers; });
   for_each(kWidening, [](Op& op) { op.autocast = Autocast::kWidens; });
   for_each(kKeeping, [](Op& op) { op.autocast = Autocast::kKeeps; });
@@ -76,7 +84,7 @@ DType computing_type(const Op& op, std::span<const OperandType> operands,
   for (const OperandType& other : operands) {
     if (other.dtype == operands[0].dtype) continue;
     if (!op.is(kPromotes)) reject("operands mix {} and {}", name_of(dtype), name_of(other.dtype));
-    dtype = promoted(operands);
+    dtype = promoted(op, operands);
   }
   if (is_floating(dtype) && !op.takes(dtype)) reject("it is not defined for {}", name_of(dtype));
   return dtype;

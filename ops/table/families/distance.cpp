@@ -140,14 +140,15 @@ Tensor renorm(const Call& c) {
   expect_rank(c[0], "input", 2, 8);
   expect_elements(c[0]);
   order(c);
-  const double most = positive_real(c, "maxnorm");
+  const double most = c.real("maxnorm");
+  if (most < 0) reject("maxnorm must not be negative");
   Axes others;
   for (int64_t axis = 0; axis < c[0].rank(); ++axis) {
     if (axis != c.axis("dim")) others.push_back(axis);
   }
   return map_lanes(c[0], others, [&](Lane lane) {
-    Scalar scale = 1.0;
-    if (!is_well_below(lane, most)) {
+    Scalar scale = most > 0 ? 1.0 : 0.0;
+    if (most > 0 && !is_well_below(lane, most)) {
       const Scalar norm = p_norm(lane, c);
       // This term makes the op jump a little at `maxnorm`.
       if (compare(norm, most) > 0) scale = most / (norm + 1e-7);
@@ -159,7 +160,7 @@ Tensor renorm(const Call& c) {
 void draw_renorm(Draw& d) {
   d.axis("dim", d.operand({.min_rank = 2, .non_empty = true}));
   draw_p(d);
-  d.set("maxnorm", d.one_of({1.0, 0.5, 2.0, 4.0}));
+  d.set("maxnorm", d.one_of({1.0, 0.5, 2.0, 4.0, 0.0}));
 }
 
 }  // namespace
