@@ -148,8 +148,9 @@ class Case(NamedTuple):
     def givens(self) -> list[Given]:
         return self.inputs + self.directions
 
-    def inner_queries(self, outer: Query, records: bool = True) -> list[Query]:
-        """What a transform must ask again, on its own run of the program."""
+    def inner_queries(self, outer: Query, calls: object = None) -> list[Query]:
+        """What a transform must ask again, on its own run of the program with these calls."""
+        records = not hasattr(calls, "vjp")
         wanted = set(outer.of)
         found = []
         for query in reversed(self.queries):

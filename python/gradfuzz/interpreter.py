@@ -162,7 +162,7 @@ def _program_as_function(adapter: Adapter, case: Case, query: Query, values: Val
         again.update(zip(query.wrt, primals))
         seed_for(adapter, case)
         run_statements(adapter, case.statements, again)
-        for inner in case.inner_queries(query, records=not hasattr(adapter.calls, "vjp")):
+        for inner in case.inner_queries(query, adapter.calls):
             _ask_alone(adapter, case, inner, again)
         return [again[name] for name in query.of]
 

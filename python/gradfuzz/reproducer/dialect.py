@@ -19,6 +19,19 @@ def _unpacked(results: list[str], call: str) -> str:
     return f"{unpacking(results)} = {call}" if results else call
 
 
+def batched_lines(batch: list[Query], first: list[str]) -> list[str]:
+    """Asks all queries of a batch at once, given the lines that ask the first."""
+    results = ", ".join(f"[{variables(row.results)}]" for row in batch)
+    rows = ", ".join(f"[{variables(row.directions)}]" for row in batch)
+    return [
+        "",
+        f"def query({variables(batch[0].directions)}):",
+        *indented([*first, f"return [{variables(batch[0].results)}]"]),
+        "",
+        f"{results} = batched(query, {rows})",
+    ]
+
+
 class Dialect(ABC):
     """Writes control flow and queries as interpreter.py runs them."""
 
@@ -170,15 +183,7 @@ class Dialect(ABC):
         if query != batch[0]:
             return []
         lines = self._lone_query(case, query._replace(keep_graph=batch[-1].keep_graph), recording)
-        results = ", ".join(f"[{variables(row.results)}]" for row in batch)
-        rows = ", ".join(f"[{variables(row.directions)}]" for row in batch)
-        return [
-            "",
-            f"def query({variables(query.directions)}):",
-            *indented([*lines, f"return [{variables(query.results)}]"]),
-            "",
-            f"{results} = batched(query, {rows})",
-        ]
+        return batched_lines(batch, lines)
 
     def _lone_query(self, case: Case, query: Query, recording: str) -> list[str]:
         of, wrt, directions = variables(query.of), variables(query.wrt), variables(query.directions)
@@ -186,7 +191,7 @@ class Dialect(ABC):
             return [f"update({wrt}, {directions})"]
         results = unpacking(query.results)
         if self.is_transform(query):
-            inner = case.inner_queries(query, records=not self.has("vjp"))
+            inner = case.inner_queries(query, self.calls)
             asked = {name for other in inner for name in other.results}
             is_used = set(query.of) - asked or not all(map(self.is_transform, inner))
             body = [recording] if is_used else []

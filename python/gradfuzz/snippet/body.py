@@ -7,8 +7,8 @@ import itertools
 
 from ..case import Case, Query
 from ..folding import Source
-from ..reproducer.dialect import Dialect
-from ..source import indented, variable
+from ..reproducer.dialect import Dialect, batched_lines
+from ..source import indented, literal, variable
 from ..staged import StagedAdapter
 from .idiom import Idiom
 from .names import names_read
@@ -43,6 +43,8 @@ class Body:
         self._subject = subject
         self._givens = {given.name: given for given in case.givens}
         self._program = dialect.statements(case.statements)
+        seed = case.random_seed
+        self._seeding = [] if seed is None else [f"seed({literal(seed)})"]
         self._made = {name for statement in case.statements for name in statement.results}
         self._is_staged = isinstance(idiom.adapter, StagedAdapter)
         self._outermost: list[str] = []
@@ -59,14 +61,17 @@ class Body:
             return queries
         # What comes after the subject may be refused, and rightly.
         ends = [end for end, query in enumerate(queries, 1) if self._subject in query.results]
-        return queries[: ends[0]] if ends else []
+        if not ends:
+            return []
+        batch = self._case.batch_of(queries[ends[0] - 1])
+        return queries[: queries.index(batch[-1]) + 1 if batch else ends[0]]
 
     def _says_nothing(self, query: Query) -> bool:
         """Whether its cotangent is the one that the framework takes by itself."""
         if query.kind in ("jvp", "update") or len(query.of) > 1 or self._idiom.cautious:
             return False
         given = self._givens.get(query.directions[0])
-        if given is None:
+        if given is None or self._case.batch_of(query):
             return False
         is_plain = given.layout == "contiguous" and not given.differentiated
         is_ones = set(given.array.elements()) == {1}
@@ -111,15 +116,18 @@ class Body:
         return [], name
 
     def _query(self, query: Query, scope: set[str]) -> list[str]:
+        batch = self._case.batch_of(query)
+        if not batch:
+            return self._lone_query(query, scope)
+        return batched_lines(batch, self._lone_query(query, scope)) if query == batch[0] else []
+
+    def _lone_query(self, query: Query, scope: set[str]) -> list[str]:
         spelt = self._spelt(query)
         if not self._dialect.is_transform(query):
             return self._idiom.recorded(spelt)
         inner_scope = scope | set(spelt.wrt)
-        lines = self._steps(
-            self._case.inner_queries(query, records=not hasattr(self._idiom.adapter.calls, "vjp")),
-            query.of,
-            inner_scope,
-        )
+        inner = self._case.inner_queries(query, self._dialect.calls)
+        lines = self._steps(inner, query.of, inner_scope)
         block = self._idiom.block(spelt, lines)
         if block is not None:
             return block
@@ -147,7 +155,7 @@ class Body:
         recorded = [query for query in queries if not self._dialect.is_transform(query)]
         named = [name for query in recorded for name in query.of + query.wrt]
         needed = self._made & {*wanted, *named, *_directions(queries)}
-        lines = self._recording(needed) if needed or not queries else []
+        lines = [*self._seeding, *self._recording(needed)] if needed or not queries else []
         return [*lines, *(line for query in queries for line in self._query(query, scope))]
 
     def _outermost_queries(self, wanted: list[str]) -> list[Query]:

@@ -11,7 +11,7 @@ from .idiom import tupled
 
 
 class _NotInlinedError(Exception):
-    """The function does more than name some values and return an expression."""
+    """The function does more than name some values and end with an expression."""
 
 
 class _Expansion:
@@ -67,7 +67,8 @@ class _Expansion:
 
     def _result(self, statements: list[Any]) -> str:
         for place, statement in enumerate(statements):
-            if isinstance(statement, ast.Return) and statement.value:
+            is_last_step = isinstance(statement, ast.Expr) and place + 1 == len(statements)
+            if is_last_step or (isinstance(statement, ast.Return) and statement.value):
                 return self._filled(statement.value)
             if isinstance(statement, ast.Assign):
                 self._assign(statement.targets[0], self._filled(statement.value))

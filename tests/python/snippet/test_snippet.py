@@ -57,6 +57,33 @@ def test_example(worker: Client, name: str) -> None:
     assert float(answer.get("output", "nan")) == pytest.approx(values[-1]), answer
 
 
+def _ways_of_running() -> dict[str, tuple[Any, str]]:
+    ones = [tensor("u0", [1.0] * 16), tensor("u1", [2.0] * 16)]
+    x = leaf("x0", [0.25 * i for i in range(16)])
+
+    def of(statement: Any, *inputs: Any, **fields: Any) -> Any:
+        return {**case([x, *inputs], [statement], "v1", [GRAD], ones), "version": 2, **fields}
+
+    sine = call("v1", "sin", "x0")
+    rows = [{**GRAD, "keep_graph": True}, query("g1", "grad", "v1", "x0", "u1")]
+    dropout = call("v1", "dropout", "x0 x1", p=0.5, train=True)
+    return {
+        "vmap": (of({**sine, "vmap": [0]}), "torch.vmap("),
+        "autocast": (of({**sine, "autocast": ["bf16"]}), "autocast("),
+        "random": (of(dropout, tensor("x1", [1.0] * 16), random_seed=7), "torch.manual_seed(7)"),
+        "batched": (of(sine, queries=rows, styles=["batched-directions"]), "batched(query, "),
+    }
+
+
+@pytest.mark.parametrize("way", _ways_of_running())
+def test_it_runs_the_program_in_the_same_way(worker: Client, way: str) -> None:
+    subject, words = _ways_of_running()[way]
+    values = worker.run(subject)["queries"][-1]["results"][-1]["data"]
+    answer = worker.snippet(subject, about_last(subject, values, [16]), engine=values[-1])
+    assert words in answer.get("source", ""), answer
+    assert float(answer["output"]) == pytest.approx(values[-1])
+
+
 @pytest.mark.parametrize("given", [0.9, "nan", None])
 def test_another_number_is_not_the_defect(worker: Client, given: Any) -> None:
     assert worker.snippet(SINE, claim("element", subject="g0"), engine=given) == NOT_SHOWN
