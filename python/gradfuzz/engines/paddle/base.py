@@ -24,7 +24,9 @@ class PaddleAdapter(NumpyAdapter):
     unsupported = (
         r"doesn't have any grad ?op|has no grad op|do not have grad|\(Unimplemented\)"
         r"|kernel .* is not registered|The data type of .* must be|No matching kernel"
-        r"|only one pair of hooks|Not supported to retrieve|only supports? "
+        r"|only one pair of hooks|Not supported to retrieve"
+        # Those words about a tensor's rank come from reading memory that holds no tensor.
+        r"|only supports? (?!access to dimension)"
         r"|contain duplicate tensor|CANNOT be used in train|is not support current device"
         r"|dtype must be float32 or float64"
     )

@@ -68,6 +68,12 @@ def use_threads(count: int) -> None:
 
 
 def to_numpy(x: Tensor) -> Tensor:
+    if x.is_selected_rows():
+        # A sparse gradient lists some rows, and those that it repeats add up.
+        rows = to_numpy(x._get_tensor_from_selected_rows())
+        dense = np.zeros([x.get_selected_rows().height(), *rows.shape[1:]], rows.dtype)
+        np.add.at(dense, x.rows(), rows)
+        return dense
     x = x.detach()
     if x.is_complex():
         return x.numpy().astype(np.complex128)

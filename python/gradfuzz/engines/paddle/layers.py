@@ -32,14 +32,6 @@ def attention(query: Tensor, key: Tensor, value: Tensor, **options: Any) -> Tens
     return paddle.nn.functional.scaled_dot_product_attention(*operands, **options).transpose(order)
 
 
-def cell(kind: Any, *weights: Tensor, **options: Any) -> Any:
-    """A cell is only a layer. Its own parameters are hidden, and kept out of a static program."""
-    with paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
-        layer = kind(weights[0].shape[1], weights[1].shape[1], **options)
-    vars(layer).update(zip(("weight_ih", "weight_hh", "bias_ih", "bias_hh"), weights))
-    return layer
-
-
 def _ranks(op: str, template: str, ranks: tuple[int, ...] = (1, 2, 3)) -> dict[str, Template]:
     """With the number of spatial axes in place of each `#`."""
     return {op.replace("#", str(n)): template.replace("#", str(n)) for n in ranks}
@@ -51,7 +43,6 @@ _CONVOLUTION = (
 _POOL = "{0}, {kernel_size}, stride={stride}, padding={padding}, ceil_mode={ceil_mode}"
 _PATCHES = "{kernel_size}, strides={stride}, paddings={padding}, dilations={dilation}"
 _ATTENTION = "attention({0}, {1}, {2}, attn_mask=%s, is_causal={is_causal}, scale={given_scale})"
-_WEIGHTS = "{2}, {3}, {4}, {5}"
 
 OPS: dict[str, Template] = {
     **_ranks("conv#d", f"F.conv#d({_CONVOLUTION})"),
@@ -95,12 +86,6 @@ OPS: dict[str, Template] = {
         "F.bilinear({0}, {1}, {2})",
         "F.bilinear({0}, {1}, {2}, {3}.unsqueeze(0))",
     ),
-    "rnn_tanh_cell": f"cell(paddle.nn.SimpleRNNCell, {_WEIGHTS})({{0}}, {{1}})[0]",
-    "rnn_relu_cell": (
-        f"cell(paddle.nn.SimpleRNNCell, {_WEIGHTS}, activation='relu')({{0}}, {{1}})[0]"
-    ),
-    "gru_cell": f"cell(paddle.nn.GRUCell, {_WEIGHTS})({{0}}, {{1}})[0]",
-    "lstm_cell": "cell(paddle.nn.LSTMCell, {3}, {4}, {5}, {6})({0}, ({1}, {2}))[1]",
 }
 
 DERIVED = {

@@ -13,7 +13,7 @@ from .. import shapes
 from ..limits import NO_AXIS_OF_SCALAR
 from ..shapes import crop, growth
 from ..spellings import BINARY_NAMES, TORCH_FUNCTIONAL, TORCH_METHODS
-from . import layers, losses, spectral, structure
+from . import layers, losses, recurrent, sparse, spectral, structure
 
 
 def pad(x: Tensor, widths: list[int], value: float) -> Tensor:
@@ -179,6 +179,7 @@ _OPS: dict[str, Template] = {
     ),
     **layers.OPS,
     **losses.OPS,
+    **recurrent.OPS,
     **structure.OPS,
 }
 
@@ -212,6 +213,8 @@ _LIMITS = [
     ),
     *layers.LIMITS,
     *losses.LIMITS,
+    *recurrent.LIMITS,
+    *sparse.LIMITS,
     *spectral.LIMITS,
     *structure.LIMITS,
 ]
@@ -223,6 +226,8 @@ def op_table(is_dynamic: bool) -> OpTable:
             **vars(shapes),
             **vars(layers),
             **vars(losses),
+            **vars(recurrent),
+            **vars(sparse),
             **vars(spectral),
             **vars(structure),
             **{helper.__name__: helper for helper in (pad, ranked, replaced, put)},
@@ -230,12 +235,17 @@ def op_table(is_dynamic: bool) -> OpTable:
             "operator": operator,
             "paddle": paddle,
         },
-        ops={**_OPS, **spectral.OPS, **(spectral.DYNAMIC_OPS if is_dynamic else {})},
+        ops={
+            **_OPS,
+            **spectral.OPS,
+            **({**spectral.DYNAMIC_OPS, **sparse.OPS} if is_dynamic else {}),
+        },
         in_place_ops=_IN_PLACE_OPS if is_dynamic else {},
         derived={
             "axis_list": Derived(lambda attributes: attributes["dim"] or None),
             "unbiased": Derived(lambda attributes: attributes["correction"] == 1),
             **layers.DERIVED,
+            **recurrent.DERIVED,
             **structure.DERIVED,
         },
         implied={"alpha": 1, "beta": 1, "groups": 1, "keepdim": False, "ceil_mode": False},

@@ -1,4 +1,4 @@
-"""Paddle's decompositions and further products, and its complex, random and sparse ops."""
+"""Paddle's decompositions and further products, and its complex and random ops."""
 
 from __future__ import annotations
 
