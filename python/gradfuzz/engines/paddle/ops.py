@@ -213,7 +213,6 @@ _LIMITS = [
     ),
     *layers.LIMITS,
     *losses.LIMITS,
-    *recurrent.LIMITS,
     *sparse.LIMITS,
     *spectral.LIMITS,
     *structure.LIMITS,

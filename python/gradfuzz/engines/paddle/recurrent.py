@@ -7,7 +7,7 @@ from typing import Any
 import paddle
 
 from ...adapter import Tensor, Tensors
-from ...op_table import Derived, Limit, Template
+from ...op_table import Derived, Template
 
 
 def cell(kind: Any, *weights: Tensor, **options: Any) -> Any:
@@ -23,6 +23,8 @@ def network(kind: Any, operands: Tensors, **options: Any) -> Tensors:
     x, *states = [operand for operand in operands if len(operand.shape) == 3]
     matrices = [operand for operand in operands if len(operand.shape) == 2]
     biases = [operand for operand in operands if len(operand.shape) == 1]
+    if not biases:
+        options.update(bias_ih_attr=False, bias_hh_attr=False)
     with paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
         layer = kind(x.shape[2], states[0].shape[2], **options)
     vars(layer).update(_all_weights=matrices + biases, _dropout_state=paddle.zeros([0], "uint8"))
@@ -50,11 +52,3 @@ DERIVED = {
     "direction": Derived(lambda given: "bidirect" if given["bidirectional"] else "forward"),
     "time_major": Derived(lambda given: not given["batch_first"]),
 }
-
-LIMITS = [
-    Limit(
-        ("rnn_tanh", "rnn_relu", "gru", "lstm"),
-        lambda _, given: not given["has_biases"],
-        "a fused recurrent kernel without biases",
-    ),
-]
