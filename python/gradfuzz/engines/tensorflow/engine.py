@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import re
-from types import MappingProxyType
 
 import tensorflow as tf
 
 from ...adapter import ALL_MODES, THIRD_ORDER_MODES
 from ...arrays import NumpyAdapter
-from ...case import TYPE_NAMES, Call, Case
+from ...case import TYPE_NAMES
 from ...eager import EagerAdapter
-from ...reply import Reply
 from ..devices import choose_device
 from . import calls
 from .idiom import TensorFlowIdiom
 from .ops import TABLE
 
 
-class _TensorFlowAdapter(NumpyAdapter, EagerAdapter):
+class TensorFlow(NumpyAdapter, EagerAdapter):
     framework = "TensorFlow"
     label = "tf.__version__"
     table = TABLE
@@ -63,23 +61,6 @@ class _TensorFlowAdapter(NumpyAdapter, EagerAdapter):
         cause = re.search(r"\n\n\s*(\S.*)", text.rpartition('File "')[2], re.S)
         text = cause[1] if cause and 'File "' in text else text
         return f"{type(error).__name__}: {re.sub(r'{{function_node [^}]*}} ', '', text).strip()}"
-
-
-class _Untraced(_TensorFlowAdapter):
-    """Forward mode calls each op's gradient function as it is, where it would trace it first."""
-
-    def run(self, case: Case) -> Reply:
-        # Only in a graph are branches and loops TensorFlow's own.
-        tf.config.run_functions_eagerly(all(isinstance(one, Call) for one in case.statements))
-        try:
-            return super().run(case)
-        finally:
-            tf.config.run_functions_eagerly(False)
-
-
-class TensorFlow(_TensorFlowAdapter):
-    stages = MappingProxyType({"untraced": _Untraced})
-    screens = True
 
 
 start = TensorFlow
