@@ -6,9 +6,9 @@ import math
 import struct
 from abc import ABC, abstractmethod
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Mapping
+from typing import TYPE_CHECKING, Any, Mapping
 
-from ..case import TYPE_NAMES, Array, Case, Given, Query
+from ..case import COMPLEX_NAMES, TYPE_NAMES, Array, Case, Given, Query
 from ..reproducer.recipes import recipe_source
 from ..source import literal, nested_literal
 
@@ -44,7 +44,9 @@ def _shortest(value: float, dtype: str) -> float:
     return next((x for x in shorter if struct.pack(code, x) == struct.pack(code, value)), value)
 
 
-def _with_elements(array: Array, shape: list[int], elements: list[float]) -> Array:
+def _with_elements(array: Array, shape: list[int], elements: list[Any]) -> Array:
+    if array.dtype in COMPLEX_NAMES:
+        elements = [part for z in elements for part in (z.real, z.imag)]
     return Array(array.dtype, shape, memoryview(struct.pack(f"{len(elements)}d", *elements)))
 
 

@@ -84,6 +84,14 @@ def test_it_runs_the_program_in_the_same_way(worker: Client, way: str) -> None:
     assert float(answer["output"]) == pytest.approx(values[-1])
 
 
+@pytest.mark.parametrize("layout", ["contiguous", "strided", "broadcast", "conjugated"])
+def test_a_complex_input(worker: Client, layout: str) -> None:
+    z = leaf("x0", [3, 4, 3, 4], [2], dtype="c128", layout=layout)
+    subject = case([z], [call("v0", "abs", "x0")], "v0")
+    answer = worker.snippet(subject, claim("element", subject="v0", shape=[2]), engine=5)
+    assert answer.get("output") == "5.0\n", answer
+
+
 @pytest.mark.parametrize("given", [0.9, "nan", None])
 def test_another_number_is_not_the_defect(worker: Client, given: Any) -> None:
     assert worker.snippet(SINE, claim("element", subject="g0"), engine=given) == NOT_SHOWN
