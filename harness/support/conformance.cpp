@@ -114,11 +114,13 @@ class Inspector {
     Conformance outcome{mapping_rule(form), Result::kSkipped};
     const uint64_t wanted = engine_.info().compiles ? kSamplesIfCompiled : kSamplesPerOp;
     const Op& op = *op_of(form);
-    const bool has_complex = op.is(kComplex) && info().dtypes.contains(complex_type(finest_type()));
+    const DType complex = complex_type(finest_parts());
+    const DType real = op.is(kGivesComplex) ? finest_parts() : finest_type();
+    const bool has_complex = op.is(kComplex) && info().dtypes.contains(complex);
     for (uint64_t sample = 0, kept = 0; sample < 4 * wanted && kept < wanted; ++sample) {
       const bool is_complex_turn = op.is(kNeedsComplex) || (has_complex && sample % 2 == 1);
-      const DType dtype = is_complex_turn ? complex_type(finest_type()) : finest_type();
-      std::optional<Case> c = probe_case(form, Mode::kReverse, dtype, sample);
+      std::optional<Case> c =
+          probe_case(form, Mode::kReverse, is_complex_turn ? complex : real, sample);
       if (!c) continue;
       c->queries.clear();
       c->seeds.clear();
@@ -147,6 +149,13 @@ class Inspector {
   DType finest_type() const {
     const std::vector<DType> types = info().real_types();
     return types.empty() ? DType::kF64 : types.front();
+  }
+
+  /// Of its complex numbers, which may be narrower than its real ones.
+  DType finest_parts() const {
+    const std::set<DType>& types = info().dtypes;
+    return types.contains(DType::kC64) && !types.contains(DType::kC128) ? DType::kF32
+                                                                        : finest_type();
   }
 
  private:
@@ -188,7 +197,10 @@ bool check_conformance(const EngineChoice& choice, const Policy& policy,
   report(inspector.unknown_option());
   const std::vector<std::filesystem::path> files = case_files({rules});
   const auto load = [&](const std::filesystem::path& file) {
-    return retyped(load_case(file), DType::kF64, inspector.finest_type());
+    const Case c = load_case(file);
+    const bool has_complex = types_of(c).contains(DType::kC128);
+    return retyped(c, DType::kF64,
+                   has_complex ? inspector.finest_parts() : inspector.finest_type());
   };
   for (const std::filesystem::path& file : files) report(inspector.rule(load(file)));
   report(inspector.reproducer(load(files.front())));

@@ -7,13 +7,13 @@ namespace gradfuzz {
 
 namespace {
 
-/// A new direction, if both are directions of float64.
+/// A new direction, rounded to their type, if both are directions that are written out.
 std::optional<ValueId> sum_of(Case& c, ValueId first, ValueId second) {
   if (c.given(first) == nullptr || c.given(second) == nullptr) return std::nullopt;
   Array sum = c.given(first)->value;
-  if (real_type(sum.dtype) != DType::kF64 || sum.recipe || c.given(second)->value.recipe)
-    return std::nullopt;
-  std::ranges::transform(sum.data, c.given(second)->value.data, sum.data.begin(), std::plus());
+  if (sum.recipe || c.given(second)->value.recipe) return std::nullopt;
+  std::ranges::transform(sum.data, c.given(second)->value.data, sum.data.begin(),
+                         [&](double a, double b) { return round_to(sum.dtype, a + b); });
   return add_direction(c, std::move(sum));
 }
 

@@ -38,7 +38,7 @@ NO_WEAK_SCALARS = Limit(
     (
         *("add", "sub", "mul", "div", "pow", "maximum", "minimum", "atan2", "hypot", "logaddexp"),
         *("xlogy", "xlog1py", "copysign", "fmod", "remainder", "fmax", "fmin", "where"),
-        *("gt", "ge", "lt", "le", "eq", "ne", "clamp_min", "clamp_max"),
+        *("gt", "ge", "lt", "le", "eq", "ne", "clamp_min", "clamp_max", "logaddexp2", "dist"),
     ),
     _has_weak_scalar,
     "a 0-d tensor that gives way to the type of one with axes",
