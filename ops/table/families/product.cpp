@@ -65,6 +65,13 @@ Tensor vander(C c) {
       last);
 }
 
+/// Others take each power through a logarithm, which turns a complex number a little.
+Tensor vander_by_powers(C c) {
+  const Scalar turn = noise_of(4 * static_cast<double>(c.integer("N")));
+  return map([&](X z) { return z.is_complex() ? z * make_complex(1.0 + turn, turn) : z; },
+             vander(c));
+}
+
 }  // namespace
 
 std::vector<Op> product_ops() {
@@ -103,14 +110,15 @@ std::vector<Op> product_ops() {
        .traits = kVariadic | kComposite,
        .draw = draw_multi_dot,
        .forward = multi_dot},
-      {.name = "vander",
-       .attributes = {integer("N", 2)},
-       .draw =
-           [](Draw& d) {
-             d.operand({.min_rank = 1, .max_rank = 2, .non_empty = true});
-             d.set("N", d.integer(2, 4));
-           },
-       .forward = vander},
+      allowing({.name = "vander",
+                .attributes = {integer("N", 2)},
+                .draw =
+                    [](Draw& d) {
+                      d.operand({.min_rank = 1, .max_rank = 2, .non_empty = true});
+                      d.set("N", d.integer(2, 4));
+                    },
+                .forward = vander},
+               vander_by_powers),
   };
 }
 
