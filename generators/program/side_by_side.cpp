@@ -1,5 +1,8 @@
 #include "generators/program/side_by_side.h"
 
+#include <algorithm>
+#include <array>
+
 #include "generators/program/ending.h"
 #include "generators/program/statements.h"
 #include "generators/search/candidates.h"
@@ -9,6 +12,9 @@ namespace gradfuzz {
 namespace {
 
 constexpr uint64_t kParts = 8;
+/// After a round of all ops comes one of those with at least so many attributes, and so on. New
+/// values cost no compilation, so an op with no attribute has little left to show.
+constexpr std::array<size_t, 2> kAttributesForRound = {1, 4};
 
 std::vector<const Op*> ops_of_turn(const Policy& policy, uint64_t seed, uint64_t turn) {
   std::vector<const Op*> all;
@@ -19,8 +25,13 @@ std::vector<const Op*> ops_of_turn(const Policy& policy, uint64_t seed, uint64_t
   if (all.empty()) return all;
   Dice dice(rc::Random(rc::Random::Key{seed, 0, 4, 0}));
   for (int64_t i = 1; i < std::ssize(all); ++i) std::swap(all[i], all[dice.integer(0, i)]);
+  std::vector<const Op*> rounds = all;
+  for (const size_t least : kAttributesForRound) {
+    std::ranges::copy_if(all, std::back_inserter(rounds),
+                         [&](const Op* op) { return op->attributes.size() >= least; });
+  }
   std::vector<const Op*> ops;
-  for (uint64_t i = 0; i < kParts; ++i) ops.push_back(all[(turn * kParts + i) % all.size()]);
+  for (uint64_t i = 0; i < kParts; ++i) ops.push_back(rounds[(turn * kParts + i) % rounds.size()]);
   return ops;
 }
 

@@ -21,7 +21,9 @@ constexpr double kAutocastShare = 0.2;
 /// An engine that compiles gets through few programs, so few should have just one op, and many
 /// should put several where the value sets reach them.
 constexpr double kShallowIfCompiled = 0.25;
-constexpr uint64_t kSideBySideEvery = 3;
+constexpr uint64_t kSideBySideEvery = 2;
+/// A screen gets through the op table several times as fast.
+constexpr uint64_t kSideBySideEveryIfScreened = 3;
 constexpr double kChainIfCompiled = 0.35;
 constexpr double kLossIfCompiled = 0.25;
 /// A branch takes a compiler several times as long as a whole straight program.
@@ -268,7 +270,7 @@ Policy within_support(Policy policy, const Support& support, const EngineInfo& e
         has_large && policy.wants_large ? (engine.compiles ? kLargeIfCompiled : kLargeShare) : 0;
   if (engine.compiles) {
     policy.shallow = kShallowIfCompiled;
-    policy.side_by_side_every = kSideBySideEvery;
+    policy.side_by_side_every = engine.screens ? kSideBySideEveryIfScreened : kSideBySideEvery;
     policy.focus_every = 0;
     policy.control_flow_if_deep = kControlFlowIfCompiled;
   }
