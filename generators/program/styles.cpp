@@ -51,9 +51,7 @@ void add_row(Case& c, Dice& dice) {
 bool suits(Style style, const Case& c) {
   const Features features(c);
   // Most styles run the program more than once, and each run would draw anew.
-  if (features.has(Feature::kRandom) && style != Style::kGraphBreaks &&
-      style != Style::kCompiledAutograd)
-    return false;
+  if (features.has(Feature::kRandom) && style != Style::kGraphBreaks) return false;
   switch (style) {
     case Style::kDynamicShapes:
       // The backward pass is then compiled early, for a graph that is not kept.

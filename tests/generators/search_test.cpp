@@ -8,6 +8,7 @@
 #include "generators/search/candidates.h"
 #include "generators/search/coverage.h"
 #include "harness/triage/identity.h"
+#include "ops/ir/features.h"
 #include "ops/rewrites/types.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
@@ -168,6 +169,19 @@ TEST(Generated, ProgramsSideBySideGoThroughEveryOp) {
     for (const std::string& op : ops_of(generate(policy, 3, number))) met.insert(op);
   }
   EXPECT_GT(met.size(), op_table().size() * 97 / 100);
+}
+
+TEST(Generated, OnlyAStyleThatRunsTheProgramOnceHasARandomOp) {
+  Policy policy;
+  policy.restrict_to({&op_named("dropout")});
+  policy.restrict_to(bit(Mode::kReverse));
+  policy.styles = {Style::kCalledTwice, Style::kGraphBreaks, Style::kCompiledAutograd};
+  std::set<Style> met;
+  for (uint64_t number = 0; number < 200; ++number) {
+    const Case c = generate(policy, 1, number);
+    if (Features(c).has(Feature::kRandom)) met.insert(c.styles.begin(), c.styles.end());
+  }
+  EXPECT_EQ(met, std::set{Style::kGraphBreaks});
 }
 
 TEST(Generated, EveryClassOfValueAndContextOccurs) {
