@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import pytest
 
+from cases import GRAD, call, case, leaf, tensor
 from client import ROOT
 from gradfuzz.engines import ENGINES
 
@@ -108,12 +109,24 @@ def test_reproducers_show_the_frameworks_own_calls_and_run(run, engine, tmp_path
     if engine.name in ("torch-func", "torch-aot", "paddle-static") and not in_full:
         pytest.skip("only in `./run test engines`")
     sources = ""
-    for case in sorted(CORPUS.glob("conformance/*.json"))[16:]:
-        written = run("repro", case, "--engine", engine.name, "--json")
+    for file in sorted(CORPUS.glob("conformance/*.json"))[16:]:
+        written = run("repro", file, "--engine", engine.name, "--json")
         sources += written["source"]
         (tmp_path / "repro.py").write_text(written["source"])
-        assert status_of(engine, tmp_path / "repro.py") == (written["outcome"] == "fail"), case
-    assert [call for call in engine.own_calls if call not in sources] == []
+        assert status_of(engine, tmp_path / "repro.py") == (written["outcome"] == "fail"), file
+    assert [own for own in engine.own_calls if own not in sources] == []
+
+
+def test_a_mask_may_be_a_result_of_a_vmap_with_gradients_for_each_row(run, tmp_path):
+    inputs = [leaf("x0", [1, 2]), tensor("x1", 1.5)]
+    statements = [
+        {**call("v0", "lt", "x0 x1"), "vmap": [0, None]},
+        {**call("v1", "where", "v0 x0 x1"), "vmap": [0, 0, None]},
+    ]
+    subject = case(inputs, statements, "v1", [GRAD], [tensor("u0", [1, 1])])
+    file = tmp_path / "case.json"
+    file.write_text(json.dumps({**subject, "version": 2, "styles": ["per-sample"]}))
+    assert "1 passed" in run("check", file, "--engine", "jax").stdout
 
 
 def test_a_gpu_that_is_not_there_is_an_error(run, engine):
@@ -129,8 +142,8 @@ def test_a_missing_framework_gets_the_command_that_mends_it(run):
 
 def test_torch_compile_does_not_pass_by_running_eagerly(run, monkeypatch):
     monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")
-    case = CORPUS / "conformance" / "04-reverse.json"
-    (result,) = run("check", case, "--engine", "torch-compile", "--json", status=3)["results"]
+    file = CORPUS / "conformance" / "04-reverse.json"
+    (result,) = run("check", file, "--engine", "torch-compile", "--json", status=3)["results"]
     assert "ran the program eagerly" in result["reason"]
 
 

@@ -53,7 +53,7 @@ def per_sample(function: Function, axes: list[int | None]) -> Function:
             return [g if jnp.issubdtype(x.dtype, jnp.inexact) else None for g, x in zip(found, row)]
 
         in_rows = [0 if isinstance(u, jax.Array) else None for u in cotangents]
-        cotangents = [u if axis == 0 else u[0] for u, axis in zip(cotangents, in_rows)]
+        cotangents = [u if axis == 0 else u[0, ...] for u, axis in zip(cotangents, in_rows)]
         rows = jax.vmap(gradients, (list(axes), in_rows))(list(arguments), cotangents)
         return tuple(
             None if g is None else g.sum(0) if axis is None else jnp.moveaxis(g, 0, axis)
