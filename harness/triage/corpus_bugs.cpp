@@ -5,6 +5,7 @@
 #include "engines/protocol/fit.h"
 #include "harness/reducer/refit.h"
 #include "harness/triage/stages.h"
+#include "ops/ir/features.h"
 
 namespace gradfuzz {
 namespace {
@@ -96,7 +97,10 @@ bool CorpusBugs::may_explain(const Case& c, const Defect& defect) const {
 const KnownBug* CorpusBugs::explaining(const Runner& runner, const Case& c, const Defect& defect) {
   for (Form& form : forms_) {
     // A replay is not worth its cost for a bug that has been wrong in another way.
-    if (!form.seen || !is_same_manner(defect, *form.seen) || !form.may_explain(c, defect)) continue;
+    if (!form.seen || !is_same_manner(defect, *form.seen)) continue;
+    const bool may_miss_update =
+        Features(form.c).has(Feature::kUpdate) && form.precondition.holds_for(c, defect);
+    if (!may_miss_update && !form.may_explain(c, defect)) continue;
     const KnownBug* bug = replayed(runner, form, c.stage);
     if (bug != nullptr && bug->explains(runner, c, defect)) return bug;
   }

@@ -22,8 +22,8 @@ class CorpusBugs {
   Match match(const Runner& runner, const Finding& finding);
   /// As far as can be told without running anything.
   bool may_explain(const Case& c, const Defect& defect) const;
-  /// The bug behind a failure that has not been reduced, if it is one that an op or the words of an
-  /// error tell apart.
+  /// The bug behind a failure that has not been reduced, if it is one that an op, an update or the
+  /// words of an error tell apart.
   const KnownBug* explaining(const Runner& runner, const Case& c, const Defect& defect);
 
  private:
