@@ -53,6 +53,20 @@ TEST(Fitting, AnEngineWithNoAbilityGetsACaseWithTheSameAnswers) {
   }
 }
 
+TEST(Fitting, AccumulatedCotangentsBecomeOneInANarrowTypeToo) {
+  EngineInfo engine = shared_libtorch().info();
+  engine.abilities.erase(Ability::kBackward);
+  Sketch s;
+  Case c = s.asking(Mode::kReverse, {s.call("square", {s.input({}, {3}, DType::kF32)})});
+  c.queries[0].kind = Query::Kind::kBackward;
+  c.queries[0].keep_graph = true;
+  c.queries.push_back(c.queries[0]);
+  c.queries[1].results = {c.fresh('g')};
+  const Case plain = fitted(c, engine);
+  EXPECT_EQ(plain.queries[1].of, c.outputs);
+  EXPECT_EQ(exact_result(plain), std::vector<double>{12});
+}
+
 TEST(Fitting, AWriteStaysUnlessItMeetsAViewThatCopies) {
   EngineInfo engine = shared_libtorch().info();
   engine.views = {"select"};

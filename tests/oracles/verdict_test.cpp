@@ -65,6 +65,25 @@ TEST_F(Verdicts, AnEngineMayRaiseOnlyForAMatrixThatHasNoDerivative) {
             "exception");
 }
 
+TEST_F(Verdicts, AComplexPowerMayTurnByItsRounding) {
+  s.program.outputs = {s.call("vander", {s.input({1}, {-1, 0}, DType::kC128)})};
+  const auto turned = [](double angle) -> Tampering {
+    return [angle](const Case&, Reply& reply) { reply.outputs[0].data.back() += angle; };
+  };
+  EXPECT_EQ(outcome(s.program, turned(1.2e-16)), "pass");
+  EXPECT_EQ(outcome(s.program, turned(1e-9)), "wrong-value");
+}
+
+TEST_F(Verdicts, A0dOperandGivesWayInPromotionUnlessTheOpExpandsIt) {
+  const ValueId wide = s.input({}, {0.5});
+  const ValueId narrow = s.input({2}, {1, 2}, DType::kF32);
+  s.program.outputs = {s.call("logaddexp2", {wide, narrow}), s.call("addr", {wide, narrow, narrow}),
+                       s.call("hstack", {wide, narrow})};
+  EXPECT_EQ(outcome(s.program, scaled(1)), "pass");
+  EXPECT_EQ(Trace(s.program).like(s.program.outputs[0]).dtype, DType::kF32);
+  EXPECT_EQ(Trace(s.program).like(s.program.outputs[1]).dtype, DType::kF64);
+}
+
 TEST_F(Verdicts, LostDigitsInAValueHideNoPlainErrorInItsDerivative) {
   const auto also_scaled = [](double factor) -> Tampering {
     return [factor](const Case&, Reply& reply) {
