@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch._dynamo.backends.debugging import aot_eager
 
+from gradfuzz import engines
 from gradfuzz.engines.torch import rolled_calls, style_calls
 from gradfuzz.engines.torch.compiled_calls import compiled
 
@@ -113,3 +114,10 @@ def test_loops_stay_rolled():
     assert_means_the_same(compiled(looped, backend=spy), thrice)
     assert "higher_order.scan" in spy.graphs[0]
     assert "higher_order.while_loop" in spy.graphs[0]
+
+
+def test_an_error_in_shape_inference_has_its_cause_on_the_first_line():
+    with pytest.raises(RuntimeError, match="fake tensor") as raised:
+        torch.compile(torch.mm, backend="eager", fullgraph=True)(torch.ones(1, 2), torch.ones(3, 1))
+    message = engines.start("torch-aot", "cpu").classify(raised.value).message
+    assert message.startswith("RuntimeError: a and b must have same reduction dim")

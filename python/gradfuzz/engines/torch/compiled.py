@@ -132,7 +132,10 @@ class TorchAot(TorchAdapter, EagerAdapter):
         return tracing.run(case)
 
     def describe(self, error: Exception) -> str:
-        return re.sub(r"raised:\n+|\n+Set TORCHDYNAMO_VERBOSE.*", " ", super().describe(error))
+        text = re.sub(r"raised:\n+|\n+Set TORCHDYNAMO_VERBOSE.*", " ", super().describe(error))
+        # Every error in shape inference has the same first line, and its cause in the second.
+        cause = re.search(r"making fake tensor call\n.*\): got (\w+)\(['\"](.*)['\"]\)", text)
+        return f"{cause[1]}: {cause[2]}\n{text}" if cause else text
 
 
 class TorchCompiled(TorchAot):
