@@ -11,8 +11,10 @@
 #include "harness/store/backlog.h"
 #include "harness/store/files.h"
 #include "harness/store/merge.h"
+#include "ops/interpreter/trace.h"
 #include "ops/ir/error.h"
 #include "ops/rewrites/edit.h"
+#include "ops/rewrites/rewrites.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 
@@ -39,8 +41,19 @@ class Stages : public testing::Test {
   /// The derivative of erf is wrong at these stages. The whole engine's name is empty.
   static Tampering wrong_at(const std::set<std::string>& stages) {
     return [stages](const Case& c, Reply& reply) {
-      if (stages.contains(c.stage) && uses_op(c, "erf")) scale_derivatives(reply, 1.5);
+      if (stages.contains(c.stage) && differentiates_erf(c)) scale_derivatives(reply, 1.5);
     };
+  }
+
+  static bool differentiates_erf(const Case& c) {
+    const Case straight = without_control_flow(Trace(c));
+    bool found = false;
+    step_through(straight, [&](const Interpreter& run, size_t at) {
+      if (at == straight.statements.size()) return;
+      const Statement& call = straight.statements[at];
+      found |= call.op->name == "erf" && run.is_tracked(call.operands[0]);
+    });
+    return found;
   }
 
   static Case chain() {
@@ -205,7 +218,8 @@ TEST_F(Stages, ABugOfTheCorpusNeedsNoReductionOnACompilerAndHidesNoOther) {
   EXPECT_EQ(found.novelty, Novelty::kKnown);
   EXPECT_EQ(fingerprint(found.finding.minimized), fingerprint(known.minimized));
   EXPECT_NE(fingerprint(found.finding.original), fingerprint(known.minimized));
-  EXPECT_GT(found.hits, 3 * summary.set_aside);
+  EXPECT_GT(found.hits, 20);
+  EXPECT_EQ(summary.set_aside, 0);
 
   campaign.reduction_seconds.reset();
   const Summary with_other = run(
