@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <tuple>
 
 #include "ops/ir/recipe.h"
@@ -70,7 +71,12 @@ Complexity::Complexity(const Case& c)
       attributes += distance(statement.attributes[i], statement.op->attributes[i].usual);
     }
   });
-  for (const DType dtype : types_of(c)) narrowness += static_cast<int64_t>(dtype);
+  std::set<DType> precisions;
+  for (const DType dtype : types_of(c)) {
+    precisions.insert(real_type(dtype));
+    has_complex_type |= is_complex(dtype);
+  }
+  for (const DType dtype : precisions) narrowness += static_cast<int64_t>(dtype);
   for (const int uses : program_uses(c)) reuses += std::max(uses - 1, 0);
 
   for (const Query& query : c.queries) {
@@ -102,8 +108,8 @@ Complexity::Complexity(const Case& c)
 
 bool Complexity::is_surely_above(const Complexity& other) const {
   const auto outline = [](const Complexity& c) {
-    return std::tie(c.control, c.statements, c.writes, c.mode, c.queries, c.ops, c.query_parts,
-                    c.operands, c.reuses);
+    return std::tie(c.control, c.statements, c.has_complex_type, c.writes, c.mode, c.queries, c.ops,
+                    c.query_parts, c.operands, c.reuses);
   };
   return other.narrowness == 0 && !other.is_large && outline(*this) > outline(other);
 }

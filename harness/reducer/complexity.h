@@ -19,6 +19,8 @@ struct Complexity {
   bool is_large = false;
   int64_t control = 0;
   int64_t statements = 0;
+  /// It follows `statements`, so that a complex input can stand for the op that made the value.
+  bool has_complex_type = false;
   int64_t writes = 0;
   int64_t mode = 0;
   int64_t queries = 0;

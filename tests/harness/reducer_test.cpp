@@ -46,6 +46,18 @@ g1 = grad(of=[g0], wrt=[x0], cotangents=[u1])
   }
 }
 
+TEST(Reducer, AnOpThatOnlyMakesAComplexOperandBecomesAnInput) {
+  Sketch s;
+  const ValueId z = s.call("polar", {s.constant({2}, {1, 2}), s.constant({2}, {0.5, 1})});
+  const Case c = s.asking(Mode::kReverse, {s.call("dist", {z, s.input({2}, {3, 4})})});
+  const Case minimal = reduce_case(c, [](const Trace& t) {
+    return std::ranges::any_of(t.source().statements, [&](const Statement& call) {
+      return call.op->name == "dist" && is_complex(t.like(call.operands[0]).dtype);
+    });
+  });
+  EXPECT_EQ(statement_count(minimal), 1U) << show(minimal);
+}
+
 TEST(Reducer, ConvolutionsShrinkToOneElement) {
   for (const Case& c : reduced([](const Trace& t) { return uses_op(t.source(), "conv2d"); })) {
     EXPECT_EQ(statement_count(c), 1U) << show(c);
