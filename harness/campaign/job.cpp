@@ -10,6 +10,7 @@
 #include "harness/triage/stages.h"
 #include "ops/ir/error.h"
 #include "ops/rewrites/edit.h"
+#include "oracles/tensor/tensor_check.h"
 
 namespace gradfuzz {
 namespace {
@@ -20,6 +21,13 @@ constexpr size_t kMostEarlierCases = 1000;
 constexpr uint64_t kLargeValueSets = 2;
 /// Of an engine that screens, one program in this many runs on the whole of it.
 constexpr uint64_t kUnscreened = 32;
+
+/// A program that gave none would be compiled again for each set of values, with the same end.
+bool gave_numbers(const Verdict& verdict) {
+  if (verdict.defect) return verdict.defect->has_element();
+  return verdict.outcome != Outcome::kUnsupported && verdict.reason != kPastTimeout &&
+         verdict.reason != kPastMemory;
+}
 
 }  // namespace
 
@@ -83,10 +91,8 @@ bool Job::run_case(Case& c, uint64_t number, Effort effort, std::vector<Point>& 
     const std::string file = run_.store.save_case("oracle-faults", c, summary.seed, number);
     run_.campaign.on_notice(fmt::format("BUG IN GRADFUZZ: {} ({})", verdict.oracle_fault, file));
   }
-  // A program that does not compile would be compiled again for each set, with the same end.
-  const bool ran =
-      verdict.defect ? verdict.defect->has_element() : verdict.outcome != Outcome::kUnsupported;
-  return !scheduler_.must_stop() && ((ran && !has_set_aside_) || run_.campaign.order.cases);
+  return !scheduler_.must_stop() &&
+         ((gave_numbers(verdict) && !has_set_aside_) || run_.campaign.order.cases);
 }
 
 Verdict Job::judge(Case& c, uint64_t number, Effort effort, std::vector<Point>& points) const {

@@ -98,9 +98,9 @@ class TensorCheck {
         may_refuse(trace_, engines_.engine.info(), query_.value_or(0))) {
       verdict_.refused = true;
     } else if (ran_out_of_memory) {
-      verdict_.doubt("the engine went past --memory at this size");
+      verdict_.doubt(kPastMemory);
     } else if (status == Status::kHang && may_be_slow()) {
-      verdict_.doubt("the engine went past --timeout at this size");
+      verdict_.doubt(kPastTimeout);
     } else {
       verdict_.fail_with(status, message);
       if (verdict_.defect) verdict_.defect->query = query_;

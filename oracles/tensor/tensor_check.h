@@ -7,6 +7,10 @@
 
 namespace gradfuzz {
 
+// The reasons for a doubt, where a large case was too much for the engine.
+inline constexpr const char* kPastMemory = "the engine went past --memory at this size";
+inline constexpr const char* kPastTimeout = "the engine went past --timeout at this size";
+
 struct Checked {
   Verdict verdict;
   /// It is there if any number was compared.

@@ -234,6 +234,28 @@ TEST_F(Stages, ABugOfTheCorpusNeedsNoReductionOnACompilerAndHidesNoOther) {
   }));
 }
 
+TEST_F(Stages, ALargeProgramThatIsTooSlowGetsNoMoreValues) {
+  info.compiles = true;
+  campaign.value_sets = 4;
+  campaign.policy.want_sizes(false, true);
+  campaign.policy.most_large_elements = 1 << 17;
+  campaign.order.cases.reset();
+  campaign.order.seconds = 600;
+  std::atomic<bool> is_enough = false;
+  campaign.interrupt = &is_enough;
+  std::vector<std::string> slow;
+  run([&](const Case& c, Reply& reply) {
+    if (array_size(c.inputs[0].value.shape) <= 1 << 15) return;
+    reply.status = Status::kHang;
+    std::string program = to_text(c.inputs[0].value.shape);
+    for (const Statement& call : c.statements) program += call.op->name;
+    slow.push_back(program);
+    is_enough = slow.size() >= 3;
+  });
+  ASSERT_GE(slow.size(), 3U);
+  EXPECT_EQ(std::ranges::adjacent_find(slow), slow.end()) << slow[0];
+}
+
 TEST_F(Stages, WhatARunHasNoTimeToReduceIsFinishedByTheNext) {
   campaign.reduction_seconds = 0;
   const Summary first = run(wrong_at({""}));
