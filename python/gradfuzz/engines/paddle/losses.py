@@ -26,6 +26,8 @@ def ctc_loss(logits: Tensor, targets: Tensor, *lengths: list[int], **options: An
 def renorm(x: Tensor, p: float, axis: int, most: float) -> Tensor:
     """The table adds 1e-7 to a norm that it divides by, and Paddle does not."""
     y = paddle.renorm(x, p, axis, most)
+    if most == 0:
+        return y
     others = [other for other in range(x.ndim) if other != axis % x.ndim]
     shrunk = paddle.any(y != x, others, keepdim=True)
     overlap = (x * y).sum(others, keepdim=True) + (~shrunk).astype(x.dtype)
