@@ -30,7 +30,10 @@ std::string number(double value) {
   return std::isnan(value) ? "nan" : fmt::format("{:.15g}", value + 0.0);
 }
 std::string given_by_engine(const Defect& defect) {
-  return defect.engine ? number(*defect.engine) : "no gradient";
+  if (!defect.engine) return "no gradient";
+  const std::string text = number(*defect.engine);
+  // A value that is only moved or copied must be exact, so its error may be in the last bit.
+  return text == number(defect.exact.value) ? fmt::format("{}", *defect.engine) : text;
 }
 std::string bounded(Ball ball) {
   return fmt::format("{} +- {:.1g}", number(ball.value), ball.error);

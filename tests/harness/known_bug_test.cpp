@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "harness/report/report.h"
 #include "harness/store/rows.h"
 #include "ops/rewrites/edit.h"
 #include "tests/support/engines.h"
@@ -31,6 +32,14 @@ Finding finding_of(const Runner& runner, const Case& c) {
 
 bool explains(const KnownBug& bug, const Runner& runner, const Case& c) {
   return bug.explains(runner, c, runner.judge(c, Effort::kQuick).defect.value());
+}
+
+TEST(Findings, AnErrorInTheLastBitShowsInTheHeadline) {
+  const Case c = chain({"clone"}, 2);
+  const auto runner =
+      runner_of([](const Case&, Reply& reply) { reply.outputs[0].data[0] -= 0x1p-52; });
+  EXPECT_EQ(headline(c, runner->judge(c, Effort::kQuick).defect.value()),
+            "v1 is 1.9999999999999998, and should be 2");
 }
 
 TEST(KnownBugs, AnErrorOfAnotherSizeIsAnotherBug) {
