@@ -30,9 +30,7 @@ class Arguments : public CallAttributes {
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   at::IntArrayRef integers(std::string_view name) const { return std::get<Ints>(attribute(name)); }
   int64_t only(std::string_view name) const { return integers(name).front(); }
-  at::ScalarType dtype(std::string_view name) const {
-    return scalar_type(dtype_named(choice(name)).value_or(DType::kF64));
-  }
+  at::ScalarType dtype(std::string_view name) const { return scalar_type(type(name)); }
 
  private:
   Tensors operands_;

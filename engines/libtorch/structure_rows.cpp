@@ -64,6 +64,21 @@ Rows reduction_rows() {
   };
 }
 
+Rows converting_rows() {
+  return {
+      CALL_IF(over_all_axes, "typed_sum", c[0].sum(c.dtype("dtype"))),
+      CALL("typed_sum", c[0].sum(c.integers("dim"), c.flag("keepdim"), c.dtype("dtype"))),
+      CALL_IF(over_all_axes, "typed_mean", c[0].mean(c.dtype("dtype"))),
+      CALL("typed_mean", c[0].mean(c.integers("dim"), c.flag("keepdim"), c.dtype("dtype"))),
+      CALL_IF(over_all_axes, "typed_prod", c[0].prod(c.dtype("dtype"))),
+      CALL("typed_prod", c[0].prod(c.only("dim"), c.flag("keepdim"), c.dtype("dtype"))),
+      CALL("typed_cumsum", c[0].cumsum(c.integer("dim"), c.dtype("dtype"))),
+      CALL("typed_cumprod", c[0].cumprod(c.integer("dim"), c.dtype("dtype"))),
+      CALL("typed_softmax", c[0].softmax(c.integer("dim"), c.dtype("dtype"))),
+      CALL("typed_log_softmax", c[0].log_softmax(c.integer("dim"), c.dtype("dtype"))),
+  };
+}
+
 Rows linear_algebra_rows() {
   return {
       METHOD(matmul, c[1]),
@@ -180,6 +195,13 @@ Rows indexing_rows() {
   };
 }
 
+/// What a scatter reads of its source. Its own derivatives take that to be all of it.
+Tensor corner_of(Tensor source, const Tensor& index) {
+  for (int64_t axis = 0; axis < index.dim(); ++axis)
+    source = source.narrow(axis, 0, index.size(axis));
+  return source;
+}
+
 Rows scattering_rows() {
   return {
       METHODS(scatter, c.integer("dim"), c[1], c[2]),
@@ -193,6 +215,17 @@ Rows scattering_rows() {
               c.flag("include_self")),
       METHODS(scatter_reduce, c.integer("dim"), c[1], c[2], c.choice("reduce"),
               c.flag("include_self")),
+      detour(CALL("partial_scatter", c[0].scatter(c.integer("dim"), c[1], corner_of(c[2], c[1])))),
+      detour(CALL("partial_scatter_add",
+                  c[0].scatter_add(c.integer("dim"), c[1], corner_of(c[2], c[1])))),
+      detour(CALL("partial_scatter_reduce",
+                  c[0].scatter_reduce(c.integer("dim"), c[1], corner_of(c[2], c[1]),
+                                      c.choice("reduce"), c.flag("include_self")))),
+      CALL("partial_scatter", c[0].scatter(c.integer("dim"), c[1], c[2])),
+      CALL("partial_scatter_add", c[0].scatter_add(c.integer("dim"), c[1], c[2])),
+      CALL("partial_scatter_reduce",
+           c[0].scatter_reduce(c.integer("dim"), c[1], c[2], c.choice("reduce"),
+                               c.flag("include_self"))),
       METHODS(masked_scatter, c[1], c[2]),
       METHOD(select_scatter, c[1], c.integer("dim"), c.integer("index")),
       METHOD(slice_scatter, c[1], c.integer("dim"), c.integer("start"), c.integer("end"),
@@ -209,8 +242,9 @@ Rows scattering_rows() {
 }  // namespace
 
 std::vector<Rows> structure_families() {
-  return {reduction_rows(), linear_algebra_rows(), view_rows(),   shape_rows(),
-          indexing_rows(),  ordering_rows(),       matrix_rows(), scattering_rows()};
+  return {reduction_rows(), linear_algebra_rows(), view_rows(),
+          shape_rows(),     indexing_rows(),       ordering_rows(),
+          matrix_rows(),    scattering_rows(),     converting_rows()};
 }
 
 }  // namespace gradfuzz::libtorch

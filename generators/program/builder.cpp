@@ -4,6 +4,7 @@
 #include "ops/ir/error.h"
 #include "ops/rewrites/types.h"
 #include "ops/table/plugin_ops.h"
+#include "ops/table/type_rules.h"
 
 namespace gradfuzz {
 namespace {
@@ -84,6 +85,10 @@ DType Builder::unify_types(Statement& call) {
     if (is_complex(own) && call.kind == Statement::Kind::kCall) common = complex_type(*common);
   }
   if (!common) return real_type(plan.dtype);
+  for (size_t i = 0; i < call.operands.size() && !plan.allows_promotion(); ++i) {
+    ValueId& id = call.operands[i];
+    if (id != kAbsent && promotes_integers(op, i) && !is_floating(id)) id = cast(id, *common);
+  }
   const bool is_autocast = !call.autocast.empty() && call.autocast.back() != kAutocastOff &&
                            op.autocast > Autocast::kKeeps;
   for (ValueId& id : call.operands) {

@@ -1,17 +1,30 @@
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "generators/program/operands.h"
 #include "generators/values/values.h"
 #include "ops/ir/error.h"
+#include "ops/table/type_rules.h"
 
 namespace gradfuzz {
 namespace {
+
+/// The share of the calls of an op that promotes in which one operand holds integers.
+constexpr double kWithIntegers = 0.06;
 
 /// Answers an op's requests for operands from the program that is being built.
 class CallDraw : public Draw {
  public:
   CallDraw(Builder& b, Statement& call, ValueId first) : b_(b), call_(call), first_(first) {
     if (b.plan.focus && b.plan.focus->op == call.op) context_ = b.plan.focus->context;
+    // A large case takes all integers for indices.
+    if (context_ || !call.op->is(kPromotes) || !b.plan.allows_promotion() ||
+        !b.plan.trusts_values() || !b.dice.chance(kWithIntegers))
+      return;
+    const int64_t last = std::max<int64_t>(std::ssize(call.op->operands) - 1, 1);
+    const size_t position = b.dice.integer(writes() || first != kAbsent ? 1 : 0, last);
+    if (promotes_integers(*call.op, position)) integers_at_ = position;
   }
 
   /// Whether it is yet to meet its context.
@@ -30,6 +43,7 @@ class CallDraw : public Draw {
     const auto has_rank = [&](const Shape& own) {
       return std::ssize(own) >= want.min_rank && std::ssize(own) <= want.max_rank;
     };
+    if (wants_integers()) return give_integers(draw_shape(want, b_.plan, b_.dice), want.domain);
     if (const auto own = own_operand(has_rank, want.domain)) return give(*own);
     if (!call_.operands.empty()) return give(real_value(b_, want));
     if (first_ == kAbsent) return give(writes() ? write_target(b_, want) : real_value(b_, want));
@@ -42,11 +56,14 @@ class CallDraw : public Draw {
 
   void shaped_operand(const Shape& shape, Domain domain) override {
     const auto own = own_operand([&](const Shape& other) { return other == shape; }, domain);
-    give(own ? *own : shaped_value(b_, shape, domain));
+    wants_integers() ? give_integers(shape, domain)
+                     : give(own ? *own : shaped_value(b_, shape, domain));
   }
 
   Shape broadcast_operand(const Shape& shape, Domain domain, bool may_grow) override {
     may_grow &= !writes();
+    if (wants_integers())
+      return common_shape(shape, give_integers(partner_shape(shape, may_grow), domain));
     const auto fits = [&](ValueId id) {
       const Shape& own = b_.run().value(id).shape;
       return b_.is_floating(id) &&
@@ -67,14 +84,14 @@ class CallDraw : public Draw {
   void definite_operand() override {
     const ValueId factor = real_value(b_, {.min_rank = 2, .max_rank = 2, .non_empty = true});
     const int64_t n = b_.shape(factor)[0];
-    give(plus_identity(b_.glue("matmul", {factor, adjoint(factor)}), n));
+    give(plus_identity(b_.glue("matmul", {factor, adjoint(factor)}), n), /*has_structure=*/true);
   }
 
   void hermitian_operand(const Shape& batch, int64_t size) override {
     Shape shape = batch;
     shape.insert(shape.end(), 2, size);
     const ValueId half = shaped_value(b_, shape, Domain::kAny);
-    give(b_.glue("add", {half, adjoint(half)}));
+    give(b_.glue("add", {half, adjoint(half)}), /*has_structure=*/true);
   }
 
   void triangular_operand(int64_t size, bool upper) override {
@@ -85,7 +102,7 @@ class CallDraw : public Draw {
           b_.glue(upper ? "triu" : "tril", {full}, {{"diagonal", int64_t{upper ? 1 : -1}}});
       full = b_.glue("add", {beside, b_.glue("abs", {full})});
     }
-    give(plus_identity(b_.glue(upper ? "triu" : "tril", {full}), size));
+    give(plus_identity(b_.glue(upper ? "triu" : "tril", {full}), size), /*has_structure=*/true);
   }
 
   void mask(const Shape& shape) override {
@@ -126,6 +143,17 @@ class CallDraw : public Draw {
  private:
   bool writes() const { return call_.kind == Statement::Kind::kInPlace; }
 
+  bool wants_integers() const { return integers_at_ == call_.operands.size(); }
+
+  /// Small ones, with the signs of values from the domain.
+  Shape give_integers(const Shape& shape, Domain domain) {
+    Ints elements;
+    for (const double x : draw_values(shape, domain, b_.plan, b_.dice).data)
+      elements.push_back(std::lround(std::copysign(std::min(std::ceil(std::abs(x)), 9.0), x)));
+    indices(shape, elements);
+    return shape;
+  }
+
   ValueId adjoint(ValueId matrices) {
     const int64_t rank = std::ssize(b_.shape(matrices));
     const ValueId flipped =
@@ -152,10 +180,10 @@ class CallDraw : public Draw {
     return std::nullopt;
   }
 
-  Shape give(ValueId id) {
+  Shape give(ValueId id, bool has_structure = false) {
     if (lacks_context() && context_ != Context::kOwnOperand && b_.is_floating(id) &&
         b_.run().is_tracked(id))
-      id = in_context(b_, id, *std::exchange(context_, std::nullopt));
+      id = in_context(b_, id, *std::exchange(context_, std::nullopt), has_structure);
     call_.operands.push_back(id);
     return b_.shape(id);
   }
@@ -191,6 +219,7 @@ class CallDraw : public Draw {
   Statement& call_;
   ValueId first_;
   std::optional<Context> context_;
+  std::optional<size_t> integers_at_;
 };
 
 }  // namespace
@@ -203,8 +232,10 @@ void add_call(Builder& b, const Op& op, Statement::Kind kind, ValueId first) {
   op.draw(draw);
   b.wants_real = wanted_real;
   if (draw.lacks_context()) reject("no operand could be put in the context");
-  if (op.attribute_index("dtype") < op.attributes.size())
-    draw.set("dtype", std::string(name_of(b.plan.draw_type(b.dice))));
+  if (op.attribute_index("dtype") < op.attributes.size()) {
+    const DType drawn = b.plan.draw_type(b.dice);
+    draw.set("dtype", std::string(name_of(op.is(kComplex) ? drawn : real_type(drawn))));
+  }
   b.add(std::move(call));
 }
 

@@ -115,7 +115,7 @@ ValueId comparison_of(Builder& b, ValueId value) {
   return b.glue(b.dice.one_of({"gt", "lt", "ge", "le"}), {value, threshold});
 }
 
-ValueId in_context(Builder& b, ValueId id, Context context) {
+ValueId in_context(Builder& b, ValueId id, Context context, bool has_structure) {
   const int64_t rank = std::ssize(b.shape(id));
   const Builder::Attributes axis = {{"dim", b.dice.integer(0, rank)}};
   if (context == Context::kThroughView) {
@@ -125,10 +125,13 @@ ValueId in_context(Builder& b, ValueId id, Context context) {
     return b.glue("select", {b.glue("stack", pair, axis)}, {axis[0], {"index", index}});
   }
   const ValueId base = b.glue("clone", {id});
-  const ValueId part = rank == 0 ? b.glue("unsqueeze", {base})
-                                 : b.glue("select", {base}, {{"dim", b.dice.integer(0, rank - 1)}});
-  Statement write =
-      Statement::call(op_named("copy"), {part, b.input(b.run().array(part), true)}, {});
+  const int64_t dim = rank == 0 ? 0 : b.dice.integer(0, rank - 1);
+  const auto part_of = [&](ValueId whole) {
+    return b.glue(rank == 0 ? "unsqueeze" : "select", {whole}, {{"dim", dim}});
+  };
+  const ValueId part = part_of(base);
+  const ValueId source = has_structure ? part_of(id) : b.input(b.run().array(part), true);
+  Statement write = Statement::call(op_named("copy"), {part, source}, {});
   write.kind = Statement::Kind::kInPlace;
   b.add(std::move(write));
   return base;

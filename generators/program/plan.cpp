@@ -119,6 +119,8 @@ void Plan::draw_details(Dice& dice) {
   ops = draw_ops(weights_in(policy, *this, &OpPolicy::modes),
                  each_once ? statements : dice.integer(3, 12), dice);
   if (focus) ops = {focus->op};
+  if (!casts() && std::ranges::any_of(ops, [](const Op* op) { return op->is(kConverts); }))
+    other_dtype = dice.element(policy.dtypes);
   if (mutation) {
     in_place_ops = draw_ops(weights_in(policy, *this, &OpPolicy::in_place_modes), 4, dice);
     mutation = !in_place_ops.empty();

@@ -77,6 +77,7 @@ Complexity::Complexity(const Case& c)
     has_complex_type |= is_complex(dtype);
   }
   for (const DType dtype : precisions) narrowness += static_cast<int64_t>(dtype);
+  narrowness += std::ssize(promoted_integers(c));
   for (const int uses : program_uses(c)) reuses += std::max(uses - 1, 0);
 
   for (const Query& query : c.queries) {

@@ -83,6 +83,15 @@ bool widen_types(const Trace& trace, const Offer& offer) {
   const std::set<DType> types = types_of(trace.source());
   if (std::ranges::any_of(types, is_complex) && offer([](Case& c) { c = made_real(std::move(c)); }))
     return true;
+  for (const ValueId id : promoted_integers(trace.source())) {
+    for (const DType to : types) {
+      const auto make_floating = [&](Case& c) {
+        Array& value = std::ranges::find(c.inputs, id, &Input::id)->value;
+        value = converted(std::move(value), to);
+      };
+      if (offer(make_floating)) return true;
+    }
+  }
   if (!trace.run().is_narrow()) return false;
   if (offer([](Case& c) { c = widened(std::move(c)); })) return true;
   for (const DType from : types) {

@@ -80,6 +80,7 @@ std::vector<std::string> triggers_of(const Case& c, bool has_culprits) {
   if (shared) triggers.emplace_back(name_of(has_culprits ? kRepeatedOperand : kFanOut));
   if (features.has(kMutation) && features.has(kView)) triggers.emplace_back(name_of(kView));
   if (Complexity(c).empty_tensors > 0) triggers.emplace_back("empty");
+  if (!promoted_integers(c).empty()) triggers.emplace_back("integer-operand");
   for (const DType dtype : types_of(c)) {
     if (dtype != DType::kF64) triggers.emplace_back(name_of(dtype));
   }

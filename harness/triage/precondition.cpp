@@ -10,6 +10,7 @@
 #include "harness/triage/identity.h"
 #include "ops/rewrites/rewrites.h"
 #include "ops/rewrites/types.h"
+#include "ops/table/type_rules.h"
 #include "oracles/verdict/manner.h"
 
 namespace gradfuzz {
@@ -60,6 +61,7 @@ void add_attributes(const Statement& call, Facts& facts) {
     const AttributeSpec& spec = call.op->attributes[i];
     const Attribute& value = call.attributes[i];
     if (value == spec.usual || spec.name.find("dim") != std::string::npos) continue;
+    if (spec.name == "dtype" && call.op->is(kConverts)) continue;
     if (const auto* choice = std::get_if<std::string>(&value)) {
       facts.insert(spec.name + "=" + *choice);
     } else {
@@ -78,6 +80,10 @@ Facts facts_of(const Case& c, const Interpreter& run, const Statement& call, Cer
   if (!call.autocast.empty()) facts.insert("autocast");
   add_attributes(call, facts);
   std::optional<DType> first_type;
+  if (call.op->is(kConverts)) {
+    first_type = CallAttributes(*call.op, call.attributes).type("dtype");
+    add_type(*first_type, facts);
+  }
   for (size_t i = 0; i < call.operands.size(); ++i) {
     const ValueId id = call.operands[i];
     if (id == kAbsent) continue;
@@ -86,6 +92,7 @@ Facts facts_of(const Case& c, const Interpreter& run, const Statement& call, Cer
     add_type(value.dtype, facts);
     if (is_floating(value.dtype) && !first_type) first_type = value.dtype;
     if (is_floating(value.dtype) && value.dtype != first_type) facts.insert("mixed types");
+    if (value.dtype == DType::kI64 && promotes_integers(*call.op, i)) facts.insert("integers");
     add_values(run.array(id), certainty, facts);
     const auto shares = [&](ValueId other) {
       return other != kAbsent && run.value(other).storage == value.storage;

@@ -35,6 +35,13 @@ Tensor addresses(const Value& value) {
   return tensor;
 }
 
+void promote_integers(Tensor& tensor, DType dtype) {
+  for (Scalar& x : tensor.data) {
+    x = stored_as(dtype, x);
+    if (is_complex(dtype)) x = as_complex(x);
+  }
+}
+
 DType type_of_result(const Op& op, size_t position, DType computed_in) {
   if (position < 32 && (op.real_results >> position & 1) != 0) return real_type(computed_in);
   return op.is(kGivesComplex) ? complex_type(computed_in) : computed_in;
@@ -185,12 +192,18 @@ void Interpreter::make_site(ValueId id) {
 
 DType Interpreter::check_operands(const Statement& statement) {
   const Op& op = *statement.op;
+  const bool writes = statement.kind == Statement::Kind::kInPlace;
   std::vector<OperandType> types;
+  int integers = 0;
   for (size_t i = 0; i < statement.operands.size(); ++i) {
     const ValueId id = statement.operands[i];
     if (id == kAbsent) continue;
     const OperandSpec& spec = op.operand(i);
     const DType own = value(id).dtype;
+    if (own == DType::kI64 && promotes_integers(op, i) && !(writes && i == 0)) {
+      ++integers;
+      continue;
+    }
     if (!fits(spec.role, own)) {
       reject("{} cannot be {}, which is {}", spec.name, case_.name(id), name_of(own));
     }
@@ -202,9 +215,18 @@ DType Interpreter::check_operands(const Statement& statement) {
     types.push_back({own, value(id).shape.size() > (is_mapped ? 1U : 0U)});
     promotes_ |= op.is(kPromotes) && own != types[0].dtype;
   }
+  if (integers > (types.empty() ? 0 : 1))
+    reject("at most one operand may be i64, and only beside a floating one");
+  promotes_ |= integers > 0;
   if (types.empty()) return DType::kBool;
-  if (statement.kind == Statement::Kind::kInPlace && !statement.autocast.empty() &&
-      statement.autocast.back() != kAutocastOff && op.autocast != Autocast::kKeeps)
+  if (op.is(kConverts)) {
+    const DType target = CallAttributes(op, statement.attributes).type("dtype");
+    if (is_complex(types[0].dtype) && !is_complex(target))
+      reject("dtype cannot be {}, as the input is complex", name_of(target));
+    types[0].dtype = target;
+  }
+  if (writes && !statement.autocast.empty() && statement.autocast.back() != kAutocastOff &&
+      op.autocast != Autocast::kKeeps)
     reject("devices differ on what autocast does to it in place");
   return computing_type(op, types, statement.autocast);
 }
@@ -235,6 +257,8 @@ void Interpreter::run_definition(const Statement& statement, Evaluated& results)
     const ValueId id = statement.operands[i];
     if (id == kAbsent) continue;
     tensors[i] = i == 0 && op.is(kView) ? addresses(value(id)) : read_as(results.dtype, id);
+    if (value(id).dtype == DType::kI64 && promotes_integers(op, i))
+      promote_integers(tensors[i], results.dtype);
     tape_.spend(tensors[i].size());
     operands[i] = &tensors[i];
   }

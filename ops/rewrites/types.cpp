@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/table/type_rules.h"
+
 namespace gradfuzz {
 namespace {
 
@@ -64,6 +66,17 @@ std::set<DType> types_of(const Case& c) {
     std::ranges::copy_if(statement.autocast, std::inserter(types, types.end()), is_16_bit);
   });
   return types;
+}
+
+std::set<ValueId> promoted_integers(const Case& c) {
+  std::set<ValueId> found;
+  for_each_statement(c.statements, [&](const Statement& call) {
+    for (size_t i = 0; !call.is_control() && i < call.operands.size(); ++i) {
+      const Input* given = promotes_integers(*call.op, i) ? c.given(call.operands[i]) : nullptr;
+      if (given != nullptr && given->value.dtype == DType::kI64) found.insert(given->id);
+    }
+  });
+  return found;
 }
 
 Case retyped(Case c, DType from, DType to) {

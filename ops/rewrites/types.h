@@ -17,6 +17,9 @@ std::string names_of(std::span<const DType> types);
 /// The floating types that a case's inputs have, or that it casts to, by itself or by autocast.
 std::set<DType> types_of(const Case& c);
 
+/// The inputs of integers that some call promotes to a floating type.
+std::set<ValueId> promoted_integers(const Case& c);
+
 /// With one real type in the place of another, and given values rounded to it. The complex
 /// type that is made of it follows.
 Case retyped(Case c, DType from, DType to);

@@ -61,6 +61,7 @@ struct Table {
              Family{"copy", copy_ops, kRearranges | kComplex | kLinear},
              Family{"joining", joining_ops, kRearranges | kComplex | kLinear},
              Family{"numeric", numeric_ops},
+             Family{"converting", converting_ops, kConverts},
          }) {
       for (Op& op : family.make()) append(std::move(op), family.name, family.traits);
     }
@@ -88,6 +89,10 @@ int64_t Call::at_least(std::string_view name, int64_t least) const {
   const int64_t value = integer(name);
   if (value < least) reject("{} is {}, but must be at least {}", name, value, least);
   return value;
+}
+
+DType CallAttributes::type(std::string_view name) const {
+  return dtype_named(choice(name)).value_or(DType::kF64);
 }
 
 const Attribute& CallAttributes::attribute(std::string_view name) const {

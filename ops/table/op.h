@@ -47,6 +47,7 @@ enum Trait : uint32_t {
   kDraws = 1 << 18,         // it is random, and its last operand stands for what the engine drew
   kSparse = 1 << 19,        // an engine computes it with sparse tensors
   kSelects = 1 << 20,       // the shape of its result depends on the elements of an operand
+  kConverts = 1 << 21,      // it first converts its operand to the type in its attribute `dtype`
 };
 
 /// What an op does in a region where autocast is on.
@@ -72,6 +73,8 @@ class CallAttributes {
   const std::string& choice(std::string_view name) const {
     return std::get<std::string>(attribute(name));
   }
+  /// A choice that names a type.
+  DType type(std::string_view name) const;
   const Attribute& attribute(std::string_view name) const;
 
  protected:

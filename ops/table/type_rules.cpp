@@ -69,6 +69,11 @@ void add_type_rules(std::vector<Op>& ops) {
   for (Op& op : ops) op.autocast = op.is(kView) ? Autocast::kKeeps : op.autocast;
 }
 
+bool promotes_integers(const Op& op, size_t operand) {
+  const bool is_prediction = operand == 0 && op.family == "loss";
+  return op.is(kPromotes) && op.operand(operand).role == Role::kReal && !is_prediction;
+}
+
 DType computing_type(const Op& op, std::span<const OperandType> operands,
                      std::span<const DType> autocast) {
   const auto is_cast = [](const OperandType& one) {

@@ -11,6 +11,9 @@ namespace gradfuzz {
 /// Says of each op of the table whether it promotes, and what it does under autocast.
 void add_type_rules(std::vector<Op>& ops);
 
+/// Whether this operand may hold integers, which are promoted to the type of the others.
+bool promotes_integers(const Op& op, size_t operand);
+
 struct OperandType {
   DType dtype;
   /// A 0-d tensor gives way to one that has axes, as a number would.

@@ -113,6 +113,25 @@ TEST(Generated, ADrawThatRunsOutOfWorkIsUndoneWhole) {
   EXPECT_EQ(rejection(b.finish()), "");
 }
 
+TEST(Generated, OnlyAnEngineThatPromotesGetsIntegerOperands) {
+  for (const bool promotes : {false, true}) {
+    Policy policy;
+    policy.restrict_to({&op_named("div")});
+    policy.statements = 1;
+    policy.promotion = promotes;
+    std::set<size_t> positions;
+    for (int i = 0; i < 400; ++i) {
+      const Case c = generate(policy, 1, i);
+      const ValueIds& operands = c.statements.back().operands;
+      for (size_t k = 0; k < operands.size(); ++k) {
+        const Input* given = c.given(operands[k]);
+        if (given != nullptr && given->value.dtype == DType::kI64) positions.insert(k);
+      }
+    }
+    EXPECT_EQ(positions.size(), promotes ? 2U : 0U);
+  }
+}
+
 TEST(Generated, TheDefaultMixHasEveryOpAndFeature) {
   constexpr int kCases = 4000;
   Policy policy;

@@ -137,10 +137,19 @@ TEST(Generated, EveryOpMeetsEveryContextThatItCanIn20000Cases) {
       met[point.op->index] |= point.contexts;
   }
   // Their operands differ in rank or structure, or are on a kink if they are equal.
-  const std::set<std::string> unlike = {
-      "prelu",          "mv",        "cdist",          "dist",
-      "cholesky_solve", "index_put", "select_scatter", "diagonal_scatter",
-      "remainder",      "stft",      "tensorsolve",    "householder_product"};
+  const std::set<std::string> unlike = {"prelu",
+                                        "mv",
+                                        "cdist",
+                                        "dist",
+                                        "cholesky_solve",
+                                        "index_put",
+                                        "select_scatter",
+                                        "diagonal_scatter",
+                                        "remainder",
+                                        "stft",
+                                        "tensorsolve",
+                                        "householder_product",
+                                        "fmod"};
   std::vector<std::string> missed;
   for (const Op& op : op_table()) {
     const auto expect = [&](Point::Context context, const char* name) {

@@ -12,6 +12,7 @@
 #include "ops/format/json.h"
 #include "ops/ir/features.h"
 #include "ops/rewrites/edit.h"
+#include "ops/rewrites/rewrites.h"
 #include "tests/support/engines.h"
 #include "tests/support/sketch.h"
 
@@ -48,7 +49,7 @@ class Campaigns : public testing::Test {
   }
 
   static void wrong_erf(const Case& c, Reply& reply) {
-    if (uses_op(c, "erf")) scale_derivatives(reply, 1.5);
+    if (uses_op(without_control_flow(Trace(c)), "erf")) scale_derivatives(reply, 1.5);
   }
 
   fs::path folder = fs::temp_directory_path() / ("gradfuzz-test-" + std::to_string(getpid()));
@@ -58,9 +59,10 @@ class Campaigns : public testing::Test {
 
 TEST_F(Campaigns, OneBugIsOneFindingWithItsFiles) {
   const Summary summary = run(wrong_erf);
+  for (const auto& [id, found] : summary.findings)
+    EXPECT_EQ(found.finding.identity.text(), "wrong-derivative in erf (reverse)");
   ASSERT_EQ(summary.findings.size(), 1U);
   const Occurrence& occurrence = summary.findings.begin()->second;
-  EXPECT_EQ(occurrence.finding.identity.text(), "wrong-derivative in erf (reverse)");
   EXPECT_GT(occurrence.hits, 5);
   EXPECT_EQ(summary.cases(), 60);
   EXPECT_EQ(occurrence.novelty, Novelty::kNew);

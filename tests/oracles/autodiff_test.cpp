@@ -133,6 +133,39 @@ TEST_F(Autodiff, OperandsArePromotedAndOneWithNoAxesGivesWay) {
   EXPECT_NE(rejection(s.program).find("operands mix f16 and f32"), std::string::npos);
 }
 
+TEST_F(Autodiff, IntegersTakeTheTypeOfTheFloatingOperand) {
+  const ValueId counts = s.constant({2}, {3, -2}, kI64);
+  EXPECT_EQ(type_of(s.call("mul", {counts, s.input({}, {2}, kF16)})), kF16);
+  EXPECT_EQ(type_of(s.call("mul", {s.input({1}, {1, 2}, kC64), counts})), kC64);
+  s.program.outputs = {s.call("mul", {counts, counts})};
+  EXPECT_NE(rejection(s.program).find("only beside a floating one"), std::string::npos);
+}
+
+TEST_F(Autodiff, AScatterReadsOnlyTheCornerOfItsSourceThatItsIndexCovers) {
+  const ValueId source = s.input({2, 3}, {1, 2, 3, 4, 5, 6});
+  const ValueId target = s.constant({2, 2}, {7, 8, 9, 10});
+  const ValueId index = s.constant({1, 2}, {1, 0}, kI64);
+  const ValueId y =
+      s.call("partial_scatter_reduce", {target, index, source}, {{"reduce", std::string("prod")}});
+  expect_result(s.asking(kReverse, {y}), {9, 8, 0, 0, 0, 0});
+  s.program.outputs = {s.call("partial_scatter", {target, index, s.constant({1, 1}, {1})})};
+  EXPECT_NE(rejection(s.program).find("is larger than src"), std::string::npos);
+}
+
+TEST_F(Autodiff, AReductionWithADtypeComputesInThatType) {
+  const ValueId x = s.input({2}, {0.3, -1.1});
+  const auto summed = [&](ValueId id, const char* dtype) {
+    return s.call("typed_sum", {id}, {{"dtype", std::string(dtype)}});
+  };
+  const ValueId narrow = summed(x, "f16");
+  const ValueId complex = summed(x, "c128");
+  EXPECT_EQ(type_of(narrow), kF16);
+  EXPECT_EQ(type_of(complex), kC128);
+  expect_result(s.asking(kReverse, {complex}), {1, 1});
+  s.program.outputs = {summed(complex, "f64")};
+  EXPECT_NE(rejection(s.program).find("the input is complex"), std::string::npos);
+}
+
 TEST_F(Autodiff, TheInnermostAutocastRegionDecidesTheType) {
   const ValueId x = s.input({1, 1}, {1.5}, kF32);
   const auto inside = [&](std::string_view op, ValueIds operands, std::vector<DType> regions) {

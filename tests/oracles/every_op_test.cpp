@@ -20,8 +20,8 @@ bool libtorch_is_wrong(const Op& op, Mode mode) {
   };
   const bool has_forward = has_pass(mode, Mode::kForward);
   return is_one_of({"as_strided_scatter", "digamma", "hardsigmoid", "narrow_copy", "nextafter"}) ||
-         (has_forward &&
-          is_one_of({"cholesky_inverse", "logcumsumexp", "scatter_reduce", "triangular_solve"})) ||
+         (has_forward && is_one_of({"cholesky_inverse", "logcumsumexp", "partial_scatter_reduce",
+                                    "scatter_reduce", "triangular_solve"})) ||
          (mode == Mode::kReverseOverForward &&
           is_one_of({"det", "eigh", "householder_product", "logdet", "pow", "slogdet", "solve",
                      "tensorsolve"})) ||

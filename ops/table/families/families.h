@@ -41,6 +41,7 @@ std::vector<Op> statistics_ops();
 std::vector<Op> copy_ops();
 std::vector<Op> joining_ops();
 std::vector<Op> numeric_ops();
+std::vector<Op> converting_ops();
 
 inline constexpr unsigned kPointwise = kElementwise | kInPlace;
 

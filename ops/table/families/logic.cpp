@@ -6,7 +6,7 @@ namespace {
 DType boolean(const Call&) { return DType::kBool; }
 Scalar truth(bool holds) { return holds ? 1.0 : 0.0; }
 
-DType target_type(const Call& c) { return dtype_named(c.choice("dtype")).value_or(DType::kF64); }
+DType target_type(const Call& c) { return c.type("dtype"); }
 
 /// It rounds to the operand's type too, as a gradient does on its way back.
 Tensor cast(const Call& c) {
@@ -76,7 +76,7 @@ std::vector<Op> logic_ops() {
            }},
       {.name = "to",
        .operands = {{"input", Role::kAny}},
-       .attributes = {choice("dtype", {"f64", "f32", "f16", "bf16", "c128", "c64"})},
+       .attributes = {type_attribute()},
        .traits = kMayAlias | kLinear | kComplex,
        .draw =
            [](Draw& d) {

@@ -18,10 +18,12 @@ Tensor written(Tensor x, const Ints& offsets, const Tensor& source, bool accumul
   return x;
 }
 
-void draw_scatter(Draw& d, bool accumulate) {
+/// Draws the input, an axis and the index. Returns the shape of the index.
+Shape draw_places(Draw& d, bool accumulate, bool is_empty = false) {
   const Shape target = d.operand(kHasElements);
   const int64_t axis = d.axis("dim", target);
-  const Shape shape = draw_index_shape(d, target, axis, !accumulate);
+  Shape shape = draw_index_shape(d, target, axis, !accumulate);
+  if (is_empty) shape[axis] = 0;
   Ints elements(element_count(shape));
   Shape lanes = shape;
   lanes[axis] = 1;
@@ -32,7 +34,35 @@ void draw_scatter(Draw& d, bool accumulate) {
     for (int64_t k = 0; k < shape[axis]; ++k) elements[start + k * strides[axis]] = lane[k];
   });
   d.indices(shape, elements);
+  return shape;
+}
+
+template <bool Accumulates>
+void draw_scatter(Draw& d) {
+  d.shaped_operand(draw_places(d, Accumulates), Domain::kAny);
+}
+
+template <bool Accumulates>
+void draw_partial_scatter(Draw& d) {
+  Shape shape = draw_places(d, Accumulates, d.chance(0.1));
+  for (int64_t& size : shape) size += d.chance(0.4) ? d.integer(1, 2) : 0;
   d.shaped_operand(shape, Domain::kAny);
+}
+
+/// Lets a scatter's `src` be longer than its index along any axis. The rest of it is not read.
+Op reading_a_corner(Op op) {
+  for (auto* definition : {&op.forward, &op.allowance.formula}) {
+    if (!*definition) continue;
+    *definition = [whole = *definition](const Call& c) {
+      expect_rank(c[2], "src", c[1].rank(), c[1].rank());
+      if (!std::ranges::equal(c[1].shape, c[2].shape, std::less_equal()))
+        reject("index {} is larger than src {}", to_text(c[1].shape), to_text(c[2].shape));
+      const Tensor corner = strided(c[2], c[1].shape, row_major_strides(c[2].shape));
+      return whole(c.with(std::array{&c[0], &c[1], &corner}));
+    };
+  }
+  op.traits &= ~kInPlace;
+  return op;
 }
 
 Ints scattered(const Call& c) {
@@ -40,18 +70,17 @@ Ints scattered(const Call& c) {
   return addresses(c[0], c.axis("dim"), c[1]);
 }
 
-Op scattering(const char* name, bool accumulate) {
+Op scattering(const char* name, bool accumulate, void (*draw)(Draw&)) {
   return {.name = name,
           .operands = {{"input"}, kIndexOperand, {"src"}},
           .attributes = {integer("dim")},
           .traits = kInPlace | kLinear,
-          .draw = [accumulate](Draw& d) { draw_scatter(d, accumulate); },
-          .forward =
-              [accumulate](const Call& c) {
-                const Ints offsets = scattered(c);
-                if (!accumulate) expect_distinct(c[1], c.axis("dim"), c.axis("dim"));
-                return written(c[0], offsets, c[2], accumulate);
-              }};
+          .draw = draw,
+          .forward = [accumulate](const Call& c) {
+            const Ints offsets = scattered(c);
+            if (!accumulate) expect_distinct(c[1], c.axis("dim"), c.axis("dim"));
+            return written(c[0], offsets, c[2], accumulate);
+          }};
 }
 
 /// The offsets of the slices that `index` names along `dim`, which `source` must fit.
@@ -255,9 +284,10 @@ Tensor diag_embed(const Call& c) {
 }  // namespace
 
 std::vector<Op> scattering_ops() {
+  const std::vector<std::string> folds = {"sum", "prod", "mean", "amax", "amin"};
   std::vector<Op> ops = {
-      scattering("scatter", false),
-      scattering("scatter_add", true),
+      scattering("scatter", false, draw_scatter<false>),
+      scattering("scatter_add", true, draw_scatter<true>),
       {.name = "index_add",
        .operands = {{"input"}, kIndexOperand, {"source"}},
        .attributes = {integer("dim"), real("alpha", 1)},
@@ -299,9 +329,11 @@ std::vector<Op> scattering_ops() {
       reducing(
           "index_reduce", "source", {"prod", "mean", "amax", "amin"},
           [](Draw& d) { d.shaped_operand(draw_selection(d, false), Domain::kAny); }, selection),
-      reducing(
-          "scatter_reduce", "src", {"sum", "prod", "mean", "amax", "amin"},
-          [](Draw& d) { draw_scatter(d, true); }, scattered),
+      reducing("scatter_reduce", "src", folds, draw_scatter<true>, scattered),
+      reading_a_corner(scattering("partial_scatter", false, draw_partial_scatter<false>)),
+      reading_a_corner(scattering("partial_scatter_add", true, draw_partial_scatter<true>)),
+      reading_a_corner(
+          reducing("partial_scatter_reduce", "src", folds, draw_partial_scatter<true>, scattered)),
       {.name = "masked_scatter",
        .operands = {{"input"}, {"mask", Role::kMask}, {"source"}},
        .traits = kInPlace | kLinear,

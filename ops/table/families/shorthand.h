@@ -13,4 +13,8 @@ using Lane = std::span<Scalar>;
 inline constexpr Want kHasAxis{.min_rank = 1};
 inline constexpr Want kHasElements{.min_rank = 1, .non_empty = true};
 
+inline AttributeSpec type_attribute() {
+  return choice("dtype", {"f64", "f32", "f16", "bf16", "c128", "c64"});
+}
+
 }  // namespace gradfuzz

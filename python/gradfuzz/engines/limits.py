@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Sequence
 
 from ..op_table import Attributes, Limit
@@ -10,6 +11,7 @@ NO_AXIS_OF_SCALAR = Limit(
     (
         *("sum", "mean", "prod", "amax", "amin", "logsumexp", "var", "std", "vector_norm"),
         *("cumsum", "cumprod", "logcumsumexp", "cummax", "softmax", "log_softmax", "softmin"),
+        *("typed_sum", "typed_mean", "typed_prod", "typed_cumsum", "typed_cumprod"),
     ),
     lambda operands, attributes: attributes["dim"] != [] and len(operands[0].shape) == 0,
     "an axis of a 0-d tensor",
@@ -30,7 +32,7 @@ NO_NORM_OF_SEVERAL_AXES = Limit(
 
 
 def _has_weak_scalar(operands: list[Any], _: Attributes) -> bool:
-    floats = [x for x in operands if "bool" not in str(x.dtype)]
+    floats = [x for x in operands if not re.search("bool|int|long", str(x.dtype))]
     return len({x.dtype for x in floats}) > 1 and len({x.ndim > 0 for x in floats}) > 1
 
 

@@ -89,6 +89,11 @@ _OPS: dict[str, Template] = {
     ),
     "to": "{0}.astype({dtype_name})",
     **{op: f"jnp.{op}({AXES})" for op in ("sum", "mean", "prod", "amax", "amin")},
+    **{f"typed_{op}": f"jnp.{op}({AXES}, dtype={{dtype_name}})" for op in ("sum", "mean", "prod")},
+    **{
+        f"typed_{op}": f"jnp.{op}({{0}}, axis={{dim}}, dtype={{dtype_name}})"
+        for op in ("cumsum", "cumprod")
+    },
     "logsumexp": f"special.logsumexp({AXES})",
     "vector_norm": f"jnp.linalg.vector_norm({AXES}, ord={{ord}})",
     "logcumsumexp": "lax.cumlogsumexp({0}, axis={dim} % {0}.ndim)",

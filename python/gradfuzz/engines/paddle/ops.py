@@ -116,6 +116,18 @@ _OPS: dict[str, Template] = {
     **{op: f"paddle.{op}({_AXES})" for op in ("sum", "mean", "prod", "amax", "amin", "logsumexp")},
     **{op: f"paddle.{op}({_AXES}, unbiased={{unbiased}})" for op in ("var", "std")},
     "vector_norm": f"paddle.linalg.vector_norm({_AXES}, p={{ord}})",
+    **{
+        f"typed_{op}": f"paddle.{op}({_AXES}, dtype={{dtype_name}})"
+        for op in ("sum", "mean", "prod")
+    },
+    **{
+        f"typed_{op}": f"paddle.{op}({{0}}, {{dim}}, {{dtype_name}})"
+        for op in ("cumsum", "cumprod")
+    },
+    **{
+        f"typed_{op}": f"F.{op}({{0}}, {{dim}}, {{dtype_name}})"
+        for op in ("softmax", "log_softmax")
+    },
     "logcumsumexp": "paddle.logcumsumexp({0}, axis={dim})",
     **{op: f"paddle.{op}({{0}}, axis={{dim}})[0]" for op in ("cummax", "cummin")},
     **{op: f"F.{op}({{0}}, axis={{dim}})" for op in ("softmax", "log_softmax")},
@@ -202,7 +214,7 @@ _IN_PLACE_OPS: dict[str, Template] = {
 
 
 _LIMITS = [
-    NO_AXIS_OF_SCALAR._replace(ops=("cumprod",)),
+    NO_AXIS_OF_SCALAR._replace(ops=("cumprod", "typed_cumprod")),
     Limit(("logsumexp",), lambda operands, _: operands[0].ndim > 4, "logsumexp of over 4 axes"),
     Limit(("ldexp",), lambda operands, _: operands[0].element_size() == 2, "ldexp in 16 bits"),
     Limit(("addmm",), lambda operands, _: operands[0].ndim == 0, "a 0-d input in addmm"),

@@ -107,6 +107,8 @@ _OPS: dict[str, Template] = {
     **{op: f"{{0}}.{op}({_AXES}, correction={{correction}})" for op in _MOMENTS},
     **{op: f"{{0}}.{op}({{dim}})" for op in ("cumsum", "cumprod", "logcumsumexp")},
     **{op: f"{{0}}.{op}({{dim}})" for op in ("softmax", "log_softmax", "softmin")},
+    **{f"typed_{op}": f"{{0}}.{op}({_AXES}, dtype={{dtype_name}})" for op in ("sum", "prod")},
+    **{f"typed_{op}": f"{{0}}.{op}({{dim}}, {{dtype_name}})" for op in ("softmax", "log_softmax")},
     **{op: f"{{0}}.{op}({{dim}})[0]" for op in ("cummax", "cummin")},
     **{op: f"{{0}}.{op}({{dim}}, keepdim={{keepdim}})" for op in ("max", "min")},
     "sort": "{0}.sort({dim}, {descending})[0]",

@@ -115,6 +115,12 @@ _OPS: dict[str, Template] = {
     "sum": _reduction("sum"),
     "mean": _reduction("mean"),
     "prod": _reduction("prod", dim="{only_axis}"),
+    **{f"typed_{op}": _reduction(op, ", dtype={dtype}") for op in ("sum", "mean")},
+    "typed_prod": _reduction("prod", ", dtype={dtype}", dim="{only_axis}"),
+    **{
+        f"typed_{op}": f"torch.{op}({{0}}, dim={{dim}}, dtype={{dtype}})"
+        for op in ("cumsum", "cumprod", "softmax", "log_softmax")
+    },
     "amax": _reduction("amax"),
     "amin": _reduction("amin"),
     "logsumexp": _reduction("logsumexp", everywhere=", dim=list(range({0}.dim()))"),
@@ -182,6 +188,10 @@ _OPS: dict[str, Template] = {
     "copy": "{0}.clone().copy_({1})",
     "gather": "torch.gather({0}, {dim}, {1})",
     "index_select": "torch.index_select({0}, {dim}, {1})",
+    **{
+        f"partial_{op}": f"torch.{op}({{0}}, {_METHODS[op][1]})"
+        for op in ("scatter", "scatter_add", "scatter_reduce")
+    },
     "select_scatter": "torch.select_scatter({0}, {1}, {dim}, {index})",
     "slice_scatter": "torch.slice_scatter({0}, {1}, {dim}, {start}, {end}, {step})",
     "diagonal_scatter": "torch.diagonal_scatter({0}, {1}, {offset}, {dim1}, {dim2})",
