@@ -31,8 +31,19 @@ NO_NORM_OF_SEVERAL_AXES = Limit(
 )
 
 
+def _holds_integers(x: Any) -> bool:
+    return bool(re.search("int|long", str(x.dtype)))
+
+
+NO_SCALED_INTEGERS = Limit(
+    ("add", "sub"),
+    lambda operands, attributes: attributes["alpha"] != 1 and _holds_integers(operands[1]),
+    "an alpha that keeps the type of the sum with an integer operand",
+)
+
+
 def _has_weak_scalar(operands: list[Any], _: Attributes) -> bool:
-    floats = [x for x in operands if not re.search("bool|int|long", str(x.dtype))]
+    floats = [x for x in operands if "bool" not in str(x.dtype) and not _holds_integers(x)]
     return len({x.dtype for x in floats}) > 1 and len({x.ndim > 0 for x in floats}) > 1
 
 

@@ -6,7 +6,7 @@ import operator
 
 from ...op_table import Either, Limit, OpTable, Template, scaled
 from .. import shapes
-from ..limits import NO_AXIS_OF_SCALAR, NO_NORM_OF_SEVERAL_AXES, NO_WEAK_SCALARS
+from ..limits import NO_AXIS_OF_SCALAR, NO_NORM_OF_SEVERAL_AXES, NO_SCALED_INTEGERS, NO_WEAK_SCALARS
 from ..spellings import AXES, REDUCTION_NAMES, numpy_like
 from . import layers, losses, recurrent, spectral, structure
 
@@ -77,6 +77,7 @@ _IN_PLACE_OPS: dict[str, Template] = {
 _LIMITS = [
     NO_AXIS_OF_SCALAR,
     NO_NORM_OF_SEVERAL_AXES,
+    NO_SCALED_INTEGERS,
     NO_WEAK_SCALARS,
     # It is documented as the maximum of its two lines.
     Limit(("leaky_relu",), lambda _, given: given["negative_slope"] > 1, "a slope above 1"),

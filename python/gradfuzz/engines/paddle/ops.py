@@ -121,7 +121,7 @@ _OPS: dict[str, Template] = {
         for op in ("sum", "mean", "prod")
     },
     **{
-        f"typed_{op}": f"paddle.{op}({{0}}, {{dim}}, {{dtype_name}})"
+        f"typed_{op}": f"paddle.{op}({{0}}, {{dim}}, dtype={{dtype_name}})"
         for op in ("cumsum", "cumprod")
     },
     **{

@@ -7,7 +7,7 @@ import tinygrad
 from ...adapter import Tensor, Tensors
 from ...op_table import Limit, OpTable, Template, accumulating
 from .. import shapes
-from ..limits import NO_WEAK_SCALARS
+from ..limits import NO_SCALED_INTEGERS, NO_WEAK_SCALARS
 from ..shapes import along
 from ..spellings import OPERATORS, REDUCTION_NAMES, TORCH_METHODS
 from . import layers
@@ -165,6 +165,7 @@ _OPS: dict[str, Template] = {
 }
 
 _LIMITS = [
+    NO_SCALED_INTEGERS,
     NO_WEAK_SCALARS,
     Limit(
         ("diag",),

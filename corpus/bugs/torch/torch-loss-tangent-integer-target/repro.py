@@ -1,0 +1,48 @@
+"""exception with mse_loss: RuntimeError: result type Double can't be cast to the desired
+output type Long
+
+Found by gradfuzz in PyTorch 2.14.1, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import sys
+
+import torch
+import torch.nn.functional as F
+from torch.autograd import forward_ad
+
+
+def program(x0, x1):
+    v0 = F.mse_loss(x0, x1)
+    return v0
+
+
+def run():
+    x0 = torch.tensor(1.0, dtype=torch.float64, requires_grad=True)
+    x1 = torch.tensor(0, dtype=torch.int64)
+    u0 = torch.tensor(1.0, dtype=torch.float64)
+    v0 = program(x0, x1)
+
+    def function(x0):
+        v0 = program(x0, x1)
+        return [v0]
+
+    (g0,) = jvp(function, [x0], tangents=[u0])
+
+
+def check():
+    run()
+    print(f"PyTorch {torch.__version__}", "raises nothing.")
+    return True
+
+
+def jvp(function, primals, tangents):
+    """The tangents of the function's results, by forward mode."""
+    with forward_ad.dual_level():
+        results = function(*map(forward_ad.make_dual, primals, tangents))
+        return [None if y is None else forward_ad.unpack_dual(y).tangent for y in results]
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    sys.exit(0 if check() else 1)
