@@ -26,6 +26,8 @@ std::vector<Tensor> apply_to_rows(const Definition& definition, const Statement&
   const Call call(*statement.op, operands, statement.attributes);
   const Ints& axes = statement.vmap;
   if (axes.empty()) return definition(call).tensors;
+  if (statement.op->is(kSelects) && axes.back() != kShared)
+    reject("all rows of a vmap must share its mask, which decides the shape of its result");
   const int64_t rows = count_rows(axes, operands);
   std::vector<Tensor> own(operands.size());
   std::vector<const Tensor*> of_row(operands.begin(), operands.end());

@@ -180,6 +180,15 @@ TEST_F(Autodiff, TheInnermostAutocastRegionDecidesTheType) {
   EXPECT_EQ(type_of(inside("matmul", {x, x}, {kBF16, kAutocastOff, kF16})), kF16);
 }
 
+TEST_F(Autodiff, AVmapCannotMapAMaskThatDecidesAShape) {
+  const ValueId rows = s.input({2, 1}, {3, 4});
+  s.program.outputs = {s.call("masked_select", {rows, s.constant({2, 1}, {1, 1}, kBool)})};
+  s.program.statements.back().vmap = {0, kShared};
+  EXPECT_EQ(rejection(s.program), "");
+  s.program.statements.back().vmap = {0, 0};
+  EXPECT_NE(rejection(s.program).find("must share its mask"), std::string::npos);
+}
+
 TEST_F(Autodiff, AVmapSumsTheGradientOfWhatItsRowsShare) {
   const ValueId shared = s.input({2}, {10, 20});
   const ValueId y = s.call("dot", {shared, s.input({2, 3}, {1, 2, 3, 4, 5, 6})});
