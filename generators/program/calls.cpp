@@ -224,6 +224,13 @@ class CallDraw : public Draw {
 
 }  // namespace
 
+void draw_target_type(Builder& b, Statement& call) {
+  const size_t index = call.op->attribute_index("dtype");
+  if (index == call.attributes.size()) return;
+  const DType drawn = b.plan.draw_type(b.dice);
+  call.attributes[index] = std::string(name_of(call.op->is(kComplex) ? drawn : real_type(drawn)));
+}
+
 void add_call(Builder& b, const Op& op, Statement::Kind kind, ValueId first) {
   Statement call = Statement::call(op, {}, {});
   call.kind = kind;
@@ -232,10 +239,7 @@ void add_call(Builder& b, const Op& op, Statement::Kind kind, ValueId first) {
   op.draw(draw);
   b.wants_real = wanted_real;
   if (draw.lacks_context()) reject("no operand could be put in the context");
-  if (op.attribute_index("dtype") < op.attributes.size()) {
-    const DType drawn = b.plan.draw_type(b.dice);
-    draw.set("dtype", std::string(name_of(op.is(kComplex) ? drawn : real_type(drawn))));
-  }
+  draw_target_type(b, call);
   b.add(std::move(call));
 }
 

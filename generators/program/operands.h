@@ -23,6 +23,9 @@ ValueId write_target(Builder& b, const Want& want);
 /// Draws a call of `op` with its operands, and adds it. `first`, if given, is its first operand.
 void add_call(Builder& b, const Op& op, Statement::Kind kind, ValueId first = kAbsent);
 
+/// Gives a call's attribute `dtype`, if it has one, a type of the plan.
+void draw_target_type(Builder& b, Statement& call);
+
 /// A value with the same elements, as the context wants an operand to be. One that has a structure,
 /// such as symmetry, keeps it.
 ValueId in_context(Builder& b, ValueId id, Context context, bool has_structure);

@@ -46,6 +46,7 @@ void replay(Builder& b, const Ancestor& ancestor) {
     // Left as it is, a case that fails here would only find its own bug again.
     if ((ancestor.fails && !call.op->is(kStandIn)) || b.dice.chance(0.4))
       swap_for_sibling(call, b.dice);
+    draw_target_type(b, call);
   });
 }
 

@@ -114,6 +114,17 @@ TEST(Mutants, KeepTheValuesOfAFailingCaseAndTryOtherOps) {
   EXPECT_FALSE(first_ops.contains("sinc"));
 }
 
+TEST(Mutants, CastOnlyToTheTypesAskedFor) {
+  Sketch s;
+  const ValueId z = s.call("to", {s.input({}, {0.7})}, {{"dtype", std::string("c128")}});
+  Policy policy;
+  policy.ancestors = std::make_shared<const std::vector<Ancestor>>(
+      std::vector<Ancestor>{{s.asking(Mode::kReverse, {z}), false}});
+  policy.shallow = policy.mutant_if_shallow = 1;
+  for (int i = 0; i < 50; ++i)
+    EXPECT_FALSE(types_of(generate(policy, 1, i)).contains(DType::kC128));
+}
+
 TEST(Generated, CasesKeepToTheTypesAskedForAndSomeCast) {
   Policy policy;
   policy.dtypes = {DType::kF32, DType::kBF16};
