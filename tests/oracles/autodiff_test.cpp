@@ -181,8 +181,8 @@ TEST_F(Autodiff, TheInnermostAutocastRegionDecidesTheType) {
 }
 
 TEST_F(Autodiff, AVmapCannotMapAMaskThatDecidesAShape) {
-  const ValueId rows = s.input({2, 1}, {3, 4});
-  s.program.outputs = {s.call("masked_select", {rows, s.constant({2, 1}, {1, 1}, kBool)})};
+  const ValueId rows = s.input({1, 2}, {3, 4});
+  s.program.outputs = {s.call("masked_select", {rows, s.constant({1}, {1}, kBool)})};
   s.program.statements.back().vmap = {0, kShared};
   EXPECT_EQ(rejection(s.program), "");
   s.program.statements.back().vmap = {0, 0};
