@@ -143,8 +143,14 @@ Frame Worker::request(const Frame& frame, std::chrono::duration<double> limit) {
 }
 
 Reproducer Worker::reproducer(const Case& c, const Claim& claim) {
+  const auto ask_once = [&] { return decode_reproducer(request(encode(c, claim), kStartLimit)); };
   try {
-    return decode_reproducer(request(encode(c, claim), kStartLimit));
+    return ask_once();
+  } catch (const std::runtime_error&) {
+    process_.reset();  // An earlier case may have damaged its memory.
+  }
+  try {
+    return ask_once();
   } catch (const InvalidCase& error) {
     throw EngineUnavailable("no reproducer: " + abandon(error, kStartLimit));
   }

@@ -68,3 +68,19 @@ def test_a_limit_on_memory_in_any_spelling(run, gradfuzz, tmp_path, typed, mebib
     worker = proxy(gradfuzz, tmp_path / "worker", greedy, HAS_SINC)
     done = run("check", SINC, "--worker", worker, "--memory", typed, status=1)
     assert f"past its limit of {mebibytes} MiB" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "harm", ["os._exit(1)", "reply = reply.replace(b'file_name', b'file_nXme')"]
+)
+def test_a_worker_that_a_case_has_spoiled_does_not_end_the_campaign(run, gradfuzz, tmp_path, harm):
+    once = """b'"type":"reproducer"' in request and not os.path.exists('spoiled')"""
+    after = f"if {once}: open('spoiled', 'w'); {harm}"
+    worker = proxy(
+        gradfuzz, tmp_path / "worker", "os._exit(1)", f"{HAS_ERF} and {HAS_BEGUN}", after=after
+    )
+    options = ["--ops", "erf", "--statements", "1", "--cases", "3", "--jobs", "1", "--json"]
+    summary = run("fuzz", *options, "--worker", worker, status=1)
+    assert (tmp_path / "spoiled").exists()
+    assert summary["cases"] == 3
+    assert "erf" in (tmp_path / summary["findings"][0]["repro"]).read_text()
