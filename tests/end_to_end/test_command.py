@@ -41,7 +41,7 @@ def test_the_readme_command_shows_known_bugs_in_pytorch(run, tmp_path):
     assert b"Finite differences give -3.28986" in shown.stdout
 
 
-# PyTorch chooses these kernels by the processor's instructions.
+# PyTorch and its LAPACK choose these kernels by the processor's instructions.
 DEPEND_ON_THE_PROCESSOR = [
     "torch-addmv-zero-alpha-ignores-beta",
     "torch-batched-lu-on-threads",
@@ -51,6 +51,7 @@ DEPEND_ON_THE_PROCESSOR = [
     "torch-convolution-channels-last-loses-terms",
     "torch-convolution-channels-last-unwritten",
     "torch-convolution-float16-batch-sum",
+    "torch-eigvals-gradient-after-balancing",
 ]
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pytest
 
-from cases import GRAD, call, case, leaf, tensor
+from cases import GRAD, call, case, leaf, query, tensor
 from client import ROOT
 from gradfuzz.engines import ENGINES
 
@@ -127,6 +127,23 @@ def test_a_mask_may_be_a_result_of_a_vmap_with_gradients_for_each_row(run, tmp_p
     file = tmp_path / "case.json"
     file.write_text(json.dumps({**subject, "version": 2, "styles": ["per-sample"]}))
     assert "1 passed" in run("check", file, "--engine", "jax").stdout
+
+
+def test_a_slice_of_all_of_a_tensor_is_another_value_in_a_static_graph(run, tmp_path):
+    whole = call("v0", "slice", "x0", dim=0, start=0, end=1, step=1)
+    asked = query("g0", "grad", "x0", "v0", "u0")
+    subject = case([leaf("x0", [1])], [whole], "x0", [asked], [tensor("u0", [1])])
+    file = tmp_path / "case.json"
+    file.write_text(json.dumps(subject))
+    assert "1 passed" in run("check", file, "--engine", "paddle-static").stdout
+
+
+def test_a_type_that_jax_declines_is_no_finding(run, tmp_path):
+    inputs = [tensor("x0", [1, 1], [], dtype="c128"), tensor("x1", 3, dtype="i64")]
+    subject = case(inputs, [call("v0", "ldexp", "x0 x1")], "v0", seeds=[])
+    file = tmp_path / "case.json"
+    file.write_text(json.dumps({**subject, "version": 2}))
+    assert "1 unsupported" in run("check", file, "--engine", "jax", status=3).stdout
 
 
 def test_a_gpu_that_is_not_there_is_an_error(run, engine):

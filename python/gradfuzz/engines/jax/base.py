@@ -32,7 +32,7 @@ class JaxAdapter(NumpyAdapter):
     styles = ("batched-directions", "per-sample")
     compiles = True
     unsupported = (
-        r"Linearization failed|not implemented|Unsupported dtype"
+        r"Linearization failed|not implemented|Unsupported dtype|not supported for input types"
         r"|dtype=\w+ is not supported|precision '\w+' is not supported"
     )
     complete_from = (0, 10, 2)

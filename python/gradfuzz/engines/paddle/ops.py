@@ -213,6 +213,15 @@ _IN_PLACE_OPS: dict[str, Template] = {
 }
 
 
+# A static graph gives the operand itself for a slice of all of it, but a query tells the two apart.
+_STATIC_OPS: dict[str, Template] = {
+    "slice": Either(
+        lambda call: call.attributes["start"] == 0 and call.attributes["step"] == 1,
+        "{0}[{sliced}].clone()",
+        "{0}[{sliced}]",
+    )
+}
+
 _LIMITS = [
     NO_AXIS_OF_SCALAR._replace(ops=("cumprod", "typed_cumprod")),
     Limit(("logsumexp",), lambda operands, _: operands[0].ndim > 4, "logsumexp of over 4 axes"),
@@ -249,7 +258,7 @@ def op_table(is_dynamic: bool) -> OpTable:
         ops={
             **_OPS,
             **spectral.OPS,
-            **({**spectral.DYNAMIC_OPS, **sparse.OPS} if is_dynamic else {}),
+            **({**spectral.DYNAMIC_OPS, **sparse.OPS} if is_dynamic else _STATIC_OPS),
         },
         in_place_ops=_IN_PLACE_OPS if is_dynamic else {},
         derived={
