@@ -144,6 +144,7 @@ bool is_within_crop_bound(const Trace& large, const Case& crop, const Defect& de
                     has_fast_algorithm(crop) ? Grant::kFastAlgorithms : Grant::kUsualFormulas);
   const Hazards& hazards = small.tape().hazards();
   if (hazards.kinks + hazards.jumps + hazards.singularities > 0) return false;
+  if (small.like(defect.subject).size() == 0) return false;
   const Exact exact(small);
   Bounds bounds(small, exact);
   bounds.refine();

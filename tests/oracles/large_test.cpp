@@ -270,6 +270,13 @@ TEST(Large, AnEngineMayRaiseOnASingularMatrixAndOnNoOther) {
   }
 }
 
+TEST(Large, ACropThatLosesAllOfAWrongTensorExcusesNothing) {
+  const Case c = one_call("slice", {2047}, DType::kF64, Recipe::modest(1),
+                          {{"start", int64_t{2}}, {"end", int64_t{1023}}});
+  const auto doubled = [](const Case&, Reply& reply) { reply.outputs[0].data[0] *= 2; };
+  EXPECT_TRUE(judged(c, 2047, doubled).defect);
+}
+
 TEST(Large, NumbersThatOnlyRoundingMakesEqualRaiseNoAlarm) {
   Sketch s;
   const ValueId x =
