@@ -138,6 +138,16 @@ def test_a_slice_of_all_of_a_tensor_is_another_value_in_a_static_graph(run, tmp_
     assert "1 passed" in run("check", file, "--engine", "paddle-static").stdout
 
 
+def test_paddles_renorm_keeps_the_gradient_of_a_tiny_element(run, tmp_path):
+    shrunk = call("v0", "renorm", "x0", p=3, dim=0, maxnorm=1)
+    inputs, seeds = [leaf("x0", [-1e-30, 2], [1, 2])], [tensor("u0", [0, 2], [1, 2])]
+    file = tmp_path / "case.json"
+    file.write_text(
+        json.dumps(case(inputs, [shrunk], "v0", [query("g0", "grad", "v0", "x0", "u0")], seeds))
+    )
+    assert "1 passed" in run("check", file, "--engine", "paddle").stdout
+
+
 def test_a_type_that_jax_declines_is_no_finding(run, tmp_path):
     inputs = [tensor("x0", [1, 1], [], dtype="c128"), tensor("x1", 3, dtype="i64")]
     subject = case(inputs, [call("v0", "ldexp", "x0 x1")], "v0", seeds=[])

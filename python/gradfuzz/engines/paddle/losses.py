@@ -30,8 +30,9 @@ def renorm(x: Tensor, p: float, axis: int, most: float) -> Tensor:
         return y
     others = [other for other in range(x.ndim) if other != axis % x.ndim]
     shrunk = paddle.any(y != x, others, keepdim=True)
-    overlap = (x * y).sum(others, keepdim=True) + (~shrunk).astype(x.dtype)
-    scale = (y * y).sum(others, keepdim=True) / overlap
+    # By the largest elements alone, or the gradients of tiny ones would have terms that cancel.
+    largest = x.abs().amax(others, keepdim=True) + (~shrunk).astype(x.dtype)
+    scale = y.abs().amax(others, keepdim=True) / largest
     return y / (1 + 1e-7 / most * scale * shrunk.astype(x.dtype))
 
 
