@@ -201,7 +201,7 @@ std::string CppWriter::argument(const Statement& call, std::string_view word,
   const Attribute& value = call.attributes.at(call.op->attribute_index(key));
   if (word == "only") return std::to_string(std::get<Ints>(value).at(0));
   if (word != "dtype") return literal(value);
-  return dialect_.dtype(dtype_named(std::get<std::string>(value)).value_or(DType::kF64));
+  return dialect_.dtype(CallAttributes(*call.op, call.attributes).type(key));
 }
 
 void CppWriter::declare_list(const ValueIds& ids, const std::string& list) {

@@ -55,9 +55,12 @@ class CallDraw : public Draw {
   }
 
   void shaped_operand(const Shape& shape, Domain domain) override {
+    if (wants_integers()) {
+      give_integers(shape, domain);
+      return;
+    }
     const auto own = own_operand([&](const Shape& other) { return other == shape; }, domain);
-    wants_integers() ? give_integers(shape, domain)
-                     : give(own ? *own : shaped_value(b_, shape, domain));
+    give(own ? *own : shaped_value(b_, shape, domain));
   }
 
   Shape broadcast_operand(const Shape& shape, Domain domain, bool may_grow) override {

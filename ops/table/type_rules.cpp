@@ -70,8 +70,9 @@ void add_type_rules(std::vector<Op>& ops) {
 }
 
 bool promotes_integers(const Op& op, size_t operand) {
+  if (!op.is(kPromotes) || op.operand(operand).role != Role::kReal) return false;
   const bool is_prediction = operand == 0 && op.family == "loss";
-  return op.is(kPromotes) && op.operand(operand).role == Role::kReal && !is_prediction;
+  return !is_prediction;
 }
 
 DType computing_type(const Op& op, std::span<const OperandType> operands,

@@ -37,14 +37,12 @@ Shape draw_places(Draw& d, bool accumulate, bool is_empty = false) {
   return shape;
 }
 
-template <bool Accumulates>
-void draw_scatter(Draw& d) {
-  d.shaped_operand(draw_places(d, Accumulates), Domain::kAny);
+void draw_scatter(Draw& d, bool accumulate) {
+  d.shaped_operand(draw_places(d, accumulate), Domain::kAny);
 }
 
-template <bool Accumulates>
-void draw_partial_scatter(Draw& d) {
-  Shape shape = draw_places(d, Accumulates, d.chance(0.1));
+void draw_partial_scatter(Draw& d, bool accumulate) {
+  Shape shape = draw_places(d, accumulate, d.chance(0.1));
   for (int64_t& size : shape) size += d.chance(0.4) ? d.integer(1, 2) : 0;
   d.shaped_operand(shape, Domain::kAny);
 }
@@ -70,17 +68,18 @@ Ints scattered(const Call& c) {
   return addresses(c[0], c.axis("dim"), c[1]);
 }
 
-Op scattering(const char* name, bool accumulate, void (*draw)(Draw&)) {
+Op scattering(const char* name, bool accumulate, void (*draw)(Draw&, bool)) {
   return {.name = name,
           .operands = {{"input"}, kIndexOperand, {"src"}},
           .attributes = {integer("dim")},
           .traits = kInPlace | kLinear,
-          .draw = draw,
-          .forward = [accumulate](const Call& c) {
-            const Ints offsets = scattered(c);
-            if (!accumulate) expect_distinct(c[1], c.axis("dim"), c.axis("dim"));
-            return written(c[0], offsets, c[2], accumulate);
-          }};
+          .draw = [=](Draw& d) { draw(d, accumulate); },
+          .forward =
+              [accumulate](const Call& c) {
+                const Ints offsets = scattered(c);
+                if (!accumulate) expect_distinct(c[1], c.axis("dim"), c.axis("dim"));
+                return written(c[0], offsets, c[2], accumulate);
+              }};
 }
 
 /// The offsets of the slices that `index` names along `dim`, which `source` must fit.
@@ -286,8 +285,8 @@ Tensor diag_embed(const Call& c) {
 std::vector<Op> scattering_ops() {
   const std::vector<std::string> folds = {"sum", "prod", "mean", "amax", "amin"};
   std::vector<Op> ops = {
-      scattering("scatter", false, draw_scatter<false>),
-      scattering("scatter_add", true, draw_scatter<true>),
+      scattering("scatter", false, draw_scatter),
+      scattering("scatter_add", true, draw_scatter),
       {.name = "index_add",
        .operands = {{"input"}, kIndexOperand, {"source"}},
        .attributes = {integer("dim"), real("alpha", 1)},
@@ -329,11 +328,13 @@ std::vector<Op> scattering_ops() {
       reducing(
           "index_reduce", "source", {"prod", "mean", "amax", "amin"},
           [](Draw& d) { d.shaped_operand(draw_selection(d, false), Domain::kAny); }, selection),
-      reducing("scatter_reduce", "src", folds, draw_scatter<true>, scattered),
-      reading_a_corner(scattering("partial_scatter", false, draw_partial_scatter<false>)),
-      reading_a_corner(scattering("partial_scatter_add", true, draw_partial_scatter<true>)),
-      reading_a_corner(
-          reducing("partial_scatter_reduce", "src", folds, draw_partial_scatter<true>, scattered)),
+      reducing(
+          "scatter_reduce", "src", folds, [](Draw& d) { draw_scatter(d, true); }, scattered),
+      reading_a_corner(scattering("partial_scatter", false, draw_partial_scatter)),
+      reading_a_corner(scattering("partial_scatter_add", true, draw_partial_scatter)),
+      reading_a_corner(reducing(
+          "partial_scatter_reduce", "src", folds, [](Draw& d) { draw_partial_scatter(d, true); },
+          scattered)),
       {.name = "masked_scatter",
        .operands = {{"input"}, {"mask", Role::kMask}, {"source"}},
        .traits = kInPlace | kLinear,
