@@ -61,10 +61,11 @@ const KnownBug* CorpusBugs::replayed(const Runner& runner, Form& form,
   if (form.bugs.contains(stage)) return form.bugs.at(stage).get();
   Case c = form.c;
   c.stage = stage;
+  const Trace trace(c);
+  const std::optional<Defect>& seen = form.seen;
   std::optional<Defect> defect;
   for (int run = 0; run < kReplays && !defect; ++run)
-    defect = runner.judge(c, Effort::kQuick).defect;
-  const std::optional<Defect>& seen = form.seen;
+    defect = defect_for(seen.value_or(Defect()), runner, trace, Effort::kQuick);
   std::unique_ptr<KnownBug> bug;
   if (defect && (form.form == nullptr ? form.entry->has_seen(*defect, at_stage(stage))
                                       : seen && repeats(*defect, *seen))) {

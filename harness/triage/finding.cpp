@@ -23,7 +23,7 @@ constexpr int kFlakyRuns = 12;
 std::optional<Defect> recurrence(const Runner& runner, const Trace& trace, const Defect& like,
                                  Effort effort, int runs) {
   for (int run = 0; run < runs; ++run) {
-    std::optional<Defect> defect = runner.judge(trace, effort).defect;
+    std::optional<Defect> defect = defect_for(like, runner, trace, effort);
     if (defect && may_reduce_to(like, *defect)) return defect;
   }
   return std::nullopt;
@@ -93,6 +93,11 @@ std::optional<Finding> minimize_at_stage(const Runner& runner, const Case& faili
   };
   if (std::optional<Finding> small = by_crop(failing, defect)) return small;
   const Trace trace(failing);
+  // If a wild access also raises, the words say more of it than the crash does.
+  if (defect.kind == Kind::kCrash) {
+    const std::optional<Defect> again = runner.judge(trace, Effort::kQuick).defect;
+    if (again && is_raised(again->kind)) defect = *again;
+  }
   defect.varies |= number_varies(runner, failing, defect);
   const StillFails fails_once = fails_like(runner, defect, false);
   Finding finding{.defect = defect};
@@ -138,6 +143,13 @@ std::optional<Finding> minimize_at_stage(const Runner& runner, const Case& faili
 }
 
 }  // namespace
+
+std::optional<Defect> defect_for(const Defect& expected, const Runner& runner, const Trace& trace,
+                                 Effort effort) {
+  const std::optional<Defect> defect = runner.judge(trace, effort).defect;
+  const bool may_be_chance = defect && defect->kind == Kind::kCrash && is_raised(expected.kind);
+  return may_be_chance ? runner.judge(trace, effort).defect : defect;
+}
 
 std::optional<size_t> first_wrong_statement(const Runner& runner, const Case& c,
                                             const Defect& defect, bool flaky) {

@@ -59,6 +59,10 @@ std::optional<Finding> minimize(const Runner& runner, const Case& failing, const
                                 const ReductionOptions& options = {});
 
 bool passes_nearby(const Runner& runner, const Case& c);
+/// The defect of a case that should fail as `expected`. A wild access may raise on one run and
+/// crash on the next, so a crash in place of an exception gets a second run.
+std::optional<Defect> defect_for(const Defect& expected, const Runner& runner, const Trace& trace,
+                                 Effort effort);
 /// Whether a second run is wrong in another way.
 bool number_varies(const Runner& runner, const Case& c, const Defect& defect);
 std::vector<std::string> culprits_of(const Runner& runner, const Case& minimized,

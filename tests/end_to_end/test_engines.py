@@ -73,7 +73,8 @@ def test_a_seeded_campaign_compares_most_cases_and_finds_only_known_bugs(run, en
     assert summary["cases"] == engine.cases
     assert summary["passed"] - summary["refusals"] + summary["failed"] >= 0.8 * engine.cases
     assert summary["oracle_faults"] == 0
-    assert {finding["status"] for finding in summary["findings"]} <= {"known"}
+    # A known bug that reads freed memory may be flaky, so the status is not what tells.
+    assert [one["title"] for one in summary["findings"] if "corpus_entry" not in one] == []
 
 
 def test_the_adapter_conforms(run, engine, in_full):

@@ -144,6 +144,18 @@ TEST_F(Campaigns, AResultThatComesAndGoesIsLabelledFlaky) {
   EXPECT_TRUE(summary.findings.begin()->second.finding.flaky);
 }
 
+TEST_F(Campaigns, AnExceptionThatIsSometimesACrashIsOneSteadyFinding) {
+  int runs = 0;
+  const Summary summary = run([&](const Case& c, Reply& reply) {
+    if (c.queries.empty() || !uses_op(without_control_flow(Trace(c)), "erf")) return;
+    reply = {.status = ++runs % 3 == 0 ? Status::kCrash : Status::kError, .message = "freed"};
+  });
+  ASSERT_EQ(summary.findings.size(), 1U);
+  const Finding& finding = summary.findings.begin()->second.finding;
+  EXPECT_EQ(finding.identity.text(), "exception in erf (reverse)");
+  EXPECT_FALSE(finding.flaky);
+}
+
 TEST_F(Campaigns, WhatTheEngineLacksIsNotGenerated) {
   const Summary summary = run([](const Case& c, Reply& reply) {
     if (uses_op(c, "erf")) reply = {.status = Status::kUnsupported};
