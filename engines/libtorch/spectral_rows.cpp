@@ -109,6 +109,11 @@ Rows product_rows() {
       METHOD(inner, c[1]),
       CALL("multi_dot", at::linalg_multi_dot(c.all())),
       CALL("vander", at::linalg_vander(c[0], c.integer("N"))),
+      // Its backward pass is always refused.
+      detour(CALL("legacy_vander", c.flag("increasing")
+                                       ? at::linalg_vander(c[0], c.integer("N"))
+                                       : at::linalg_vander(c[0], c.integer("N")).flip({1}))),
+      CALL("legacy_vander", at::vander(c[0], c.integer("N"), c.flag("increasing"))),
   };
 }
 

@@ -12,6 +12,8 @@ namespace {
 
 /// The share of the calls of an op that promotes in which one operand holds integers.
 constexpr double kWithIntegers = 0.06;
+/// The share of those whose integers are so large that a formula overflows if it squares them.
+constexpr double kWithHugeIntegers = 0.2;
 
 /// Answers an op's requests for operands from the program that is being built.
 class CallDraw : public Draw {
@@ -150,9 +152,12 @@ class CallDraw : public Draw {
 
   /// Small ones, with the signs of values from the domain.
   Shape give_integers(const Shape& shape, Domain domain) {
+    const int64_t unit = chance(kWithHugeIntegers) ? int64_t{1} << 31 : 1;
     Ints elements;
-    for (const double x : draw_values(shape, domain, b_.plan, b_.dice).data)
-      elements.push_back(std::lround(std::copysign(std::min(std::ceil(std::abs(x)), 9.0), x)));
+    for (const double x : draw_values(shape, domain, b_.plan, b_.dice).data) {
+      const double digit = std::copysign(std::min(std::ceil(std::abs(x)), 9.0), x);
+      elements.push_back(unit * std::lround(digit));
+    }
     indices(shape, elements);
     return shape;
   }

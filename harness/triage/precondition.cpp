@@ -92,8 +92,13 @@ Facts facts_of(const Case& c, const Interpreter& run, const Statement& call, Cer
     add_type(value.dtype, facts);
     if (is_floating(value.dtype) && !first_type) first_type = value.dtype;
     if (is_floating(value.dtype) && value.dtype != first_type) facts.insert("mixed types");
-    if (value.dtype == DType::kI64 && promotes_integers(*call.op, i)) facts.insert("integers");
-    add_values(run.array(id), certainty, facts);
+    const Array elements = run.array(id);
+    if (value.dtype == DType::kI64 && promotes_integers(*call.op, i)) {
+      facts.insert("integers");
+      const auto is_huge = [](double x) { return class_of(x) == ValueClass::kHuge; };
+      if (std::ranges::any_of(elements.data, is_huge)) facts.insert("huge");
+    }
+    add_values(elements, certainty, facts);
     const auto shares = [&](ValueId other) {
       return other != kAbsent && run.value(other).storage == value.storage;
     };

@@ -132,6 +132,21 @@ TEST(Generated, OnlyAnEngineThatPromotesGetsIntegerOperands) {
   }
 }
 
+TEST(Generated, SomeIntegerOperandsHaveSquaresThatOverflow) {
+  Policy policy;
+  policy.restrict_to({&op_named("atan2")});
+  policy.statements = 1;
+  policy.promotion = true;
+  double largest = 0;
+  for (int i = 0; i < 1000; ++i) {
+    for (const Input& input : generate(policy, 1, i).inputs) {
+      if (input.value.dtype != DType::kI64) continue;
+      for (const double x : input.value.data) largest = std::max(largest, std::abs(x));
+    }
+  }
+  EXPECT_GT(largest * largest, 0x1p63);
+}
+
 TEST(Generated, TheDefaultMixHasEveryOpAndFeature) {
   constexpr int kCases = 4000;
   Policy policy;

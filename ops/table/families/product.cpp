@@ -72,6 +72,12 @@ Tensor vander_by_powers(C c) {
              vander(c));
 }
 
+Tensor legacy_vander(C c, Tensor (*increasing)(C)) {
+  expect_rank(c[0], "input", 1, 1);
+  const Tensor powers = increasing(c);
+  return c.flag("increasing") ? powers : result_of("flip", {powers}, {{"dims", Ints{1}}});
+}
+
 }  // namespace
 
 std::vector<Op> product_ops() {
@@ -119,6 +125,16 @@ std::vector<Op> product_ops() {
                     },
                 .forward = vander},
                vander_by_powers),
+      allowing({.name = "legacy_vander",
+                .attributes = {integer("N", 2), flag("increasing")},
+                .draw =
+                    [](Draw& d) {
+                      d.operand({.min_rank = 1, .max_rank = 1, .non_empty = true});
+                      d.set("N", d.integer(2, 4));
+                      d.set("increasing", d.chance(0.5));
+                    },
+                .forward = [](C c) { return legacy_vander(c, vander); }},
+               [](C c) { return legacy_vander(c, vander_by_powers); }),
   };
 }
 

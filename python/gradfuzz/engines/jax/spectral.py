@@ -59,6 +59,7 @@ OPS: dict[str, Template] = {
     "vecdot": "jnp.vecdot({0}, {1}, axis={dim})",
     "multi_dot": "jnp.linalg.multi_dot({operands})",
     "vander": "jnp.vander({0}, {N}, increasing=True)",
+    "legacy_vander": "jnp.vander({0}, {N}, increasing={increasing})",
 }
 
 LIMITS = [

@@ -68,6 +68,7 @@ OPS: dict[str, Template] = {
     "vecdot": "paddle.linalg.vecdot({0}, {1}, axis={dim})",
     "multi_dot": "paddle.linalg.multi_dot({operands})",
     "vander": "paddle.vander({0}, {N}, increasing=True)",
+    "legacy_vander": "paddle.vander({0}, {N}, increasing={increasing})",
 }
 
 # The static graph's adapter has no complex types, and runs all queries of a case in one go.

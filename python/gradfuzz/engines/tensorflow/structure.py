@@ -130,6 +130,7 @@ OPS: dict[str, Template] = {
     "mv": "tf.linalg.matvec({0}, {1})",
     **{op: f"tnp.{op}({{0}}, {{1}})" for op in ("dot", "kron", "vdot", "inner")},
     "vander": "tnp.vander({0}, {N}, increasing=True)",
+    "legacy_vander": "tnp.vander({0}, {N}, increasing={increasing})",
     **{op: f"tnp.{op}({{0}}, {{offset}})" for op in ("diag", "diagflat")},
     "block_diag": "block_diag({operands})",
     "einsum": "tf.einsum({equation}, *{operands})",

@@ -115,4 +115,5 @@ OPS: dict[str, Template] = {
     "vecdot": "torch.linalg.vecdot({0}, {1}, dim={dim})",
     "multi_dot": "torch.linalg.multi_dot({operands})",
     "vander": "torch.linalg.vander({0}, N={N})",
+    "legacy_vander": "torch.vander({0}, {N}, {increasing})",
 }

@@ -1,0 +1,157 @@
+// wrong-third-derivative with spectral_norm: g2[0, 2].imag is 2.10487301071351e-06, and should be 2.10549932946141e-06
+// Found by gradfuzz on LibTorch 2.14.1, cpu.
+// Exits 1 while the bug is there, and 0 once it is fixed.
+//
+// With T set to an unpacked LibTorch, a conda prefix that has one, or site-packages/torch:
+//   g++ -std=c++20 repro.cpp -o repro -I$T/include -L$T/lib -Wl,-rpath,$T/lib -ltorch_cpu -lc10
+//   ./repro
+
+#include <array>
+#include <cmath>
+#include <cstdio>
+#include <exception>
+#include <vector>
+
+#include <ATen/ATen.h>
+#include <ATen/Parallel.h>
+#include <c10/core/GradMode.h>
+#include <torch/csrc/autograd/autograd.h>
+
+using at::Tensor;
+using Tensors = std::vector<Tensor>;
+using Values = std::vector<double>;
+
+inline Tensor make_tensor(const Values& values, at::IntArrayRef shape, at::TensorOptions type) {
+  // It is only read.
+  auto* data = const_cast<double*>(values.data());
+  const Tensor x = at::empty(shape, type);
+  return x.copy_(at::from_blob(data, shape, x.is_complex() ? at::kComplexDouble : at::kDouble));
+}
+
+inline Tensor leaf(const Tensor& x) { return x.requires_grad_(); }
+
+// A complex element gives its real part and then its imaginary one.
+inline Values elements(const Tensor& x) {
+  if (!x.defined()) return {};
+  Values values(x.numel() * (x.is_complex() ? 2 : 1));
+  at::from_blob(values.data(), x.sizes(), x.is_complex() ? at::kComplexDouble : at::kDouble)
+      .copy_(x.detach().to_dense());
+  return values;
+}
+
+inline bool is_differentiable(const Tensor& x) { return x.defined() && x.requires_grad(); }
+
+// The entries of `list` for which that of `keys` is not a constant, as autograd rejects those.
+inline Tensors live(const Tensors& list, const Tensors& keys) {
+  Tensors kept;
+  for (size_t i = 0; i < list.size(); ++i) {
+    if (is_differentiable(keys[i])) kept.push_back(list[i]);
+  }
+  return kept;
+}
+
+inline Tensors grad(const Tensors& of, const Tensors& cotangents, const Tensors& wrt,
+                    bool keep_graph, bool create_graph) {
+  Tensors results(wrt.size());
+  if (live(of, of).empty() || live(wrt, wrt).empty()) return results;
+  const Tensors found = torch::autograd::grad(live(of, of), live(wrt, wrt), live(cotangents, of),
+                                              keep_graph, create_graph, /*allow_unused=*/true);
+  for (size_t i = 0, next = 0; i < wrt.size(); ++i) {
+    if (is_differentiable(wrt[i])) results[i] = found[next++];
+  }
+  return results;
+}
+
+// In row-major order. No gradient counts as zeros.
+double element(const Tensor& tensor, size_t position) {
+  const Values all = elements(tensor);
+  return all.empty() ? 0 : all.at(position);
+}
+
+Values moved(Values point, double step, const Values& direction) {
+  for (size_t i = 0; i < point.size(); ++i) {
+    if (direction[i] != 0) point[i] += step * direction[i];
+  }
+  return point;
+}
+
+double weighted(const Tensor& tensor, const Values& weights) {
+  const Values all = elements(tensor);
+  double sum = 0;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (weights[i] != 0) sum += weights[i] * all.at(i);
+  }
+  return sum;
+}
+
+// Richardson extrapolation of a central difference, from its steps times 1, 1/2, 1/4 and 1/8.
+template <class Difference>
+double extrapolated(Difference at) {
+  double table[] = {at(1), at(0.5), at(0.25), at(0.125)};
+  for (int left = 3, gain = 4; left > 0; --left, gain *= 4) {
+    for (int k = 0; k < left; ++k) table[k] = (gain * table[k + 1] - table[k]) / (gain - 1);
+  }
+  return table[0];
+}
+
+double third_derivative(double (*f)(double, double, double), double step_s, double step_t,
+                        double step_u) {
+  return extrapolated([&](double h) {
+    const double s = h * step_s, t = h * step_t, u = h * step_u;
+    const auto mixed = [&](double at) {
+      return f(s, t, at) - f(s, -t, at) - f(-s, t, at) + f(-s, -t, at);
+    };
+    return (mixed(u) - mixed(-u)) / (8 * s * t * u);
+  });
+}
+
+Tensor program(Tensor x0) {
+  Tensor v0 = at::linalg_matrix_norm(x0, false ? -2.0 : 2.0);
+  return v0;
+}
+
+Tensor compute() {
+  Tensor x0 = leaf(make_tensor({2.0, 2.0, 2.0, 2.0, -750.0, 1.0}, {1, 3}, at::kComplexDouble));
+  Tensor u0 = make_tensor({1.0}, {}, at::kDouble);
+  Tensor u1 = make_tensor({1.0, 1.0, -1.0, -1.0, 0.9, 1.0}, {1, 3}, at::kComplexDouble);
+  Tensor u2 = make_tensor({0.5, 1.5, 0.7, 2.5, 0.3, 1.0}, {1, 3}, at::kComplexDouble);
+  Tensor v0 = program(x0);
+  Tensor g0 = grad({v0}, {u0}, {x0}, /*keep_graph=*/true, /*create_graph=*/true)[0];
+  Tensor g1 = grad({g0}, {u1}, {x0}, /*keep_graph=*/true, /*create_graph=*/true)[0];
+  Tensor g2 = grad({g1}, {u2}, {x0}, /*keep_graph=*/false, /*create_graph=*/false)[0];
+  return g2;
+}
+
+// The right value from forward passes alone, in float64.
+double term0(double s, double t, double u) {
+  Tensor x0 = make_tensor(moved(moved(moved({2.0, 2.0, 2.0, 2.0, -750.0, 1.0}, s, {0.0, 0.0, 0.0,
+      0.0, 0.0, 1.0}), t, {1.0, 1.0, -1.0, -1.0, 0.9, 1.0}), u, {0.5, 1.5, 0.7, 2.5, 0.3, 1.0}), {1,
+      3}, at::kComplexDouble);
+  Tensor v0 = program(x0);
+  return weighted(v0, {1.0});
+}
+
+double by_differences() {
+  return third_derivative(term0, 0.25, 32.0, 16.0);
+}
+
+bool is_right() {
+  const double got = element(compute(), 5);
+  const double right = 2.1054993294614076e-06;
+  std::printf("element 5 of g2\n  engine:      %.17g\n  right:       %.17g\n", got, right);
+  std::printf("  differences: %.17g\n", by_differences());
+  return got == right || std::abs(got - right) <= 3.131599440389884e-10;
+}
+
+int main() {
+  at::set_num_threads(1);
+  bool passed = false;
+  try {
+    passed = is_right();
+  } catch (const std::exception& error) {
+    std::printf("raised: %s\n", error.what());
+    passed = false;
+  }
+  std::puts(passed ? "The bug is gone." : "The bug is there.");
+  return passed ? 0 : 1;
+}
