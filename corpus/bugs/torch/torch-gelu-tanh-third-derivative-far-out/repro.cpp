@@ -1,4 +1,4 @@
-// exception with masked_select: Trying to set a forward gradient that has a different size than that of the original Tensor, this is not supported. Tensor is of size [0] while the given forward gradient is of size [].
+// wrong-third-derivative with gelu: g2 is nan, and should be 0
 // Found by gradfuzz on LibTorch 2.14.1, cpu.
 // Exits 1 while the bug is there, and 0 once it is fixed.
 //
@@ -62,50 +62,84 @@ inline Tensors grad(const Tensors& of, const Tensors& cotangents, const Tensors&
   return results;
 }
 
-template <class Function>
-Tensors jvp(Tensors primals, const Tensors& tangents, const Function& function) {
-  const struct Level {
-    uint64_t index = torch::autograd::forward_ad::enter_dual_level();
-    ~Level() { torch::autograd::forward_ad::exit_dual_level(index); }
-  } level;
-  const auto index = static_cast<int64_t>(level.index);
-  for (size_t i = 0; i < primals.size(); ++i) {
-    // A tangent is stored with its primal's strides, so a stride of 0 could not hold it.
-    const bool overlaps = primals[i].dim() > 0 && primals[i].stride(0) == 0;
-    primals[i] = at::_make_dual(overlaps ? primals[i].clone() : primals[i], tangents[i], index);
-  }
-  Tensors results = function(primals);
-  for (Tensor& y : results) y = y.defined() ? std::get<1>(at::_unpack_dual(y, index)) : Tensor();
-  return results;
+// In row-major order. No gradient counts as zeros.
+double element(const Tensor& tensor, size_t position) {
+  const Values all = elements(tensor);
+  return all.empty() ? 0 : all.at(position);
 }
 
-Tensor program(Tensor x0, Tensor x1) {
-  Tensor v0 = x0.masked_select(x1);
+Values moved(Values point, double step, const Values& direction) {
+  for (size_t i = 0; i < point.size(); ++i) {
+    if (direction[i] != 0) point[i] += step * direction[i];
+  }
+  return point;
+}
+
+double weighted(const Tensor& tensor, const Values& weights) {
+  const Values all = elements(tensor);
+  double sum = 0;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (weights[i] != 0) sum += weights[i] * all.at(i);
+  }
+  return sum;
+}
+
+// Richardson extrapolation of a central difference, from its steps times 1, 1/2, 1/4 and 1/8.
+template <class Difference>
+double extrapolated(Difference at) {
+  double table[] = {at(1), at(0.5), at(0.25), at(0.125)};
+  for (int left = 3, gain = 4; left > 0; --left, gain *= 4) {
+    for (int k = 0; k < left; ++k) table[k] = (gain * table[k + 1] - table[k]) / (gain - 1);
+  }
+  return table[0];
+}
+
+double third_derivative(double (*f)(double, double, double), double step_s, double step_t,
+                        double step_u) {
+  return extrapolated([&](double h) {
+    const double s = h * step_s, t = h * step_t, u = h * step_u;
+    const auto mixed = [&](double at) {
+      return f(s, t, at) - f(s, -t, at) - f(-s, t, at) + f(-s, -t, at);
+    };
+    return (mixed(u) - mixed(-u)) / (8 * s * t * u);
+  });
+}
+
+Tensor program(Tensor x0) {
+  Tensor v0 = at::gelu(x0, "tanh");
   return v0;
 }
 
 Tensor compute() {
-  Tensor x0 = leaf(make_tensor({1.0}, {}, at::kDouble));
-  Tensor x1 = make_tensor({0.0}, {}, at::kBool);
-  Tensor u0 = leaf(make_tensor({}, {0}, at::kDouble));
-  Tensor u1 = leaf(make_tensor({1.0}, {}, at::kDouble));
+  Tensor x0 = leaf(make_tensor({-750.0}, {}, at::kDouble));
+  Tensor u0 = make_tensor({1.0}, {}, at::kDouble);
+  Tensor u1 = make_tensor({1.0}, {}, at::kDouble);
   Tensor u2 = make_tensor({1.0}, {}, at::kDouble);
-  Tensor v0 = program(x0, x1);
+  Tensor v0 = program(x0);
   Tensor g0 = grad({v0}, {u0}, {x0}, /*keep_graph=*/true, /*create_graph=*/true)[0];
-  Tensor g1 = grad({g0}, {u1}, {u0}, /*keep_graph=*/false, /*create_graph=*/false)[0];
-  Tensor g2 = jvp({u1}, {u2}, [&](const Tensors& duals) {
-    Tensor u1 = duals[0];
-    Tensor v0 = program(x0, x1);
-    Tensor g0 = grad({v0}, {u0}, {x0}, /*keep_graph=*/true, /*create_graph=*/true)[0];
-    Tensor g1 = grad({g0}, {u1}, {u0}, /*keep_graph=*/true, /*create_graph=*/false)[0];
-    return Tensors{g1};
-  })[0];
+  Tensor g1 = grad({g0}, {u1}, {x0}, /*keep_graph=*/true, /*create_graph=*/true)[0];
+  Tensor g2 = grad({g1}, {u2}, {x0}, /*keep_graph=*/false, /*create_graph=*/false)[0];
   return g2;
 }
 
+// The right value from forward passes alone, in float64.
+double term0(double s, double t, double u) {
+  Tensor x0 = make_tensor(moved(moved(moved({-750.0}, s, {1.0}), t, {1.0}), u, {1.0}), {},
+      at::kDouble);
+  Tensor v0 = program(x0);
+  return weighted(v0, {1.0});
+}
+
+double by_differences() {
+  return third_derivative(term0, 4.76837158203125e-07, 4.76837158203125e-07, 4.76837158203125e-07);
+}
+
 bool is_right() {
-  elements(compute());
-  return true;
+  const double got = element(compute(), 0);
+  const double right = 0.0;
+  std::printf("element 0 of g2\n  engine:      %.17g\n  right:       %.17g\n", got, right);
+  std::printf("  differences: %.17g\n", by_differences());
+  return got == right || std::abs(got - right) <= 75498177553.7486;
 }
 
 int main() {
