@@ -212,6 +212,8 @@ std::optional<Case> probe_case(const std::string& form, Mode mode, DType dtype, 
   if (construct) c = program_with(*construct, mode, dtype, supported, sample);
   if (!c) return c;
   c = retyped(std::move(*c), DType::kF64, dtype);
+  // Some inputs of a complex case are real, and by chance all may be.
+  if (is_complex(dtype) && !types_of(*c).contains(dtype)) return std::nullopt;
   try {
     ask_standard_queries(*c, mode);
     const Trace validation(*c);

@@ -111,6 +111,25 @@ TEST_F(Devices, AModeThatAlwaysCrashesIsNotProbedWithEveryOp) {
   EXPECT_LT(crashes, 30);
 }
 
+TEST_F(Devices, RealOperandsSayNothingOfAnOpsComplexSupport) {
+  info.modes = {Mode::kReverse};
+  info.dtypes = {kF64, kC128};
+  const auto engine = tampered(
+      [](const Case& c, Reply& reply) {
+        if (types_of(c).contains(kC128)) reply = {.status = Status::kUnsupported, .message = "no"};
+      },
+      info);
+  const std::vector<std::string> ops = {"sin", "cos", "exp", "tanh", "cov", "corrcoef", "sum"};
+  for (const std::string& op : ops) {
+    Policy policy;
+    policy.restrict_to({&op_named(op)});
+    policy.statements = 1;
+    const Support support = probe(policy, *engine, std::nullopt);
+    EXPECT_TRUE(support.form(op).has.has(Mode::kReverse, kF64)) << op;
+    EXPECT_TRUE(support.form(op).lacks.has(Mode::kReverse, kC128)) << op;
+  }
+}
+
 TEST_F(Devices, ARecordOfVersionOneSpeaksOnlyForWhatItProbed) {
   write_file(folder / "support" / "libtorch-1-cpu.json", R"({"version": 1,
       "engine": {"name": "libtorch", "version": "1", "device": "cpu"},
