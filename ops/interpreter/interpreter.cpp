@@ -284,7 +284,11 @@ Interpreter::Evaluated Interpreter::evaluate(const Statement& statement) {
         is_complex(value(statement.operands[0]).dtype))
       reject("its result is real, so it cannot write to a complex tensor");
     Evaluated results{.dtype = check_operands(statement)};
-    const Rounding rounding(results.dtype);
+    // The backward pass of a write computes in the type of its target's cotangent.
+    const bool is_granted =
+        statement.kind == Statement::Kind::kInPlace && tape_.grant() > Grant::kNothing;
+    const DType target = is_granted ? value(statement.operands[0]).dtype : results.dtype;
+    const Rounding rounding(real_type(target) > real_type(results.dtype) ? target : results.dtype);
     for (const ValueId id : statement.operands) {
       results.tracked |= id != kAbsent && is_tracked(id);
       results.hollow |= id != kAbsent && is_hollow(id);

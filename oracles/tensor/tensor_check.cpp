@@ -56,7 +56,7 @@ class TensorCheck {
     Engine& engine = engines_.engine;
     Reply reply = engine.run_large(written_);
     const bool is_random = has_op_that(case_, kDraws);
-    if (is_random && reply.status == Status::kOk && !has_wrong_output(trace_, reply)) {
+    if (is_random && reply.status == Status::kOk && !wrong_output(trace_, reply)) {
       const std::optional<Draws> draws = draws_behind(written_, trace_, reply.outputs);
       if (!draws) return {.outcome = Outcome::kInconclusive, .reason = kHiddenDraw};
       put_draws(*draws, written_, reply);
@@ -136,10 +136,7 @@ class TensorCheck {
       return false;
     }
     if (!accept(reply.status, reply.message, reply.ran_out_of_memory)) return false;
-    for (size_t i = 0; i < case_.outputs.size(); ++i) {
-      if (const auto defect = wrong_form(trace_, case_.outputs[i], reply.outputs[i]))
-        return fail(*defect);
-    }
+    if (const auto defect = wrong_output(trace_, reply)) return fail(*defect);
     const ValueIds& plain_outputs = reference().program().outputs;
     for (size_t i = 0; i < case_.outputs.size(); ++i) {
       if (!check_tensor(Kind::kWrongValue, case_.outputs[i], plain_outputs[i],

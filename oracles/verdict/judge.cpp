@@ -420,6 +420,14 @@ Verdict judge_reply(const Trace& trace, const Reply& reply, const EnginePair& en
   return verdict;
 }
 
+bool has_condition(const Case& c) {
+  bool found = false;
+  for_each_statement(c.statements, [&](const Statement& statement) {
+    found |= statement.is_control() && statement.kind != Statement::Kind::kFor;
+  });
+  return found;
+}
+
 /// On the case as it is with what the engine really drew.
 Verdict judge_random(const Trace& trace, Reply reply, const EnginePair& engines,
                      Effort effort) try {
@@ -429,12 +437,20 @@ Verdict judge_random(const Trace& trace, Reply reply, const EnginePair& engines,
             .reason = "what was drawn may make a matrix singular"};
   if (has_op_that(c, kSelects))
     return {.outcome = Outcome::kInconclusive, .reason = "what was drawn may decide a shape"};
-  if (reply.status != Status::kOk || has_wrong_output(trace, reply))
-    return judge_reply(trace, reply, engines, effort);
+  if (reply.status != Status::kOk) return judge_reply(trace, reply, engines, effort);
+  if (std::optional<Defect> defect = wrong_output(trace, reply)) {
+    Verdict verdict;
+    verdict.fail(std::move(*defect));
+    return verdict;
+  }
   const std::optional<Draws> draws = draws_behind(c, trace, reply.outputs);
   if (!draws) return {.outcome = Outcome::kInconclusive, .reason = kHiddenDraw};
   put_draws(*draws, c, reply);
-  return judge_reply(Trace(c, trace.tape().grant()), reply, engines, effort);
+  Verdict verdict = judge_reply(Trace(c, trace.tape().grant()), reply, engines, effort);
+  // On another path an output stands for another value, so the draw may have been misread.
+  if (verdict.defect && verdict.defect->kind == Defect::Kind::kWrongValue && has_condition(c))
+    return {.outcome = Outcome::kInconclusive, .reason = "what was drawn may decide a branch"};
+  return verdict;
 } catch (const InvalidCase&) {
   return {.outcome = Outcome::kInconclusive, .reason = "what was drawn leaves an op's domain"};
 }

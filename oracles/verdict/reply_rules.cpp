@@ -13,13 +13,14 @@ bool may_refuse(const Trace& trace, const EngineInfo& engine, size_t query) {
   const Case& c = trace.source();
   // These styles put an autograd.Function around it, which saves the unused ones too.
   const bool saves_all = c.styles.lower_bound(Style::kCustomFunction) != c.styles.end();
+  // A vmap that is differentiated inside runs again in the backward pass, from all its operands.
+  const bool is_one_op = engine.compiles || c.styles.contains(Style::kPerSample);
   const auto updates_used_input = [&](const Query& earlier) {
     return earlier.kind == Query::Kind::kUpdate &&
            (saves_all || program_uses(c)[earlier.wrt[0]] > 0);
   };
   return trace.may_refuse(query) ||
-         (engine.compiles &&
-          std::ranges::any_of(std::span(c.queries).first(query), updates_used_input));
+         (is_one_op && std::ranges::any_of(std::span(c.queries).first(query), updates_used_input));
 }
 
 std::optional<Defect> wrong_form(const Trace& trace, ValueId id, const Array& array) {
@@ -31,10 +32,11 @@ std::optional<Defect> wrong_form(const Trace& trace, ValueId id, const Array& ar
   return Defect{.kind = Defect::Kind::kWrongShape, .message = message, .subject = id};
 }
 
-bool has_wrong_output(const Trace& trace, const Reply& reply) {
-  return !std::ranges::equal(
-      trace.source().outputs, reply.outputs,
-      [&](ValueId id, const Array& array) { return !wrong_form(trace, id, array); });
+std::optional<Defect> wrong_output(const Trace& trace, const Reply& reply) {
+  for (size_t i = 0; i < reply.outputs.size(); ++i) {
+    if (auto defect = wrong_form(trace, trace.source().outputs[i], reply.outputs[i])) return defect;
+  }
+  return std::nullopt;
 }
 
 void put_draws(const Draws& draws, Case& c, Reply& reply) {

@@ -13,8 +13,8 @@ bool may_refuse(const Trace& trace, const EngineInfo& engine, size_t query);
 /// The defect, if the array lacks the shape or the type that `id` has.
 std::optional<Defect> wrong_form(const Trace& trace, ValueId id, const Array& array);
 
-/// Whether some output has the wrong shape or type.
-bool has_wrong_output(const Trace& trace, const Reply& reply);
+/// The same, for the first such output.
+std::optional<Defect> wrong_output(const Trace& trace, const Reply& reply);
 
 /// Gives a written-out case, and the reply's copy of its inputs, what the engine drew.
 void put_draws(const Draws& draws, Case& c, Reply& reply);

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pytest
 
-from cases import GRAD, call, case, leaf, query, tensor
+from cases import GRAD, call, case, leaf, query, tensor, update
 from client import ROOT
 from gradfuzz.engines import ENGINES
 
@@ -128,6 +128,29 @@ def test_a_mask_may_be_a_result_of_a_vmap_with_gradients_for_each_row(run, tmp_p
     file = tmp_path / "case.json"
     file.write_text(json.dumps({**subject, "version": 2, "styles": ["per-sample"]}))
     assert "1 passed" in run("check", file, "--engine", "jax").stdout
+
+
+def test_gradients_for_each_row_may_be_refused_after_an_update_of_any_operand(run, tmp_path):
+    inputs = [tensor("x0", 1), leaf("x1", 1), tensor("x2", [2])]
+    statements = [
+        {**call("v0", "lt", "x0 x2"), "vmap": [None, 0]},
+        {**call("v1", "where", "v0 x1 x1"), "vmap": [0, None, None]},
+    ]
+    queries = [update("x0", "u1"), query("g0", "grad", "v1", "x1", "u0")]
+    subject = case(inputs, statements, "v1", queries, [tensor("u0", [1]), tensor("u1", 5)])
+    file = tmp_path / "case.json"
+    file.write_text(json.dumps({**subject, "version": 2, "styles": ["per-sample"]}))
+    assert "1 passed" in run("check", file, "--engine", "torch").stdout
+
+
+def test_a_copy_under_vmap_may_have_rows_in_its_source_alone(run, tmp_path):
+    statements = [{**call("v0", "copy", "x0 x1"), "vmap": [None, 0]}]
+    inputs = [leaf("x0", 1), leaf("x1", [2, 3])]
+    asked = query("g0", "grad", "v0", "x1", "u0")
+    subject = case(inputs, statements, "v0", [asked], [tensor("u0", [1, 2])])
+    file = tmp_path / "case.json"
+    file.write_text(json.dumps({**subject, "version": 2}))
+    assert "1 passed" in run("check", file, "--engine", "torch").stdout
 
 
 def test_a_slice_of_all_of_a_tensor_is_another_value_in_a_static_graph(run, tmp_path):

@@ -124,6 +124,65 @@ TEST_F(Autodiff, DropoutIsJudgedOnTheMaskThatWasDrawn) {
   EXPECT_EQ(outcome(s.asking(kReverse, {s.call("sum", {y})})), "inconclusive");
 }
 
+TEST_F(Autodiff, ADrawIsNotMisreadFromTheResultOfABranchThatItDecides) {
+  const ValueId y = s.call("dropout", {s.input({1}, {1}), s.constant({1}, {1})});
+  const ValueId is_kept = s.call("gt", {s.call("sum", {y}), s.constant({}, {0.5})});
+  const ValueId other = s.constant({1}, {5});
+  const ValueId chosen = s.program.fresh('v');
+  s.program.statements.push_back({.kind = Statement::Kind::kIf,
+                                  .operands = {is_kept},
+                                  .results = {chosen},
+                                  .blocks = {{.yields = {y}}, {.yields = {other}}}});
+  const Case c = s.asking(kReverse, {chosen, y});
+  const auto dropped = [](const Case&, Reply& reply) {
+    reply.outputs[0].data = {5};
+    reply.outputs[1].data = {0};
+  };
+  EXPECT_EQ(outcome(c, dropped), "inconclusive");
+  expect_judged(c, "wrong-derivative");
+}
+
+TEST_F(Autodiff, AWrongShapeBesideADrawIsNotTakenForAWrongValue) {
+  const ValueId x = s.input({1}, {1});
+  const ValueId y = s.call("dropout", {x, s.constant({1}, {1})});
+  const auto dropped_and_reshaped = [](const Case&, Reply& reply) {
+    reply.outputs[0].data = {0};
+    reply.outputs[1].shape = {1, 1};
+  };
+  EXPECT_EQ(outcome(s.asking(kReverse, {y, s.call("sin", {x})}), dropped_and_reshaped),
+            "wrong-shape");
+}
+
+TEST_F(Autodiff, AWritesBackwardPassMayRoundAsItsTargetDoes) {
+  const ValueId y = s.call("clone", {s.constant({}, {1}, kF32)});
+  s.write("sub", {y, s.input({}, {1})}, {{"alpha", -1.5}});
+  Case c = s.asking(kReverse, {y});
+  c.seeds[0].value.data = {-3.128F};
+  expect_judged(c, "wrong-derivative");
+}
+
+TEST_F(Autodiff, AMixedSecondDerivativeOfAReflectorMayRoundByItsLength) {
+  const ValueId vector = s.input({3, 1}, {1, 1, 1}, kF32);
+  const ValueId tau = s.input({1}, {2}, kF32);
+  Case c = s.asking(kReverseOverReverse, {s.call("householder_product", {vector, tau})});
+  c.seeds[0].value.data = {2, -0.2F, -7};
+  // Only the gradient in tau is differentiated, and only in the vector.
+  c.queries[1] = {.of = {c.queries[0].results[1]},
+                  .wrt = {vector},
+                  .seeds = {c.queries[1].seeds[1]},
+                  .results = {c.queries[1].results[0]}};
+  expect_judged(c, "wrong-second-derivative");
+}
+
+TEST_F(Autodiff, ACholeskyFactorMayKeepTheRoundingOfANarrowerOperand) {
+  const ValueId x = s.input({2, 2}, {2, 2, 1, 2, 2, 2, 2, 2}, kC64);
+  const ValueId adjoint = s.call("conj", {s.call("transpose", {x}, {{"dim1", int64_t{1}}})});
+  const ValueId a = s.call("add", {s.call("matmul", {x, adjoint}), s.constant({1}, {1})});
+  const Case c = s.asking(kForward, {s.call("cholesky", {a})});
+  EXPECT_EQ(outcome(c, changing(c, [](Numbers& all) { all.back() += 1.6e-7; })), "pass");
+  expect_judged(c, "wrong-derivative");
+}
+
 TEST_F(Autodiff, OperandsArePromotedAndOneWithNoAxesGivesWay) {
   const ValueId half = s.input({1}, {1}, kF16);
   EXPECT_EQ(type_of(s.call("mul", {half, s.input({1}, {2}, kBF16)})), kF32);

@@ -65,6 +65,19 @@ TEST_F(Verdicts, AnEngineMayRaiseOnlyForAMatrixThatHasNoDerivative) {
             "exception");
 }
 
+TEST_F(Verdicts, TheFactorsOfADeterminantsSlopeMayComeFromTwoEliminations) {
+  const ValueId det = s.call("det", {s.input({2, 2}, {1, 1, 1, 1.0001})});
+  const auto off_by = [](double error) {
+    return last_query([error](QueryReply& query) { query.results[0]->data[0] += error; });
+  };
+  const Case first = s.asking(Mode::kReverse, {det});
+  EXPECT_EQ(outcome(first, off_by(3e-12)), "pass");
+  EXPECT_EQ(outcome(first, off_by(1e-6)), "wrong-derivative");
+  const Case second = s.asking(Mode::kReverseOverReverse, {det});
+  EXPECT_EQ(outcome(second, off_by(3e-8)), "pass");
+  EXPECT_EQ(outcome(second, off_by(1e-2)), "wrong-second-derivative");
+}
+
 TEST_F(Verdicts, AComplexPowerMayTurnByItsRounding) {
   s.program.outputs = {s.call("vander", {s.input({1}, {-1, 0}, DType::kC128)})};
   const auto turned = [](double angle) -> Tampering {

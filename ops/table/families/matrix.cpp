@@ -45,7 +45,10 @@ Tensor usual_cholesky(const Call& c) {
   double pivot = INFINITY;
   for (int64_t i = 0; i < n; ++i) pivot = std::min(pivot, lower.data[i * n + i].value());
   const double slope = largest / (pivot * pivot);
-  const Scalar noise = noise_in(sum(a.data), slope, slope / (pivot * pivot));
+  const Scalar total = sum(a.data);
+  Scalar noise = noise_in(total, slope, slope / (pivot * pivot));
+  // The imaginary parts add up to their rounding, which a derivative's formula does not drop.
+  if (total.is_complex()) noise = noise + make_complex(0.0, slope * imaginary_part(total));
   for (int64_t at = 0; at < lower.size(); ++at) {
     if (at % n <= at / n) lower.data[at] = lower.data[at] + noise;
   }
@@ -120,14 +123,17 @@ Tensor usual_determinant(Matrix a) {
   const Tensor result = determinant(a);
   const Scalar& det = result.data[0];
   // Elimination gives the determinant of a matrix that is off by the rounding of its largest
-  // element. Differentiating `det * inverse` leaves terms of size cofactor² / det that should
-  // cancel; at a singular matrix that formula is no excuse.
+  // element. The factors of the slope, `det * inverse`, may each come from an elimination of its
+  // own, and so disagree by the condition number. Differentiating that product leaves terms of size
+  // cofactor² / det that should cancel. At a singular matrix the formula is no excuse.
   const auto n = static_cast<double>(a.shape[0]);
   const double size = largest_in(a);
   const double cofactor = largest_cofactor(a);
-  const double cancelled = may_be_zero(det) ? 0 : cofactor * cofactor / magnitude(det);
+  const double inverse = may_be_zero(det) ? 0 : cofactor / magnitude(det);
+  const double slope_error = cofactor * std::max(1.0, size * inverse);
   return with_dense_noise(result, a, size * cofactor + step_error() * std::pow(size, n),
-                          std::pow(size, n - 1), (n < 2 ? 0 : std::pow(size, n - 2)) + cancelled);
+                          std::max(std::pow(size, n - 1), slope_error),
+                          (n < 2 ? 0 : std::pow(size, n - 2)) + slope_error * inverse);
 }
 
 Tensor log_determinant(const Call& c, OfMatrix det) {

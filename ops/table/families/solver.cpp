@@ -98,9 +98,12 @@ Tensor reflectors(C c, bool is_usual) {
   }
   if (!is_usual) return q;
   const double size = largest_in(q) * (1 + largest_in(c[0])) * growth;
-  // Each derivative in tau brings the square of a reflector's length.
-  return with_dense_noise(with_dense_noise(q, c[0], size, size, size), c[1], 0, size * longest,
-                          size * longest * longest);
+  // Each derivative in tau brings the square of a reflector's length, also beside one in the input.
+  Tensor both{Shape()};
+  both.data[0] = sum(c[0].data) + sum(c[1].data);
+  const Tensor in_input = with_dense_noise(q, c[0], size, size, size);
+  const Tensor in_both = with_dense_noise(in_input, both, 0, 0, size * longest);
+  return with_dense_noise(in_both, c[1], 0, size * longest, size * longest * longest);
 }
 
 int64_t draw_reflectors(Draw& d, bool may_be_fewer) {

@@ -42,6 +42,7 @@ class TorchAdapter(Adapter):
         r"|types other than float and double|cfloat or cdouble types|and integer tensors, but got"
         r"|floating-point or complex tensor, but got|does not support 3rd\+ order derivatives"
         r"|vmap: It looks like you|does not yet have a batching rule"
+        r"|vmap over \S+ isn't supported yet"
         r"|has no implementation for the backend|DispatchStub: (unsupported device|missing kernel)"
     )
 

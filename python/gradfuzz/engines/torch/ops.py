@@ -185,7 +185,8 @@ _OPS: dict[str, Template] = {
     "roll": "torch.roll({0}, {shift}, {dim})",
     "repeat": "{0}.repeat({repeats})",
     "pad": "F.pad({0}, {pad}, value={value})",
-    "copy": "{0}.clone().copy_({1})",
+    # Under vmap the target must have rows if the source has, which a clone would not give it.
+    "copy": "({0} + torch.zeros_like({1}, dtype={0}.dtype)).copy_({1})",
     "gather": "torch.gather({0}, {dim}, {1})",
     "index_select": "torch.index_select({0}, {dim}, {1})",
     **{
