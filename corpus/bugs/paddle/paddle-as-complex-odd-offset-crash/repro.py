@@ -1,0 +1,69 @@
+"""crash with view_as_complex, neg: the worker was killed by signal 11 (Segmentation fault)
+
+Found by gradfuzz in Paddle 3.3.1, on cpu.
+Exits with status 1 while the bug is there, and 0 once it is fixed.
+"""
+
+import faulthandler
+import subprocess
+import sys
+import traceback
+
+import numpy as np
+import paddle
+
+
+def program(x0):
+    v0 = paddle.as_complex(x0.contiguous())
+    v1 = paddle.neg(v0)
+    return v1
+
+
+def run():
+    x0 = unaligned(tensor([1.0, 1.0]))
+    v1 = program(x0)
+
+
+def check():
+    return survives(run, seconds=20.0)
+
+
+def configure(device):
+    paddle.set_device(device.replace("cuda", "gpu"))
+    # Paddle's own handler would turn a crash into a long report.
+    paddle.disable_signal_handler()
+
+
+def tensor(data, dtype="float64"):
+    if "complex" in dtype:
+        return paddle.to_tensor(np.array(data, dtype))
+    doubles = paddle.to_tensor(np.array(data, np.float64))
+    return doubles if dtype == "float64" else doubles.astype(dtype)
+
+
+def unaligned(x):
+    """The same values, from the second element of a buffer on."""
+    longer = paddle.concat([paddle.zeros([1], x.dtype), x.flatten()])
+    return longer[1:].reshape(x.shape).detach() if x.size > 1 else x
+
+
+def survives(function, seconds):
+    """Calls the function in a new process. An exception is an orderly end, and passes."""
+    orderly = 42
+    if sys.argv[1:] != ["child"]:
+        status = subprocess.run([sys.executable, sys.argv[0], "child"]).returncode
+        print("It ended in good order." if status == orderly else f"It died, with status {status}.")
+        return status == orderly
+    faulthandler.enable()
+    faulthandler.dump_traceback_later(seconds, exit=True)
+    try:
+        function()
+    except Exception:
+        traceback.print_exc()
+    faulthandler.cancel_dump_traceback_later()
+    sys.exit(orderly)
+
+
+if __name__ == "__main__":
+    configure('cpu')
+    sys.exit(0 if check() else 1)
