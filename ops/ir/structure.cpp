@@ -205,9 +205,16 @@ class QueryOrder {
       reject("{} is already a derivative of order {}", name, kMostOrder);
     if (!std::ranges::all_of(inner->seeds, [&](ValueId seed) { return is_direction(seed); }))
       reject("{} has a result as its cotangent, so it cannot be differentiated", name);
-    if (query.is_reverse() && inner->is_reverse() && !inner->create_graph) {
-      reject("{} was computed without create_graph", name);
-    }
+    if (query.is_reverse()) check_recorded(id);
+  }
+
+  /// A backward pass goes through every pass behind a result, also by way of a tangent.
+  void check_recorded(ValueId id) const {
+    const Query* inner = case_.producer(id);
+    if (inner == nullptr) return;
+    if (inner->is_reverse() && !inner->create_graph)
+      reject("{} was computed without create_graph", case_.name(id));
+    for (const ValueId behind : inner->of) check_recorded(behind);
   }
 
   const Case& case_;

@@ -47,7 +47,9 @@ Ball third_derivative(const Jet& jet, double x) {
   const double reach = jet.primitive->reach(x);
   if (jet.singular) return {0, INFINITY};
   if (std::isinf(reach)) return 0.0;
-  const double own_error = 4 * second.error / reach;
+  // Far out, each order of a usual formula multiplies the terms that cancel by the operand.
+  const double growth = 1 / reach + (jet.primitive->has_allowance ? std::abs(x) : 0);
+  const double own_error = 4 * second.error * growth;
   const Rounding wide(DType::kF64);
   const double step = std::ldexp(1.0, std::ilogb(reach) - 9);
   const auto second_at = [&](double at) {

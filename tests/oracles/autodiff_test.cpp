@@ -153,6 +153,23 @@ TEST_F(Autodiff, AWrongShapeBesideADrawIsNotTakenForAWrongValue) {
             "wrong-shape");
 }
 
+TEST_F(Autodiff, AGradientOfATangentOfAGradientNeedsTheInnerGraph) {
+  Case c = s.asking(over(kReverse, kForwardOverReverse), {s.call("sin", {s.input({}, {1})})});
+  EXPECT_EQ(rejection(c), "");
+  c.queries[0].create_graph = false;
+  EXPECT_NE(rejection(c).find("without create_graph"), std::string::npos);
+}
+
+TEST_F(Autodiff, WhatAUsualFormulaCancelsGrowsAtTheThirdOrder) {
+  const auto third_at = [](double x) {
+    Sketch one;
+    const ValueId y = one.call("log_ndtr", {one.input({}, {x})});
+    return one.asking(over(kReverse, kReverseOverReverse), {y});
+  };
+  EXPECT_EQ(outcome(third_at(-281258)), "inconclusive");
+  expect_judged(third_at(-1), "wrong-third-derivative");
+}
+
 TEST_F(Autodiff, AWritesBackwardPassMayRoundAsItsTargetDoes) {
   const ValueId y = s.call("clone", {s.constant({}, {1}, kF32)});
   s.write("sub", {y, s.input({}, {1})}, {{"alpha", -1.5}});
