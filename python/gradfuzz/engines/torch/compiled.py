@@ -73,6 +73,9 @@ class TorchAot(TorchAdapter, EagerAdapter):
     def prepare_to_fork(self) -> None:
         """A first compilation takes seconds to import its passes and to try the C++ compiler."""
         super().prepare_to_fork()
+        # Autograd counts the devices once. While a CUDA build traces, it pretends to have a GPU,
+        # for which autograd would start a thread.
+        torch.ones((), requires_grad=True).clone().backward()
         self.run(one_call("sin"))
         self.recent.clear()
 
