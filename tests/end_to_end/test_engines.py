@@ -71,7 +71,10 @@ def test_a_seeded_campaign_compares_most_cases_and_finds_only_known_bugs(run, en
     budget += ["--value-sets", "2"] * (engine.cases <= 100)
     summary = run("fuzz", "--engine", engine.name, *budget, "--json")
     assert summary["cases"] == engine.cases
-    assert summary["passed"] - summary["refusals"] + summary["failed"] >= 0.8 * engine.cases
+    # A quarter of the cases of an engine that compiles update an input, and most are refused.
+    refused = summary["refusals"]
+    assert refused <= 0.25 * engine.cases
+    assert summary["passed"] - refused + summary["failed"] >= 0.8 * (engine.cases - refused)
     assert summary["oracle_faults"] == 0
     # A known bug that reads freed memory may be flaky, so the status is not what tells.
     assert [one["title"] for one in summary["findings"] if "corpus_entry" not in one] == []
