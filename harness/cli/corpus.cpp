@@ -105,6 +105,11 @@ Verdict replay(const Runner& runner, const CorpusEntry& entry, const Case& c) {
   for (int run = 1; run < kRunsToCallItFixed && was_failing && verdict.outcome == Outcome::kPass;
        ++run)
     verdict = runner.judge(c, Effort::kSuspects);
+  if (was_failing && verdict.defect) {
+    verdict.defect = prefer_recorded(runner, c, *verdict.defect, [&](const Defect& defect) {
+      return entry.has_seen(defect, runner.engine().info());
+    });
+  }
   return verdict;
 }
 
@@ -120,10 +125,14 @@ std::vector<std::string> replay_forms(const Runner& runner, CorpusEntry& entry, 
   for (const auto& [file, ways] : on_file) {
     const Case c = fitted(load_case(entry.file_of({file})), engine);
     const std::optional<Defect> defect = runner.judge(c, Effort::kSuspects).defect;
-    if (!defect ||
-        std::ranges::any_of(ways, [&](const Defect& way) { return repeats(*defect, way); }))
-      continue;
-    if (!ways.empty()) changed.push_back(file);
+    if (!defect) continue;
+    if (!ways.empty()) {
+      const auto is_recorded = [&ways = ways](const Defect& now) {
+        return std::ranges::any_of(ways, [&](const Defect& way) { return repeats(now, way); });
+      };
+      if (is_recorded(prefer_recorded(runner, c, *defect, is_recorded))) continue;
+      changed.push_back(file);
+    }
     if (records) entry.record_form(file, engine, steadied(runner, c, *defect));
   }
   return changed;

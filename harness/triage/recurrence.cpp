@@ -8,6 +8,8 @@ namespace gradfuzz {
 namespace {
 
 constexpr int kMostTrimmingWorkers = 32;
+/// A way of failing that shows in one process of two is missed by so many one time in 1,000.
+constexpr int kWorkersToCallItChanged = 10;
 
 Verdict play(const Runner& runner, const std::vector<Case>& earlier, const Case& last) {
   Engine& engine = runner.engine();
@@ -61,6 +63,17 @@ std::optional<Replay> replay(const Runner& runner, const CaseSequence& sequence,
     if (again && !repeats(*again, *verdict.defect)) replayed.defect->varies = true;
   }
   return replayed;
+}
+
+Defect prefer_recorded(const Runner& runner, const Case& c, const Defect& defect,
+                       const std::function<bool(const Defect&)>& is_recorded) {
+  if (is_recorded(defect)) return defect;
+  for (int worker = 1; worker < kWorkersToCallItChanged; ++worker) {
+    runner.engine().restart();
+    const std::optional<Defect> again = runner.judge(c, Effort::kSuspects).defect;
+    if (again && is_recorded(*again)) return *again;
+  }
+  return defect;
 }
 
 std::optional<Finding> after_earlier_cases(const Runner& runner, const Case& failing,

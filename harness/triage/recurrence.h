@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <optional>
 
 #include "harness/store/status.h"
@@ -32,6 +33,12 @@ struct Replay {
 /// is enough.
 std::optional<Replay> replay(const Runner& runner, const CaseSequence& sequence, Defect::Kind kind,
                              bool was_fixed);
+
+/// A wild access may crash in one process, and raise or give a wrong number in the next. So a case
+/// whose `defect` is not on record runs in a few new workers. Gives the first defect that is on
+/// record, or else `defect`.
+Defect prefer_recorded(const Runner& runner, const Case& c, const Defect& defect,
+                       const std::function<bool(const Defect&)>& is_recorded);
 
 /// The finding that a failure is, if it comes in a fresh worker after these cases and never alone.
 std::optional<Finding> after_earlier_cases(const Runner& runner, const Case& failing,

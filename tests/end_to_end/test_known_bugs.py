@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from client import ROOT
+from client import ROOT, SINC
 from nights import kill_after, until
 from proxy import proxy
 
@@ -61,6 +61,33 @@ def test_a_replay_that_is_wrong_in_another_way_is_an_alarm(run, scale, tmp_path)
     assert run(*replay)["entries"][0]["status"] == "known"
     scale(1.01)
     assert "another way" in run(*replay, *WRONG, status=1)["entries"][0]["note"]
+
+
+CRASHES_ONCE = """
+import os, pathlib
+from gradfuzz.op_table import OpTable
+
+apply, mark = OpTable.apply, pathlib.Path(__file__).with_suffix(".crashed")
+
+def crashing(table, call, operands):
+    if call.op == {op!r} and not mark.exists():
+        mark.touch()
+        os.abort()
+    return apply(table, call, operands)
+
+OpTable.apply = crashing
+"""
+
+
+@pytest.mark.parametrize("op", ["hardsigmoid", "sinc"], ids=["case", "form"])
+def test_a_bug_that_fails_in_another_way_in_one_process_is_still_known(run, tmp_path, op):
+    shutil.copytree(HARDSIGMOID, tmp_path / "corpus" / "entry")
+    run("corpus", "add", SINC, *TORCH, "--corpus", "corpus", "--name", "entry", "--same-bug")
+    preload = tmp_path / "preload.py"
+    preload.write_text(CRASHES_ONCE.format(op=op))
+    replayed = run("corpus", *TORCH, "--corpus", "corpus", "--preload", preload, "--json")
+    assert preload.with_suffix(".crashed").exists()
+    assert replayed["entries"][0]["status"] == "known"
 
 
 def test_an_entry_of_the_first_release_knows_its_bug_and_no_other(run, scale):
