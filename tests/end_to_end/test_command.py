@@ -53,12 +53,14 @@ DEPEND_ON_THE_PROCESSOR = [
     "torch-convolution-float16-batch-sum",
     "torch-eigvals-gradient-after-balancing",
 ]
+# It crashes in conda-forge's build and trips an assertion in PyPI's, which is another identity.
+DEPEND_ON_THE_BUILD = ["torch-index-reduce-16-bit-crash"]
 
 
 @pytest.mark.parametrize("engine", [["--engine", "native"], ["--engine", "libtorch"], TORCH])
 def test_the_corpus_replays_as_recorded(run, tmp_path, engine):
     # Recording into a copy also shows that each failure still reduces to the identity on file.
-    others = shutil.ignore_patterns(*DEPEND_ON_THE_PROCESSOR)
+    others = shutil.ignore_patterns(*DEPEND_ON_THE_PROCESSOR, *DEPEND_ON_THE_BUILD)
     copy = shutil.copytree(CORPUS, tmp_path / "corpus", ignore=others)
     entries = run("corpus", *engine, "--corpus", copy, "--record", "--json")["entries"]
     assert {entry["status"] for entry in entries} <= {"known", "expected"}
