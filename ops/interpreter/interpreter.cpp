@@ -283,7 +283,7 @@ Interpreter::Evaluated Interpreter::evaluate(const Statement& statement) {
     if (statement.kind == Statement::Kind::kInPlace && op.real_results != 0 &&
         is_complex(value(statement.operands[0]).dtype))
       reject("its result is real, so it cannot write to a complex tensor");
-    Evaluated results{.dtype = check_operands(statement)};
+    Evaluated results{.dtype = check_operands(statement), .drawn = op.is(kDraws)};
     // The backward pass of a write computes in the type of its target's cotangent.
     const bool is_granted =
         statement.kind == Statement::Kind::kInPlace && tape_.grant() > Grant::kNothing;
@@ -292,6 +292,7 @@ Interpreter::Evaluated Interpreter::evaluate(const Statement& statement) {
     for (const ValueId id : statement.operands) {
       results.tracked |= id != kAbsent && is_tracked(id);
       results.hollow |= id != kAbsent && is_hollow(id);
+      results.drawn |= id != kAbsent && storage(id).drawn;
     }
     results.hollow ? run_hollow(statement, results) : run_definition(statement, results);
     for (size_t i = 0; i < results.tensors.size() && op.is(kComplex | kGivesComplex); ++i) {
@@ -375,6 +376,7 @@ void Interpreter::define_results(const Statement& statement, const Evaluated& re
       memory_.change(result).frozen = op.is(kDraws);
     }
     if (results.tracked) note_use(statement, result);
+    if (results.drawn) memory_.change(result).drawn = true;
     define(statement.results[i], std::move(result));
     if (is_detached(op, i)) detached_.push_back(array(statement.results[i]));
   }
@@ -420,14 +422,16 @@ void Interpreter::write(const Statement& statement) {
     memory_.write(target, results.tensors[0]);
   }
   memory_.change(target).tracked |= results.tracked;
+  memory_.change(target).drawn |= results.drawn;
 }
 
-bool Interpreter::holds(const Value& condition) const {
+bool Interpreter::holds(const Value& condition) {
   if (condition.dtype != DType::kBool || !condition.shape.empty()) {
     reject("a condition must be bool[], not {}{}", name_of(condition.dtype),
            to_text(condition.shape));
   }
   if (memory_.storage(condition).hollow) reject("a condition cannot depend on a recipe");
+  branches_on_a_draw_ |= memory_.storage(condition).drawn;
   return memory_.read(condition).data[0].value() != 0;
 }
 

@@ -76,6 +76,8 @@ class Interpreter {
   const std::vector<Array>& detached() const { return detached_; }
   /// Whether storage that a differentiated op read or produced was written later.
   bool may_refuse() const { return may_refuse_; }
+  /// Whether a condition depends on what a random op drew, so that an engine may take another path.
+  bool branches_on_a_draw() const { return branches_on_a_draw_; }
 
   /// In each respect, the loosest of the types that its values have.
   const Precision& precision() const { return precision_; }
@@ -104,6 +106,7 @@ class Interpreter {
     DType dtype = DType::kF64;
     bool tracked = false;
     bool hollow = false;
+    bool drawn = false;
     /// Whether a hollow view may name an element twice.
     bool overlaps = false;
   };
@@ -121,7 +124,7 @@ class Interpreter {
   void try_and_undo(const std::function<void()>& block);
   void branch(const Statement& statement);
   void loop(const Statement& statement);
-  bool holds(const Value& condition) const;
+  bool holds(const Value& condition);
   std::vector<Value> run(const Block& block, const char* field);
   std::vector<Value> run_trip(const Statement& loop, int64_t index,
                               const std::vector<Value>& carried);
@@ -134,6 +137,7 @@ class Interpreter {
   std::vector<Array> detached_;
   bool may_refuse_ = false;
   bool promotes_ = false;
+  bool branches_on_a_draw_ = false;
   Precision precision_ = precision_of(DType::kF64);
   Watcher watcher_;
   /// How many of the blocks that are running will be undone.

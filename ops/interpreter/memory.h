@@ -16,6 +16,7 @@ struct Storage {
   bool saved = false;    // ...and that op's backward pass is likely to need it
   int32_t writes = 0;
   bool hollow = false;  // it depends on a recipe, so its elements are not known
+  bool drawn = false;   // it depends on what a random op drew
 };
 
 /// A tensor in the reference interpreter: which cells it names, in row-major order.

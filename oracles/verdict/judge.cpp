@@ -420,12 +420,8 @@ Verdict judge_reply(const Trace& trace, const Reply& reply, const EnginePair& en
   return verdict;
 }
 
-bool has_condition(const Case& c) {
-  bool found = false;
-  for_each_statement(c.statements, [&](const Statement& statement) {
-    found |= statement.is_control() && statement.kind != Statement::Kind::kFor;
-  });
-  return found;
+Verdict drawn_branch() {
+  return {.outcome = Outcome::kInconclusive, .reason = "what was drawn may decide a branch"};
 }
 
 /// On the case as it is with what the engine really drew.
@@ -437,7 +433,14 @@ Verdict judge_random(const Trace& trace, Reply reply, const EnginePair& engines,
             .reason = "what was drawn may make a matrix singular"};
   if (has_op_that(c, kSelects))
     return {.outcome = Outcome::kInconclusive, .reason = "what was drawn may decide a shape"};
-  if (reply.status != Status::kOk) return judge_reply(trace, reply, engines, effort);
+  const bool may_take_another_path = trace.run().branches_on_a_draw();
+  if (reply.status != Status::kOk) {
+    const Verdict verdict = judge_reply(trace, reply, engines, effort);
+    // Another path may break a rule, as by a write to an input.
+    return may_take_another_path && verdict.defect && is_raised(verdict.defect->kind)
+               ? drawn_branch()
+               : verdict;
+  }
   if (std::optional<Defect> defect = wrong_output(trace, reply)) {
     Verdict verdict;
     verdict.fail(std::move(*defect));
@@ -448,8 +451,8 @@ Verdict judge_random(const Trace& trace, Reply reply, const EnginePair& engines,
   put_draws(*draws, c, reply);
   Verdict verdict = judge_reply(Trace(c, trace.tape().grant()), reply, engines, effort);
   // On another path an output stands for another value, so the draw may have been misread.
-  if (verdict.defect && verdict.defect->kind == Defect::Kind::kWrongValue && has_condition(c))
-    return {.outcome = Outcome::kInconclusive, .reason = "what was drawn may decide a branch"};
+  if (may_take_another_path && verdict.defect && verdict.defect->kind == Kind::kWrongValue)
+    return drawn_branch();
   return verdict;
 } catch (const InvalidCase&) {
   return {.outcome = Outcome::kInconclusive, .reason = "what was drawn leaves an op's domain"};
@@ -463,7 +466,8 @@ Verdict judge(const Trace& trace, const EnginePair& engines, Effort effort) {
   if (trace.run().promotes() && !engines.engine.info().abilities.contains(Ability::kPromotion))
     missing = name_of(Ability::kPromotion);
   if (!missing.empty()) return {.outcome = Outcome::kUnsupported, .reason = std::move(missing)};
-  if (c.is_large()) return judge_large(trace, engines, effort);
+  if (c.is_large())
+    return trace.run().branches_on_a_draw() ? drawn_branch() : judge_large(trace, engines, effort);
   Reply reply = engines.engine.run(c);
   return has_op_that(c, kDraws) ? judge_random(trace, std::move(reply), engines, effort)
                                 : judge_reply(trace, reply, engines, effort);

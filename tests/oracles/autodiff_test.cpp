@@ -142,6 +142,39 @@ TEST_F(Autodiff, ADrawIsNotMisreadFromTheResultOfABranchThatItDecides) {
   expect_judged(c, "wrong-derivative");
 }
 
+TEST_F(Autodiff, OnlyABranchThatADrawDecidesExcusesAnError) {
+  const auto branching = [](bool on_the_draw) {
+    Sketch one;
+    const ValueId x = one.input({1}, {1});
+    const ValueId y = one.call("dropout", {x, one.constant({1}, {1})});
+    const ValueId total = one.call("sum", {on_the_draw ? y : x});
+    const ValueId condition = one.call("gt", {total, one.constant({}, {0.5})});
+    const ValueId sine = one.call("sin", {x});
+    const ValueId chosen = one.program.fresh('v');
+    one.program.statements.push_back({.kind = Statement::Kind::kIf,
+                                      .operands = {condition},
+                                      .results = {chosen},
+                                      .blocks = {{.yields = {sine}}, {.yields = {x}}}});
+    return one.asking(kReverse, {chosen, y});
+  };
+  const auto ending = [](Status status) {
+    return [status](const Case&, Reply& reply) { reply = {.status = status, .message = "no"}; };
+  };
+  const auto wrong_value = [](const Case&, Reply& reply) { reply.outputs[0].data = {7}; };
+  EXPECT_EQ(outcome(branching(true), ending(Status::kError)), "inconclusive");
+  EXPECT_EQ(outcome(branching(true), ending(Status::kCrash)), "crash");
+  EXPECT_EQ(outcome(branching(false), ending(Status::kError)), "exception");
+  EXPECT_EQ(outcome(branching(false), wrong_value), "wrong-value");
+}
+
+TEST_F(Autodiff, TheNeighbourOfZeroHasASign) {
+  const ValueId next = s.call("nextafter", {s.constant({}, {0}), s.input({}, {-1})});
+  const Case c = s.asking(kReverse, {s.call("angle", {next})});
+  const Verdict verdict = runner_of([](const Case&, Reply&) {})->judge(c, Effort::kAll);
+  EXPECT_EQ(verdict.oracle_fault, "");
+  EXPECT_EQ(verdict.reason, "on a jump");
+}
+
 TEST_F(Autodiff, AWrongShapeBesideADrawIsNotTakenForAWrongValue) {
   const ValueId x = s.input({1}, {1});
   const ValueId y = s.call("dropout", {x, s.constant({1}, {1})});

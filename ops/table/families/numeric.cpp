@@ -22,10 +22,11 @@ Scalar mantissa(X x) {
   return x * level_between(x, edge, 2 * edge, 0.5 / power);
 }
 
-/// It moves by one unit in the last place, which is within its rounding.
+/// It moves by one unit in the last place, which is within its rounding. From zero it moves to a
+/// subnormal number.
 Scalar nextafter(X x, X toward) {
   compare(x, toward);
-  return x * 1.0 + noise_of(2 * std::abs(x.value()));
+  return x * 1.0 + noise_of(2 * std::abs(x.value())) + Scalar(rounded(0));
 }
 
 Tensor mvlgamma(C c) {
