@@ -150,7 +150,7 @@ class CallDraw : public Draw {
 
   bool wants_integers() const { return integers_at_ == call_.operands.size(); }
 
-  /// Small ones, with the signs of values from the domain.
+  /// Single digits, at times multiplied by 2^31, with the signs of values from the domain.
   Shape give_integers(const Shape& shape, Domain domain) {
     const int64_t unit = chance(kWithHugeIntegers) ? int64_t{1} << 31 : 1;
     Ints elements;

@@ -129,11 +129,11 @@ Tensor usual_determinant(Matrix a) {
   const auto n = static_cast<double>(a.shape[0]);
   const double size = largest_in(a);
   const double cofactor = largest_cofactor(a);
-  const double inverse = may_be_zero(det) ? 0 : cofactor / magnitude(det);
-  const double slope_error = cofactor * std::max(1.0, size * inverse);
+  const double inverse_size = may_be_zero(det) ? 0 : cofactor / magnitude(det);
+  const double slope_error = cofactor * std::max(1.0, size * inverse_size);
   return with_dense_noise(result, a, size * cofactor + step_error() * std::pow(size, n),
                           std::max(std::pow(size, n - 1), slope_error),
-                          (n < 2 ? 0 : std::pow(size, n - 2)) + slope_error * inverse);
+                          (n < 2 ? 0 : std::pow(size, n - 2)) + slope_error * inverse_size);
 }
 
 Tensor log_determinant(const Call& c, OfMatrix det) {
