@@ -121,19 +121,27 @@ def test_reproducers_show_the_frameworks_own_calls_and_run(run, engine, tmp_path
     assert [own for own in engine.own_calls if own not in sources] == []
 
 
-def test_a_mask_may_be_a_result_of_a_vmap_with_gradients_for_each_row(run, tmp_path):
+@pytest.fixture
+def check(run, tmp_path):
+    def printed(subject, engine, status=0):
+        file = tmp_path / "case.json"
+        file.write_text(json.dumps(subject))
+        return run("check", file, "--engine", engine, status=status).stdout
+
+    return printed
+
+
+def test_a_mask_may_be_a_result_of_a_vmap_with_gradients_for_each_row(check):
     inputs = [leaf("x0", [1, 2]), tensor("x1", 1.5)]
     statements = [
         {**call("v0", "lt", "x0 x1"), "vmap": [0, None]},
         {**call("v1", "where", "v0 x0 x1"), "vmap": [0, 0, None]},
     ]
     subject = case(inputs, statements, "v1", [GRAD], [tensor("u0", [1, 1])])
-    file = tmp_path / "case.json"
-    file.write_text(json.dumps({**subject, "version": 2, "styles": ["per-sample"]}))
-    assert "1 passed" in run("check", file, "--engine", "jax").stdout
+    assert "1 passed" in check({**subject, "version": 2, "styles": ["per-sample"]}, "jax")
 
 
-def test_gradients_for_each_row_may_be_refused_after_an_update_of_any_operand(run, tmp_path):
+def test_gradients_for_each_row_may_be_refused_after_an_update_of_any_operand(check):
     inputs = [tensor("x0", 1), leaf("x1", 1), tensor("x2", [2])]
     statements = [
         {**call("v0", "lt", "x0 x2"), "vmap": [None, 0]},
@@ -141,46 +149,35 @@ def test_gradients_for_each_row_may_be_refused_after_an_update_of_any_operand(ru
     ]
     queries = [update("x0", "u1"), query("g0", "grad", "v1", "x1", "u0")]
     subject = case(inputs, statements, "v1", queries, [tensor("u0", [1]), tensor("u1", 5)])
-    file = tmp_path / "case.json"
-    file.write_text(json.dumps({**subject, "version": 2, "styles": ["per-sample"]}))
-    assert "1 passed" in run("check", file, "--engine", "torch").stdout
+    assert "1 passed" in check({**subject, "version": 2, "styles": ["per-sample"]}, "torch")
 
 
-def test_a_copy_under_vmap_may_have_rows_in_its_source_alone(run, tmp_path):
+def test_a_copy_under_vmap_may_have_rows_in_its_source_alone(check):
     statements = [{**call("v0", "copy", "x0 x1"), "vmap": [None, 0]}]
     inputs = [leaf("x0", 1), leaf("x1", [2, 3])]
     asked = query("g0", "grad", "v0", "x1", "u0")
     subject = case(inputs, statements, "v0", [asked], [tensor("u0", [1, 2])])
-    file = tmp_path / "case.json"
-    file.write_text(json.dumps({**subject, "version": 2}))
-    assert "1 passed" in run("check", file, "--engine", "torch").stdout
+    assert "1 passed" in check({**subject, "version": 2}, "torch")
 
 
-def test_a_slice_of_all_of_a_tensor_is_another_value_in_a_static_graph(run, tmp_path):
+def test_a_slice_of_all_of_a_tensor_is_another_value_in_a_static_graph(check):
     whole = call("v0", "slice", "x0", dim=0, start=0, end=1, step=1)
     asked = query("g0", "grad", "x0", "v0", "u0")
     subject = case([leaf("x0", [1])], [whole], "x0", [asked], [tensor("u0", [1])])
-    file = tmp_path / "case.json"
-    file.write_text(json.dumps(subject))
-    assert "1 passed" in run("check", file, "--engine", "paddle-static").stdout
+    assert "1 passed" in check(subject, "paddle-static")
 
 
-def test_paddles_renorm_keeps_the_gradient_of_a_tiny_element(run, tmp_path):
+def test_paddles_renorm_keeps_the_gradient_of_a_tiny_element(check):
     shrunk = call("v0", "renorm", "x0", p=3, dim=0, maxnorm=1)
     inputs, seeds = [leaf("x0", [-1e-30, 2], [1, 2])], [tensor("u0", [0, 2], [1, 2])]
-    file = tmp_path / "case.json"
-    file.write_text(
-        json.dumps(case(inputs, [shrunk], "v0", [query("g0", "grad", "v0", "x0", "u0")], seeds))
-    )
-    assert "1 passed" in run("check", file, "--engine", "paddle").stdout
+    subject = case(inputs, [shrunk], "v0", [query("g0", "grad", "v0", "x0", "u0")], seeds)
+    assert "1 passed" in check(subject, "paddle")
 
 
-def test_a_type_that_jax_declines_is_no_finding(run, tmp_path):
+def test_a_type_that_jax_declines_is_no_finding(check):
     inputs = [tensor("x0", [1, 1], [], dtype="c128"), tensor("x1", 3, dtype="i64")]
     subject = case(inputs, [call("v0", "ldexp", "x0 x1")], "v0", seeds=[])
-    file = tmp_path / "case.json"
-    file.write_text(json.dumps({**subject, "version": 2}))
-    assert "1 unsupported" in run("check", file, "--engine", "jax", status=3).stdout
+    assert "1 unsupported" in check({**subject, "version": 2}, "jax", status=3)
 
 
 def test_a_gpu_that_is_not_there_is_an_error(run, engine):
