@@ -100,6 +100,11 @@ void Worker::restart() {
   } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch)
     // A new process does as well.
   }
+  reload();
+}
+
+void Worker::reload() {
+  runs_ = 0;
   process_.reset();
 }
 

@@ -43,6 +43,7 @@ class Worker : public Engine {
   Reproducer reproducer(const Case& c, const Claim& claim) override;
   Snippet snippet(const Case& c, const Claim& claim, const Sighting& sighting) override;
   void restart() override;
+  void reload() override;
   std::chrono::duration<double> set_timeout(std::chrono::duration<double> limit) override;
 
   uint64_t age() const override { return process_ ? runs_ : 0; }

@@ -178,6 +178,8 @@ class Engine {
   virtual uint64_t memory_limit() const { return UINT64_MAX; }
   /// Forgets all earlier cases.
   virtual void restart() {}
+  /// Also loads the framework again, at other addresses.
+  virtual void reload() {}
   /// A run that takes longer than this is a hang. Returns the limit that held before.
   virtual std::chrono::duration<double> set_timeout(std::chrono::duration<double> limit) {
     return limit;

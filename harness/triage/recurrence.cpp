@@ -69,7 +69,7 @@ Defect prefer_recorded(const Runner& runner, const Case& c, const Defect& defect
                        const std::function<bool(const Defect&)>& is_recorded) {
   if (is_recorded(defect)) return defect;
   for (int worker = 1; worker < kWorkersToCallItChanged; ++worker) {
-    runner.engine().restart();
+    runner.engine().reload();
     const std::optional<Defect> again = runner.judge(c, Effort::kSuspects).defect;
     if (again && is_recorded(*again)) return *again;
   }

@@ -63,14 +63,16 @@ def test_a_replay_that_is_wrong_in_another_way_is_an_alarm(run, scale, tmp_path)
     assert "another way" in run(*replay, *WRONG, status=1)["entries"][0]["note"]
 
 
-CRASHES_ONCE = """
+CRASHES_IN_THE_FIRST_PROCESS = """
 import os, pathlib
 from gradfuzz.op_table import OpTable
 
 apply, mark = OpTable.apply, pathlib.Path(__file__).with_suffix(".crashed")
+# A fork inherits this, as it does its addresses.
+is_first = not mark.exists()
 
 def crashing(table, call, operands):
-    if call.op == {op!r} and not mark.exists():
+    if call.op == {op!r} and is_first:
         mark.touch()
         os.abort()
     return apply(table, call, operands)
@@ -84,7 +86,7 @@ def test_a_bug_that_fails_in_another_way_in_one_process_is_still_known(run, tmp_
     shutil.copytree(HARDSIGMOID, tmp_path / "corpus" / "entry")
     run("corpus", "add", SINC, *TORCH, "--corpus", "corpus", "--name", "entry", "--same-bug")
     preload = tmp_path / "preload.py"
-    preload.write_text(CRASHES_ONCE.format(op=op))
+    preload.write_text(CRASHES_IN_THE_FIRST_PROCESS.format(op=op))
     replayed = run("corpus", *TORCH, "--corpus", "corpus", "--preload", preload, "--json")
     assert preload.with_suffix(".crashed").exists()
     assert replayed["entries"][0]["status"] == "known"
