@@ -358,11 +358,11 @@ Scalar accumulated(Scalars terms) {
 }
 
 Scalar divided_out(const Scalar& x) {
-  if (x.is_complex()) return magnitude(x) == 0 ? x : x + noise_in(x, 1, 2 / magnitude(x));
-  if (!x.varies() || x.number.is_exact_zero()) return x;
+  const double error = x.number.error + (x.is_complex() ? imaginary_part(x).number.error : 0);
+  if ((!x.is_complex() && !x.varies()) || (magnitude(x) == 0 && error == 0)) return x;
   // Differentiating `product / x` once more leaves two terms of size 1/x that should cancel.
-  const double clearance = std::abs(x.value()) - x.number.error;
-  return x + noise_in(x, 0, clearance > 0 ? 2 / clearance : INFINITY);
+  const double clearance = magnitude(x) - error;
+  return x + noise_in(x, x.is_complex() ? 1 : 0, clearance > 0 ? 2 / clearance : INFINITY);
 }
 
 }  // namespace gradfuzz

@@ -167,6 +167,16 @@ TEST_F(Autodiff, OnlyABranchThatADrawDecidesExcusesAnError) {
   EXPECT_EQ(outcome(branching(false), wrong_value), "wrong-value");
 }
 
+TEST_F(Autodiff, AComplexFactorThatIsZeroOnlyToItsRoundingMayBeDividedOut) {
+  const auto through = [](const Numbers& elements) {
+    Sketch one;
+    const ValueId eigenvalues = one.call("eigvals", {one.input({3, 3}, elements)});
+    return one.asking(kReverseOverReverse, {one.call("prod", {eigenvalues})});
+  };
+  EXPECT_EQ(outcome(through({0.8, 0.8, 1, 2, 2, 2, 0.8, 0.8, 2})), "inconclusive");
+  expect_judged(through({3, 0.8, 1, 2, 1, 2, 0.8, 0.8, 2}), "wrong-second-derivative");
+}
+
 TEST_F(Autodiff, TheNeighbourOfZeroHasASign) {
   const ValueId next = s.call("nextafter", {s.constant({}, {0}), s.input({}, {-1})});
   const Case c = s.asking(kReverse, {s.call("angle", {next})});
