@@ -40,6 +40,8 @@ class Dialect(ABC):
     setup: list[str]
     device = "cpu"
     styles: Sequence[str] = ()
+    traces = ""
+    """The name of a dictionary that keeps traced functions for later queries, as a worker does."""
 
     def __init__(self, table: OpTable, calls: object) -> None:
         self.table = table
@@ -86,7 +88,11 @@ class Dialect(ABC):
                 block = Block([statement], statement.results)
                 free = free_names(block)
                 lines += self._function("control", free, block)
-                lines.append(_unpacked(block.yields, f"traced(control)({variables(free)})"))
+                traced = "traced(control)"
+                if self.traces:
+                    lines.append(f"control = {self.traces}.setdefault(control.__code__, {traced})")
+                    traced = "control"
+                lines.append(_unpacked(block.yields, f"{traced}({variables(free)})"))
             elif isinstance(statement, Branch):
                 lines += self._branch(statement)
             else:

@@ -202,7 +202,10 @@ def write_script(adapter: Adapter, dialect: Dialect, case: Case, claim: Claim) -
     threads = [f"use_threads({literal(case.threads)})"] * (case.threads > 1)
     ending = [*dialect.setup, *threads, f"sys.exit(0 if {passes} else 1)"]
     main = "\n".join(['if __name__ == "__main__":', *indented(ending)])
+    dialect.traces = "TRACES"
     parts = _Script(adapter, dialect, case, claim).parts
+    if any("TRACES." in part for part in parts):
+        parts.insert(0, "TRACES = {}")
     namespace = {**vars(runtime), **vars(recipes), **dialect.namespace()}
     body = "\n".join([*parts, main])
     imports, helpers = link(body, namespace, dialect.imports, _prologue(adapter))

@@ -11,6 +11,9 @@ import numpy as np
 import tensorflow as tf
 
 
+TRACES = {}
+
+
 def program(x0):
     def control(x0):
         def body(i0, v1):
@@ -18,7 +21,8 @@ def program(x0):
             return [v2]
         (v0,) = for_loop(1, body, [x0])
         return [v0]
-    (v0,) = traced(control)(x0)
+    control = TRACES.setdefault(control.__code__, traced(control))
+    (v0,) = control(x0)
     return v0
 
 
@@ -56,7 +60,8 @@ def configure(device):
 
 
 def tensor(data, dtype="float64"):
-    return tf.cast(tf.constant(np.array(data, np.float64)), dtype)
+    wide = np.array(data, np.complex128 if "complex" in dtype else np.float64)
+    return tf.cast(tf.constant(wide), dtype)
 
 
 def dense(derivatives, like):
