@@ -64,8 +64,11 @@ const KnownBug* CorpusBugs::replayed(const Runner& runner, Form& form,
   const Trace trace(c);
   const std::optional<Defect>& seen = form.seen;
   std::optional<Defect> defect;
-  for (int run = 0; run < kReplays && !defect; ++run)
+  for (int run = 0; run < kReplays && !defect; ++run) {
+    // It may show only on the first call of a compiled program.
+    if (run == 1 && seen && seen->varies) runner.engine().restart();
     defect = defect_for(seen.value_or(Defect()), runner, trace, Effort::kQuick);
+  }
   std::unique_ptr<KnownBug> bug;
   if (defect && (form.form == nullptr ? form.entry->has_seen(*defect, at_stage(stage))
                                       : seen && repeats(*defect, *seen))) {

@@ -126,7 +126,14 @@ std::optional<Finding> minimize_at_stage(const Runner& runner, const Case& faili
     runner.engine().restart();
     return recurrence(runner, candidate, defect, Effort::kSuspects, 1).has_value();
   };
-  if (reduces(fails_like(runner, defect, finding.flaky)) ||
+  // A compiled program may be wrong on its first call alone.
+  const StillFails fails_at_first = [&](const Trace& candidate) {
+    runner.engine().restart();
+    return fails_once(candidate);
+  };
+  const bool is_first_call = finding.flaky && runner.engine().info().compiles &&
+                             fails_at_first(trace) && !fails_once(trace) && fails_at_first(trace);
+  if (reduces(is_first_call ? fails_at_first : fails_like(runner, defect, finding.flaky)) ||
       (!finding.flaky && defect.kind != Kind::kHang && reduces(fails_afresh))) {
     // With less around it, the element that is wrong may now be cut out.
     if (std::optional<Finding> small = by_crop(finding.minimized, finding.defect)) return small;

@@ -35,7 +35,7 @@ EXPECTED = [
     Engine("jax", 100, ("lax.cond(", "lax.scan(", "jax.checkpoint(", "jax.vjp("), True),
     Engine("jax-jit", 100, ("lax.cond(", "lax.scan(", ".compile()"), True),
     Engine("torch-func", 600, ("torch.func.vjp(",), True),
-    Engine("torch-compile", 24, ("torch.cond(", "fullgraph=True", "use_reentrant=False")),
+    Engine("torch-compile", 24, ("torch.cond(", '"fullgraph": True', "use_reentrant=False")),
     Engine("torch-aot", 40, ("torch.cond(", "aot_eager_decomp_partition"), True),
     Engine("tensorflow", 100, ("tf.cond(", "tf.while_loop(", "tf.recompute_grad(")),
     Engine("tinygrad", 30, (".gradient(",)),
@@ -113,7 +113,8 @@ def test_reproducers_show_the_frameworks_own_calls_and_run(run, engine, tmp_path
     if engine.name in ("torch-func", "torch-aot", "paddle-static") and not in_full:
         pytest.skip("only in `./run test engines`")
     sources = ""
-    for file in sorted(CORPUS.glob("conformance/*.json"))[16:]:
+    has_c128 = engine.name not in ("paddle-static", "tinygrad", "mlx")
+    for file in sorted(CORPUS.glob("conformance/*.json"))[16 : 21 if has_c128 else 20]:
         written = run("repro", file, "--engine", engine.name, "--json")
         sources += written["source"]
         (tmp_path / "repro.py").write_text(written["source"])
@@ -178,6 +179,18 @@ def test_a_type_that_jax_declines_is_no_finding(check):
     inputs = [tensor("x0", [1, 1], [], dtype="c128"), tensor("x1", 3, dtype="i64")]
     subject = case(inputs, [call("v0", "ldexp", "x0 x1")], "v0", seeds=[])
     assert "1 unsupported" in check({**subject, "version": 2}, "jax", status=3)
+
+
+def test_a_bug_of_the_first_call_alone_is_reduced_as_far_as_any(run, tmp_path):
+    numbers = [0, -1.62, -1.575, 0, -1.652, -1.62, 0, 0, 3, 2, 0, 0.792]
+    matrices = leaf("x0", numbers * 2, [2, 2, 3], dtype="c128")
+    cotangent = tensor("u0", numbers * 2, [2, 3, 2], dtype="c128")
+    asked = query("g0", "grad", "v0", "x0", "u0")
+    subject = case([matrices], [call("v0", "pinv", "x0")], "v0", [asked], [cotangent])
+    (tmp_path / "case.json").write_text(json.dumps({**subject, "version": 2}))
+    reduced = run("reduce", "case.json", "--engine", "torch-aot", "--json")
+    assert reduced["title"] == "wrong-value in pinv (c128)"
+    assert "{1+1j, 1+1j}" in run("show", reduced["case"]).stdout
 
 
 def test_a_gpu_that_is_not_there_is_an_error(run, engine):
