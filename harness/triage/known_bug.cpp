@@ -6,6 +6,7 @@
 #include "harness/reducer/passes.h"
 #include "harness/reducer/refit.h"
 #include "harness/triage/repair.h"
+#include "ops/format/case_json.h"
 #include "ops/ir/error.h"
 #include "ops/rewrites/types.h"
 
@@ -119,6 +120,8 @@ bool KnownBug::explains_by_calls(const Runner& runner, const Case& c, const Defe
 bool KnownBug::explains(const Runner& runner, const Finding& finding) const {
   const Case& c = finding.minimized;
   if (!may_explain(c, finding.defect)) return false;
+  // No repair has to mend the bug's own case.
+  if (fingerprint(c) == fingerprint(minimized_) && repeats(finding.defect, defect_)) return true;
   if (!precondition_.culprits().empty()) return explains_by_calls(runner, c, finding.defect, true);
   // A bug that needs no op is not one that needs some op, unless it has its own words, or any op
   // that saves a tensor shows it.
