@@ -1,6 +1,7 @@
 #include "harness/reducer/reducer.h"
 
 #include <array>
+#include <set>
 #include <unordered_set>
 
 #include "harness/reducer/complexity.h"
@@ -18,7 +19,11 @@ namespace {
 class Gate {
  public:
   Gate(const Case& failing, const StillFails& still_fails)
-      : best_(renamed(failing)), complexity_(best_), still_fails_(still_fails) {}
+      : best_(renamed(failing)), complexity_(best_), still_fails_(still_fails) {
+    const ValueIds& outputs = best_.outputs;
+    if (std::set(outputs.begin(), outputs.end()).size() < outputs.size() && !offer([](Case&) {}))
+      repeats_ = Repeats::kKept;
+  }
 
   bool run(Pass pass) {
     const Case current = best_;
@@ -32,7 +37,7 @@ class Gate {
     Case candidate = best_;
     try {
       edit(candidate);
-      prune(candidate);
+      prune(candidate, repeats_);
       if (Complexity(candidate).is_surely_above(complexity_)) return false;
       fit_directions(candidate);
       const Complexity complexity(candidate);
@@ -52,6 +57,8 @@ class Gate {
   Complexity complexity_;
   const StillFails& still_fails_;
   std::unordered_set<size_t> tried_;
+  /// They are kept if the failure needs an output twice.
+  Repeats repeats_ = Repeats::kMerged;
 };
 
 }  // namespace

@@ -10,31 +10,33 @@
 namespace gradfuzz {
 namespace {
 
-/// Keeps the ids that pass, each once, and the same positions of their partners.
-void keep_if(ValueIds& ids, ValueIds& partners, const std::function<bool(ValueId)>& keep) {
+/// Keeps the ids that pass, and the same positions of their partners.
+void keep_if(ValueIds& ids, ValueIds& partners, Repeats repeats,
+             const std::function<bool(ValueId)>& keep) {
   for (size_t i = ids.size(); i-- > 0;) {
-    if (keep(ids[i]) && position_of(ids, ids[i]) == i) continue;
+    if (keep(ids[i]) && (repeats == Repeats::kKept || position_of(ids, ids[i]) == i)) continue;
     ids.erase(ids.begin() + static_cast<int64_t>(i));
     if (i < partners.size()) partners.erase(partners.begin() + static_cast<int64_t>(i));
   }
 }
 
-void drop_dangling(Case& c) {
+void drop_dangling(Case& c, Repeats repeats) {
   std::vector<bool> defined(c.id_count());
   for (const Statement& statement : c.statements) {
     for (const ValueId id : statement.results) defined[id] = true;
   }
   ValueIds none;
-  keep_if(c.outputs, none, [&](ValueId id) { return defined[id] || c.given(id) != nullptr; });
+  keep_if(c.outputs, none, repeats,
+          [&](ValueId id) { return defined[id] || c.given(id) != nullptr; });
 
   ValueIds differentiable = c.outputs;
   std::vector<Query> kept;
   for (Query query : c.queries) {
     const bool reverse = query.is_reverse();
     const bool update = query.kind == Query::Kind::kUpdate;
-    keep_if(query.of, reverse ? query.seeds : query.results,
+    keep_if(query.of, reverse ? query.seeds : query.results, repeats,
             [&](ValueId id) { return contains(differentiable, id); });
-    keep_if(query.wrt, reverse ? query.results : query.seeds, [&](ValueId id) {
+    keep_if(query.wrt, reverse ? query.results : query.seeds, Repeats::kMerged, [&](ValueId id) {
       const Input* given = c.given(id);
       return given == nullptr ? defined[id] : update || given->differentiated;
     });
@@ -69,10 +71,10 @@ void fill(Input& direction, DirectionStyle style, size_t number) {
 
 }  // namespace
 
-void prune(Case& c) {
-  drop_dangling(c);
+void prune(Case& c, Repeats repeats) {
+  drop_dangling(c, repeats);
   remove_unused(c);
-  drop_dangling(c);
+  drop_dangling(c, repeats);
   check_structure(c);
 }
 

@@ -46,6 +46,20 @@ g1 = grad(of=[g0], wrt=[x0], cotangents=[u1])
   }
 }
 
+TEST(Reducer, AnOutputThatIsNeededTwiceStaysTwice) {
+  Sketch s;
+  const ValueId y = s.call("sin", {s.call("erf", {s.input({2}, {1, 2})})});
+  Case c = s.asking(Mode::kReverse, {y});
+  Query& query = c.queries[0];
+  c.outputs = query.of = {y, y};
+  query.seeds.push_back(query.seeds[0]);
+  const Case minimal = reduce_case(c, [](const Trace& t) {
+    const std::vector<Query>& queries = t.source().queries;
+    return !queries.empty() && queries[0].of.size() == 2 && queries[0].of[0] == queries[0].of[1];
+  });
+  EXPECT_LT(statement_count(minimal), 2U) << show(minimal);
+}
+
 TEST(Reducer, AnOpThatOnlyMakesAComplexOperandBecomesAnInput) {
   Sketch s;
   const ValueId z = s.call("polar", {s.constant({2}, {1, 2}), s.constant({2}, {0.5, 1})});
