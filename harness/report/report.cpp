@@ -171,7 +171,7 @@ Claim claim_for(const Case& c, const Defect& defect, double timeout, bool flaky)
                              fmt::join(ops, ", "), headline(c, defect)),
       .subject = defect.subject,
       .seconds = timeout,
-      .runs = flaky ? kFlakyReproducerRuns : 1};
+      .runs = flaky || defect.varies ? kFlakyReproducerRuns : 1};
   if (defect.has_element()) {
     claim.check = Claim::Check::kElement;
     claim.element = defect.element;

@@ -92,6 +92,23 @@ def test_a_bug_that_fails_in_another_way_in_one_process_is_still_known(run, tmp_
     assert replayed["entries"][0]["status"] == "known"
 
 
+WRONG_BY_MORE_EACH_TIME = """
+import itertools
+from gradfuzz.op_table import OpTable
+
+apply, factors = OpTable.apply, itertools.count(2)
+OpTable.apply = lambda *arguments: apply(*arguments) * next(factors)
+"""
+
+
+def test_the_reproducer_of_a_number_that_varies_makes_many_runs(run, tmp_path):
+    # Leftover memory may hold the right number by chance.
+    (tmp_path / "preload.py").write_text(WRONG_BY_MORE_EACH_TIME)
+    for name, preload in [("varies", ["--preload", "preload.py"]), ("steady", [])]:
+        run("corpus", "add", SINC, *TORCH, *preload, "--corpus", ".", "--name", name, "--why", "no")
+        assert ("in range(50)" in (tmp_path / name / "repro.py").read_text()) == (name == "varies")
+
+
 def test_an_entry_of_the_first_release_knows_its_bug_and_no_other(run, scale):
     night = (*NIGHT, "--corpus", ROOT / "tests" / "fixtures" / "format-1" / "corpus")
     assert rows(run(*night)) == [("known", "precision")]

@@ -56,4 +56,4 @@ def to_numpy(x):
 if __name__ == "__main__":
     configure('cpu')
     use_threads(2)
-    sys.exit(0 if check() else 1)
+    sys.exit(0 if all(check() for _ in range(50)) else 1)

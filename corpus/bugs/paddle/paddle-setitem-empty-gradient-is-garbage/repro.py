@@ -135,4 +135,4 @@ def right_or_refused(check):
 
 if __name__ == "__main__":
     configure('cpu')
-    sys.exit(0 if right_or_refused(check) else 1)
+    sys.exit(0 if all(right_or_refused(check) for _ in range(50)) else 1)

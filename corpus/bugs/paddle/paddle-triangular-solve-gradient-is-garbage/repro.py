@@ -112,4 +112,4 @@ def derivative(function, *steps):
 
 if __name__ == "__main__":
     configure('cpu')
-    sys.exit(0 if check() else 1)
+    sys.exit(0 if all(check() for _ in range(50)) else 1)

@@ -95,4 +95,4 @@ def derivative(function, *steps):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    sys.exit(0 if check() else 1)
+    sys.exit(0 if all(check() for _ in range(50)) else 1)
