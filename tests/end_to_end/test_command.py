@@ -53,8 +53,12 @@ DEPEND_ON_THE_PROCESSOR = [
     "torch-convolution-float16-batch-sum",
     "torch-eigvals-gradient-after-balancing",
 ]
-# It crashes in conda-forge's build and trips an assertion in PyPI's, which is another identity.
-DEPEND_ON_THE_BUILD = ["torch-index-reduce-16-bit-crash"]
+DEPEND_ON_THE_BUILD = [
+    # It crashes in conda-forge's build and trips an assertion in PyPI's, which is another identity.
+    "torch-index-reduce-16-bit-crash",
+    # In one form, conda-forge's LAPACK gives a wrong number and PyPI's leads to NaN.
+    "torch-spectral-norm-second-derivative",
+]
 
 
 @pytest.mark.parametrize("engine", [["--engine", "native"], ["--engine", "libtorch"], TORCH])
