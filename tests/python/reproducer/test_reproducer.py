@@ -194,7 +194,13 @@ def test_completes(reproduce: Reproduce) -> None:
 
 @pytest.mark.parametrize(
     ("body", "seconds", "status"),
-    [("os.kill(os.getpid(), 9)", 60, 1), ("time.sleep(600)", 0.1, 1), ("return x.sin()", 60, 0)],
+    [
+        ("os.kill(os.getpid(), 9)", 60, 1),
+        # It dies only in the second process.
+        ("os.abort() if os.path.exists(__file__ + '.ran') else os.mkdir(__file__ + '.ran')", 60, 1),
+        ("time.sleep(600)", 0.1, 1),
+        ("return x.sin()", 60, 0),
+    ],
 )
 def test_survives(
     reproduce: Reproduce,

@@ -90,4 +90,4 @@ def survives(function, seconds):
 
 if __name__ == "__main__":
     configure('cpu')
-    sys.exit(0 if check() else 1)
+    sys.exit(0 if all(check() for _ in range(12)) else 1)
