@@ -38,7 +38,8 @@ def anchors_of(page: Path) -> set[str]:
 
 
 def without_numbers(text: str) -> str:
-    """Times and last digits differ between machines."""
+    """Times and last digits differ between machines, and PyPI's PyTorch has a version suffix."""
+    text = re.sub(r"\+cu\d+", "", text)
     return re.sub(r" +", " ", re.sub(r"-?\d[\d.]*(e[-+]\d+)?", "N", text))
 
 
