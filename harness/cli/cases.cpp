@@ -120,7 +120,7 @@ ExitStatus repro(const CaseOptions& options) {
   Claim claim{.summary = "no defect is known; this only runs the case",
               .may_refuse = verdict.refused};
   if (verdict.defect) {
-    claim = claim_for(c, *verdict.defect, choice.timeout_seconds(), false);
+    claim = claim_for(c, *verdict.defect, choice.timeout_seconds());
   } else {
     warn(fmt::format("the case does not fail on {}, so the reproducer only runs it",
                      describe(runner.engine().info())));

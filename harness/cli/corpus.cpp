@@ -250,8 +250,8 @@ ExitStatus add_to_corpus(const CorpusOptions& options) {
       add_form(runner, staged, *finding);
     if (verdict.defect) {
       const Reproducer reproducer = runner.engine().reproducer(
-          c, claim_for(c, entry.expected[0].seen.value_or(*verdict.defect),
-                       choice.timeout_seconds(), false));
+          c,
+          claim_for(c, entry.expected[0].seen.value_or(*verdict.defect), choice.timeout_seconds()));
       write_file(folder / reproducer.file_name, reproducer.source);
     }
     staged.save();

@@ -17,6 +17,8 @@ namespace {
 using Kind = Defect::Kind;
 
 constexpr int kFlakyReproducerRuns = 50;
+/// A wild access kills only those processes in which it meets no mapped memory.
+constexpr int kProcessesToSurvive = 12;
 
 Shape index_of(const Case& c, const Defect& defect) {
   return Trace(c).like(defect.subject).index_of(defect.element);
@@ -141,7 +143,7 @@ std::string report(const Finding& finding, const EngineInfo& engine, const Snipp
 
 Files files_of(const Finding& finding, Engine& engine, double timeout) {
   const EngineInfo& info = engine.info();
-  const Claim claim = claim_for(finding.minimized, finding.defect, timeout, finding.flaky);
+  const Claim claim = claim_for(finding.minimized, finding.defect, timeout);
   // A worker cannot spell what it no longer declares.
   const Reproducer reproducer = lacking(finding.minimized, info).empty()
                                     ? engine.reproducer(finding.minimized, claim)
@@ -164,14 +166,14 @@ Files files_of(const Finding& finding, Engine& engine, double timeout) {
   return files;
 }
 
-Claim claim_for(const Case& c, const Defect& defect, double timeout, bool flaky) {
+Claim claim_for(const Case& c, const Defect& defect, double timeout) {
   const std::vector<std::string> ops = ops_of(c);
   Claim claim{
       .summary = fmt::format("{}{}{}: {}", name_of(defect.kind), ops.empty() ? "" : " with ",
                              fmt::join(ops, ", "), headline(c, defect)),
       .subject = defect.subject,
       .seconds = timeout,
-      .runs = flaky || defect.varies ? kFlakyReproducerRuns : 1};
+      .runs = defect.varies ? kFlakyReproducerRuns : 1};
   if (defect.has_element()) {
     claim.check = Claim::Check::kElement;
     claim.element = defect.element;
@@ -187,6 +189,7 @@ Claim claim_for(const Case& c, const Defect& defect, double timeout, bool flaky)
     claim.dtype = trace.like(defect.subject).dtype;
   } else if (defect.kind == Kind::kCrash || defect.kind == Kind::kHang) {
     claim.check = Claim::Check::kSurvives;
+    claim.runs = std::max(claim.runs, kProcessesToSurvive);
   }
   return claim;
 }

@@ -22,7 +22,7 @@ std::string report(const Finding& finding, const EngineInfo& engine, const Snipp
 Files files_of(const Finding& finding, Engine& engine, double timeout);
 
 /// What a reproducer has to show. The case must have plain names, as `renamed` gives.
-Claim claim_for(const Case& c, const Defect& defect, double timeout, bool flaky);
+Claim claim_for(const Case& c, const Defect& defect, double timeout);
 
 Json to_json(const EngineInfo& engine);
 Json to_json(const Case& c, const Defect& defect);

@@ -144,6 +144,7 @@ std::optional<Finding> minimize_at_stage(const Runner& runner, const Case& faili
   // The reduction drifted, or the failure does not come back, so the case is kept as it was.
   finding.flaky = !recurrence(runner, trace, defect, Effort::kSuspects, 1);
   if (finding.flaky && defect.kind == Kind::kHang) return std::nullopt;
+  finding.defect.varies |= finding.flaky;
   finding.minimized = failing;
   finding.identity = {.kind = defect.kind, .triggers = {"not-reduced"}};
   return finding;

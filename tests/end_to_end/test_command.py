@@ -174,6 +174,8 @@ def test_a_misbehaving_worker_is_a_finding_and_the_campaign_goes_on(
     (finding,) = summary["findings"]
     assert (finding["kind"], finding["ops"]) == (kind, ["erf"])
     assert words in finding["defect"]["message"]
+    (reproducer,) = tmp_path.glob("gradfuzz-out/findings/*/repro.cpp")
+    assert "run < 12" in reproducer.read_text()
     assert summary["cases"] == 8
     assert summary["passed"] > 0
 

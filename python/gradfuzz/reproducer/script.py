@@ -16,9 +16,6 @@ from .linker import link
 from .preloads import preload_lines
 from .program import Program, bind, compiled_call, function, names_of
 
-_PROCESSES_TO_SURVIVE = 12
-"""A wild access kills only those processes in which it meets no mapped memory."""
-
 
 def _definitions(dialect: Dialect, givens: list[Given]) -> list[str]:
     lines = (f"{variable(given.name)} = {dialect.tensor(given)}" for given in givens)
@@ -200,9 +197,8 @@ def write_script(adapter: Adapter, dialect: Dialect, case: Case, claim: Claim) -
         'Exits with status 1 while the bug is there, and 0 once it is fixed.\n"""'
     )
     passes = "right_or_refused(check)" if claim.may_refuse else "check()"
-    runs = max(claim.runs, _PROCESSES_TO_SURVIVE) if claim.check == "survives" else claim.runs
-    if runs > 1:
-        passes = f"all({passes} for _ in range({literal(runs)}))"
+    if claim.runs > 1:
+        passes = f"all({passes} for _ in range({literal(claim.runs)}))"
     threads = [f"use_threads({literal(case.threads)})"] * (case.threads > 1)
     ending = [*dialect.setup, *threads, f"sys.exit(0 if {passes} else 1)"]
     main = "\n".join(['if __name__ == "__main__":', *indented(ending)])

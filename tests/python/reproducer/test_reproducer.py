@@ -211,7 +211,7 @@ def test_survives(
     status: int,
 ) -> None:
     monkeypatch.setenv("PYTHONPATH", plant(tmp_path, body))
-    assert reproduce(SINE, claim("survives", seconds=seconds))[0] == status
+    assert reproduce(SINE, claim("survives", seconds=seconds, runs=2))[0] == status
 
 
 def test_it_has_only_what_the_case_needs(worker: Client) -> None:
