@@ -103,10 +103,7 @@ void Worker::restart() {
   reload();
 }
 
-void Worker::reload() {
-  runs_ = 0;
-  process_.reset();
-}
+void Worker::reload() { process_.reset(); }
 
 bool Worker::is_worn_out() {
   if (runs_ >= limits_.runs) return true;
