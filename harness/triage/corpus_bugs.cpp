@@ -4,6 +4,7 @@
 
 #include "engines/protocol/fit.h"
 #include "harness/reducer/refit.h"
+#include "harness/triage/recurrence.h"
 #include "harness/triage/stages.h"
 #include "ops/ir/features.h"
 
@@ -22,6 +23,11 @@ bool has_title_for(const CorpusEntry& entry, const Finding& finding) {
     return !(needs_ops && title.culprits.empty()) &&
            std::ranges::count(entry.same_bug, title.text()) > 0;
   });
+}
+
+/// The same wild access could then be behind both.
+bool only_one_crashes(const Defect& a, const Defect& b) {
+  return (a.kind == Defect::Kind::kCrash) != (b.kind == Defect::Kind::kCrash);
 }
 
 }  // namespace
@@ -69,6 +75,10 @@ const KnownBug* CorpusBugs::replayed(const Runner& runner, Form& form,
     if (run == 1 && seen && seen->varies) runner.engine().restart();
     defect = defect_for(seen.value_or(Defect()), runner, trace, Effort::kQuick);
   }
+  if (defect && seen && only_one_crashes(*defect, *seen)) {
+    defect = prefer_recorded(runner, c, *defect,
+                             [&](const Defect& now) { return is_same_manner(now, *seen); });
+  }
   std::unique_ptr<KnownBug> bug;
   if (defect && (form.form == nullptr ? form.entry->has_seen(*defect, at_stage(stage))
                                       : seen && repeats(*defect, *seen))) {
@@ -112,6 +122,26 @@ const KnownBug* CorpusBugs::explaining(const Runner& runner, const Case& c, cons
 }
 
 CorpusBugs::Match CorpusBugs::match(const Runner& runner, const Finding& finding) {
+  Match found = match_defect(runner, finding);
+  if (found.bug != nullptr || finding.defect.kind == Defect::Kind::kHang) return found;
+  std::vector<Defect> other_endings;
+  for (const Form& form : forms_) {
+    if (form.seen && only_one_crashes(finding.defect, *form.seen) &&
+        !form.precondition.culprits().empty() &&
+        form.precondition.holds_for(finding.minimized, finding.defect))
+      other_endings.push_back(*form.seen);
+  }
+  if (other_endings.empty()) return found;
+  const auto is_recorded = [&](const Defect& now) {
+    return std::ranges::any_of(other_endings,
+                               [&](const Defect& seen) { return is_same_manner(now, seen); });
+  };
+  Finding elsewhere = finding;
+  elsewhere.defect = prefer_recorded(runner, finding.minimized, finding.defect, is_recorded);
+  return is_recorded(elsewhere.defect) ? match_defect(runner, elsewhere) : found;
+}
+
+CorpusBugs::Match CorpusBugs::match_defect(const Runner& runner, const Finding& finding) {
   const auto is_named = [&](const Form& form) {
     const auto has_id = [&](const Expectation& e) {
       return !e.seen && e.engine == engine_.name && e.finding == finding.identity.id();

@@ -19,6 +19,8 @@ class CorpusBugs {
     std::string entry;
     const KnownBug* bug = nullptr;
   };
+  /// A wild access crashes in some processes only. So a crash may be a known bug that is on record
+  /// with another defect, or the other way round, if the same case has that one in a new process.
   Match match(const Runner& runner, const Finding& finding);
   /// As far as can be told without running anything.
   bool may_explain(const Case& c, const Defect& defect) const;
@@ -48,6 +50,7 @@ class CorpusBugs {
   EngineInfo at_stage(const std::string& stage) const;
   /// Null if that stage of the engine does not have the bug as recorded.
   const KnownBug* replayed(const Runner& runner, Form& form, const std::string& stage) const;
+  Match match_defect(const Runner& runner, const Finding& finding);
   bool names(const CorpusEntry& entry, const Finding& finding, const KnownBug& bug) const;
 
   EngineInfo engine_;

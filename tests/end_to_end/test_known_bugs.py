@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from cases import call, case, leaf
 from client import ROOT, SINC
 from nights import kill_after, until
 from proxy import proxy
@@ -90,6 +91,44 @@ def test_a_bug_that_fails_in_another_way_in_one_process_is_still_known(run, tmp_
     replayed = run("corpus", *TORCH, "--corpus", "corpus", "--preload", preload, "--json")
     assert preload.with_suffix(".crashed").exists()
     assert replayed["entries"][0]["status"] == "known"
+
+
+def with_a_wild_access(gradfuzz, path, raises):
+    """A worker whose erf crashes, or raises where that holds. Its first process has `is_first`."""
+    before = (
+        "is_first = globals().get('is_first', not os.path.exists(__file__ + '.ran'));"
+        "open(__file__ + '.ran', 'a').close()"
+    )
+    misbehaviour = (
+        "head = json.loads(request[12 : 12 + struct.unpack('<I', request[4:8])[0]]);"
+        "is_scalar = head['case']['inputs'][0]['shape'] == [];"
+        f"status = 'error' if {raises} else 'crash';"
+        "text = json.dumps({'status': status, 'message': 'it holds no memory'}).encode();"
+        "reply = b'GFZ1' + struct.pack('<II', len(text), 0) + text"
+    )
+    return "--worker", proxy(gradfuzz, path, misbehaviour, before=before), "--corpus", "corpus"
+
+
+@pytest.mark.parametrize(
+    ("raises", "result"),
+    [
+        ("is_first and not is_scalar", "known bug"),
+        # Here it is the entry's own case that raises.
+        ("is_first and is_scalar", "known bug"),
+        ("not is_scalar", "WRONG"),
+    ],
+)
+def test_a_known_crash_explains_an_exception_only_if_another_process_crashes(
+    run, gradfuzz, tmp_path, raises, result
+):
+    (tmp_path / "corpus").mkdir()
+    subject = case([leaf("x0", 1)], [call("v0", "erf", "x0")], "v0", seeds=[])
+    (tmp_path / "case.json").write_text(json.dumps(subject))
+    crashing = with_a_wild_access(gradfuzz, tmp_path / "crashing", False)
+    run("corpus", "add", "case.json", *crashing, "--name", "entry", "--why", "It crashes.")
+    wild = with_a_wild_access(gradfuzz, tmp_path / "wild", raises)
+    rules = run("conform", *wild, "--ops", "erf", "--json", status=int(result == "WRONG"))["rules"]
+    assert [rule["result"] for rule in rules if "of erf gives" in rule["rule"]] == [result]
 
 
 WRONG_BY_MORE_EACH_TIME = """
