@@ -11,6 +11,15 @@ CallAttributes attributes_of(const Statement& call) { return {*call.op, call.att
 bool has_length(const Statement& call) { return attributes_of(call).integer("length") > 0; }
 bool has_size(const Statement& call) { return !attributes_of(call).integers("size").empty(); }
 
+/// LAPACK scales a row that is nearly zero, and the eigenvectors then lose digits. A large diagonal
+/// leaves no such row, and changes no eigenvector.
+Tensors eig_without_balancing(const Tensor& a) {
+  const Tensor shift =
+      a.detach().abs().sum({-2, -1}).unsqueeze(-1).expand(a.diagonal(0, -2, -1).sizes());
+  return {in_order(at::linalg_eigvals(a)),
+          projectors(at::linalg_eig(a.add(shift.mul(2).diag_embed()))).at(1)};
+}
+
 Rows complex_rows() {
   return {
       CALL("real", at::real(c[0])),
@@ -64,6 +73,7 @@ Rows decomposition_rows() {
       CALL("svdvals", at::linalg_svdvals(c[0])),
       CALL("eigh", hermitian_projectors(at::linalg_eigh(c[0], c.flag("upper") ? "U" : "L"))),
       CALL("eigvalsh", at::linalg_eigvalsh(c[0], c.flag("upper") ? "U" : "L")),
+      detour(CALL("eig", eig_without_balancing(c[0]))),
       CALL("eig", projectors(at::linalg_eig(c[0]))),
       CALL("eigvals", in_order(at::linalg_eigvals(c[0]))),
       CALL("qr", with_positive_diagonal(at::linalg_qr(c[0]))),

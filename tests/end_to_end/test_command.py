@@ -51,6 +51,7 @@ DEPEND_ON_THE_PROCESSOR = [
     "torch-convolution-channels-last-loses-terms",
     "torch-convolution-channels-last-unwritten",
     "torch-convolution-float16-batch-sum",
+    "torch-eig-phase-check-of-large-cotangent",
     "torch-eigvals-gradient-after-balancing",
 ]
 DEPEND_ON_THE_BUILD = [
