@@ -37,7 +37,7 @@ struct Claim {
     kElement,    // an element of `subject` is within `tolerance` of `expected`
     kShape,      // `subject` has `shape` and `dtype`
     kCompletes,  // the program and its queries raise nothing
-    kSurvives,   // the process neither dies nor takes more than `seconds` for them
+    kSurvives,   // as kCompletes, and the process neither dies nor takes more than `seconds`
   };
 
   Check check = Check::kCompletes;

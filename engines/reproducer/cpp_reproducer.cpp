@@ -170,8 +170,10 @@ std::string check(const Case& c, const Claim& claim, const CppDialect& dialect) 
 std::string main_function(const Claim& claim, const CppDialect& dialect) {
   std::string once = "is_right()";
   if (claim.check == Claim::Check::kSurvives) {
-    once = fmt::format("survives([] {{ is_right(); }}, /*seconds=*/{})",
-                       std::lround(std::ceil(std::clamp(claim.seconds, 1.0, 1e6))));
+    once = fmt::format(
+        "survives([] {{ {} }}, /*seconds=*/{})",
+        claim.may_refuse ? "try { is_right(); } catch (const std::exception&) {}" : "is_right();",
+        std::lround(std::ceil(std::clamp(claim.seconds, 1.0, 1e6))));
   }
   std::string body = fmt::format("passed = {};", once);
   if (claim.runs > 1) {

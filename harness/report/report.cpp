@@ -190,6 +190,9 @@ Claim claim_for(const Case& c, const Defect& defect, double timeout) {
   } else if (defect.kind == Kind::kCrash || defect.kind == Kind::kHang) {
     claim.check = Claim::Check::kSurvives;
     claim.runs = std::max(claim.runs, kProcessesToSurvive);
+    const Trace trace(c);
+    for (size_t query = 0; query < c.queries.size(); ++query)
+      claim.may_refuse |= c.queries[query].is_reverse() && trace.may_refuse(query);
   }
   return claim;
 }

@@ -207,7 +207,9 @@ TEST_F(CppReproducer, ForksOnlyToSeeACrashOrAHang) {
   EXPECT_FALSE(has(source(), "fork()"));
   claim_ = {.check = Claim::Check::kSurvives, .seconds = 2.5};
   EXPECT_TRUE(has(source(), "fork()"));
-  EXPECT_TRUE(has(source(), "/*seconds=*/3"));
+  EXPECT_TRUE(has(source(), "survives([] { is_right(); }, /*seconds=*/3"));
+  claim_.may_refuse = true;
+  EXPECT_TRUE(has(source(), "survives([] { try { is_right(); } catch"));
 }
 
 TEST_F(CppReproducer, KeepsTextOutOfTheCode) {

@@ -9,7 +9,6 @@ import math
 import os
 import subprocess
 import sys
-import traceback
 from typing import Any, Callable, Sequence
 
 
@@ -38,7 +37,7 @@ def right_or_refused(check: Callable[[], bool]) -> bool:
 
 
 def survives(function: Callable[[], object], seconds: float) -> bool:
-    """Calls the function in a new process. An exception is an orderly end, and passes."""
+    """Calls the function in a new process, which must not die, hang or raise."""
     orderly = 42
     if sys.argv[1:] != ["child"]:
         status = subprocess.run([sys.executable, sys.argv[0], "child"]).returncode
@@ -46,10 +45,7 @@ def survives(function: Callable[[], object], seconds: float) -> bool:
         return status == orderly
     faulthandler.enable()
     faulthandler.dump_traceback_later(seconds, exit=True)
-    try:
-        function()
-    except Exception:
-        traceback.print_exc()
+    function()
     faulthandler.cancel_dump_traceback_later()
     sys.exit(orderly)
 

@@ -153,7 +153,8 @@ class _Script:
         claim = self._claim
         label = f'f"{self._adapter.framework} {{{self._adapter.label}}}"'
         if claim.check == "survives":
-            return [f"return survives(run, seconds={literal(claim.seconds)})"]
+            run = "lambda: right_or_refused(run)" if claim.may_refuse else "run"
+            return [f"return survives({run}, seconds={literal(claim.seconds)})"]
         if claim.check == "completes":
             return ["run()", f'print({label}, "raises nothing.")', "return True"]
         if claim.check == "shape":

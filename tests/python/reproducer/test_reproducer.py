@@ -199,6 +199,8 @@ def test_completes(reproduce: Reproduce) -> None:
         # It dies only in the second process.
         ("os.abort() if os.path.exists(__file__ + '.ran') else os.mkdir(__file__ + '.ran')", 60, 1),
         ("time.sleep(600)", 0.1, 1),
+        # A wild access may raise as well, and is not mended for that.
+        ("raise OSError('invalid dimension')", 60, 1),
         ("return x.sin()", 60, 0),
     ],
 )
@@ -212,6 +214,11 @@ def test_survives(
 ) -> None:
     monkeypatch.setenv("PYTHONPATH", plant(tmp_path, body))
     assert reproduce(SINE, claim("survives", seconds=seconds, runs=2))[0] == status
+
+
+def test_a_refusal_that_is_right_survives(reproduce: Reproduce) -> None:
+    stale = cube(update("x0", "u1"), GRAD)
+    assert reproduce(stale, claim("survives", may_refuse=True))[0] == 0
 
 
 def test_it_has_only_what_the_case_needs(worker: Client) -> None:

@@ -7,7 +7,6 @@ Exits with status 1 while the bug is there, and 0 once it is fixed.
 import faulthandler
 import subprocess
 import sys
-import traceback
 
 import numpy as np
 import paddle
@@ -74,7 +73,7 @@ def distinct(pairs):
 
 
 def survives(function, seconds):
-    """Calls the function in a new process. An exception is an orderly end, and passes."""
+    """Calls the function in a new process, which must not die, hang or raise."""
     orderly = 42
     if sys.argv[1:] != ["child"]:
         status = subprocess.run([sys.executable, sys.argv[0], "child"]).returncode
@@ -82,10 +81,7 @@ def survives(function, seconds):
         return status == orderly
     faulthandler.enable()
     faulthandler.dump_traceback_later(seconds, exit=True)
-    try:
-        function()
-    except Exception:
-        traceback.print_exc()
+    function()
     faulthandler.cancel_dump_traceback_later()
     sys.exit(orderly)
 

@@ -45,6 +45,7 @@ bool survives(void (*work)(), unsigned seconds) {
       work();
     } catch (const std::exception& error) {
       std::fprintf(stderr, "raised: %s\n", error.what());
+      _exit(1);
     }
     _exit(finished);
   }

@@ -8,7 +8,6 @@ import faulthandler
 import os
 import subprocess
 import sys
-import traceback
 
 
 def preload_text(file_name, text):
@@ -97,7 +96,7 @@ def elements(tensor):
 
 
 def survives(function, seconds):
-    """Calls the function in a new process. An exception is an orderly end, and passes."""
+    """Calls the function in a new process, which must not die, hang or raise."""
     orderly = 42
     if sys.argv[1:] != ["child"]:
         status = subprocess.run([sys.executable, sys.argv[0], "child"]).returncode
@@ -105,10 +104,7 @@ def survives(function, seconds):
         return status == orderly
     faulthandler.enable()
     faulthandler.dump_traceback_later(seconds, exit=True)
-    try:
-        function()
-    except Exception:
-        traceback.print_exc()
+    function()
     faulthandler.cancel_dump_traceback_later()
     sys.exit(orderly)
 
